@@ -1,0 +1,33 @@
+PYTHON ?= $(shell command -v python3.11 || command -v python3)
+VENV ?= .venv
+BIN := $(VENV)/bin
+INSTALL := $(BIN)/python -m pip install --quiet --disable-pip-version-check --constraint constraints.txt
+
+.PHONY: gate test test-slow suites lint
+
+gate: $(VENV)/.base  ## Gate the digits model
+	$(BIN)/harness check model_suites/test_digits.py
+
+test: $(VENV)/.dev  ## Run the project's own tests
+	$(BIN)/pytest tests -n auto --dist worksteal -m "not slow"
+
+test-slow: $(VENV)/.dev  ## Installation from a wheel and from git, other processors, memory at scale
+	$(BIN)/pytest tests -m slow
+
+suites: $(VENV)/.dev  ## Gate every model; those on public data need HARNESS_DATA
+	$(BIN)/harness check model_suites
+
+lint: $(VENV)/.dev  ## Style, types and the import contract
+	$(BIN)/ruff check .
+	$(BIN)/ruff format --check .
+	$(BIN)/mypy
+	$(BIN)/lint-imports
+
+$(VENV)/.base: pyproject.toml constraints.txt
+	test -x $(BIN)/python || $(PYTHON) -m venv $(VENV)
+	$(INSTALL) --editable .
+	touch $@
+
+$(VENV)/.dev: $(VENV)/.base
+	$(INSTALL) --editable ".[dev]"
+	touch $@

@@ -1,0 +1,27 @@
+"""A regression gate for ONNX and OpenVINO models.
+
+pytest imports this package in every run of the environment, so the public names load on first use.
+PYTEST_DONT_REWRITE: the `harness` command imports the package before it starts pytest.
+"""
+
+from importlib import import_module
+from typing import TYPE_CHECKING
+
+from harness.core import telemetry
+from harness.core.errors import HarnessError
+
+if TYPE_CHECKING:
+    from harness import checks, data, metrics, recipes, runtimes
+    from harness.suite import Suite
+
+__all__ = ["HarnessError", "Suite", "checks", "data", "metrics", "recipes", "runtimes"]
+
+telemetry.turn_off()
+
+
+def __getattr__(name: str) -> object:
+    if name == "Suite":
+        return import_module("harness.suite").Suite
+    if name in __all__:
+        return import_module(f"harness.{name}")
+    raise AttributeError(f"module 'harness' has no attribute {name!r}")

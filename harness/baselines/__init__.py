@@ -1,0 +1,1 @@
+"""Baselines: their format, their files, and the pure rules that judge and refresh them."""

@@ -1,0 +1,158 @@
+"""The table of verdicts, as one pure function."""
+
+import math
+from collections.abc import Iterator
+from dataclasses import replace
+from typing import Any
+
+from harness.baselines import paired
+from harness.baselines.matching import MATCHERS
+from harness.core.observation import TABLES, Observation, Row
+from harness.core.text import counted
+from harness.core.tolerance import Tolerance
+from harness.core.verdict import Remark, Shift, Status, Verdict
+
+# The figure that stands for a whole row, when it appears or vanishes.
+PRESENCE = "present"
+
+
+def compare(observed: Observation, stored: Observation | None) -> Verdict:
+    """Judge `observed` by the stricter of its own tolerances and those of `stored`.
+
+    The verdict lists every metric, and those figures of layers and slices that did not simply pass.
+    """
+    faults = (*_not_finite(observed), *_broken_floors(observed))
+    if faults:
+        return Verdict(Status.ERROR, remarks=faults)
+    if stored is None:
+        return Verdict(Status.MISSING, tuple(_side_by_side(observed, Observation({}, {}), Status.MISSING)))
+    if observed.data != stored.data:
+        remarks = (_other_data(observed, stored), *_loosened(observed, stored))
+        return Verdict(Status.STALE, tuple(_side_by_side(observed, stored, Status.STALE)), remarks)
+
+    shifts = (*_metric_shifts(observed, stored), *_row_shifts(observed, stored))
+    remarks = (*_paired_tests(observed, stored), *_loosened(observed, stored))
+    found = {shift.status for shift in shifts} | {remark.status for remark in remarks} | {Status.PASSED}
+    # A refresh writes what is missing with no questions asked, so a new figure must not hide another failure.
+    if any(status.fails for status in found - {Status.MISSING}):
+        found.discard(Status.MISSING)
+    return Verdict(min(found, key=lambda status: status.rank), shifts, remarks)
+
+
+def _not_finite(observed: Observation) -> Iterator[Remark]:
+    figures: list[tuple[str, Any]] = list(observed.metrics.items())
+    for row in (*observed.layers, *observed.slices):
+        figures += [(f"{column} of {row['name']}", value) for column, value in row.items()]
+    for name, value in figures:
+        for number in value if isinstance(value, list) else [value]:
+            if isinstance(number, float) and not math.isfinite(number):
+                yield Remark(Status.ERROR, "not finite", f"{name} is {'NaN' if math.isnan(number) else number}.")
+                break
+
+
+def _broken_floors(observed: Observation) -> Iterator[Remark]:
+    for name, original in observed.original.items():
+        tolerance, value = observed.tolerances[name], observed.metrics[name]
+        floor = tolerance.floor(original)
+        if floor is None:
+            continue
+        if not math.isfinite(floor):
+            yield Remark(Status.ERROR, "not finite", f"{name} of the original model is {original}.")
+        elif _judge(value, floor, Tolerance(better=tolerance.better or "higher"), {})[0] is Status.REGRESSED:
+            limit = "at most" if tolerance.better == "lower" else "at least"
+            yield Remark(
+                Status.ERROR,
+                "floor",
+                f"{name} is {value:g}, and the original model has {original:g}. "
+                f"retain={tolerance.retain:g} asks for {limit} {floor:g}.",
+            )
+
+
+def _side_by_side(observed: Observation, stored: Observation, status: Status) -> Iterator[Shift]:
+    for name in {**observed.metrics, **stored.metrics}:
+        yield Shift(status, name, stored.metrics.get(name), observed.metrics.get(name))
+
+
+def _other_data(observed: Observation, stored: Observation) -> Remark:
+    was, now = stored.data or "none", observed.data or "none"
+    return Remark(Status.STALE, "data", f"The evaluation data were {was}, and are now {now}.")
+
+
+def _loosened(observed: Observation, stored: Observation) -> Iterator[Remark]:
+    for name, was in stored.tolerances.items():
+        now = observed.tolerances.get(name)
+        if now is None or (name in stored.metrics and name not in observed.metrics):
+            yield Remark(Status.STALE, "removed", f"{name} is in the baseline, but is no longer checked.")
+            continue
+        for term in now.looser_than(was):
+            label = f"{term} tolerance" if term in ("absolute", "relative") else f"`{term}`"
+            before, after = (getattr(tolerance, term) for tolerance in (was, now))
+            change = f"({before}) was removed" if after is None else f"went from {before} to {after}"
+            yield Remark(Status.STALE, "loosened", f"The {label} of {name} {change}.")
+
+
+def _paired_tests(observed: Observation, stored: Observation) -> Iterator[Remark]:
+    for name in sorted(observed.correct.keys() & stored.correct.keys()):
+        alpha = max(tolerance.alpha or 0 for tolerance in _in_force(name, observed, stored))
+        lost, gained = paired.flips(stored.correct[name], observed.correct[name])
+        chance = paired.p_value(lost, gained)
+        text = f"{name}: {counted(lost, 'sample')} turned wrong and {gained:,} turned right"
+        if lost > gained and chance < alpha:
+            text += f", which is no accident (McNemar p = {chance:.2g}, alpha {alpha:g})."
+            yield Remark(Status.REGRESSED, "paired test", text)
+        elif lost or gained:
+            yield Remark(Status.PASSED, "paired test", f"{text}.")
+
+
+def _metric_shifts(observed: Observation, stored: Observation) -> Iterator[Shift]:
+    for name, value in observed.metrics.items():
+        if name in stored.metrics:
+            yield _shift(name, value, stored.metrics[name], _in_force(name, observed, stored), {})
+        else:
+            yield Shift(Status.MISSING, name, None, value)
+
+
+def _row_shifts(observed: Observation, stored: Observation) -> Iterator[Shift]:
+    judged = {name: _in_force(name, observed, stored) for name in {**observed.tolerances, **stored.tolerances}}
+    for table in TABLES:
+        old_rows, new_rows = getattr(stored, table), getattr(observed, table)
+        pairs = MATCHERS[table](old_rows, new_rows)
+        for index, now in enumerate(new_rows):
+            if index not in pairs:
+                yield Shift(Status.CHANGED, PRESENCE, False, True, table=table, row=now["name"])
+                continue
+            was = old_rows[pairs[index]]
+            for column, tolerances in judged.items():
+                # A column that the baseline never held, such as one from a later release, has nothing to meet.
+                if now.get(column) != was.get(column) and (column in was or column in stored.tolerances):
+                    shift = _shift(column, now.get(column), was.get(column), tolerances, was)
+                    if shift.status is not Status.PASSED:
+                        yield replace(shift, table=table, row=now["name"])
+        for index in sorted(set(range(len(old_rows))) - set(pairs.values())):
+            yield Shift(Status.CHANGED, PRESENCE, True, False, table=table, row=old_rows[index]["name"])
+
+
+def _in_force(name: str, observed: Observation, stored: Observation) -> list[Tolerance]:
+    return [figures.tolerances[name] for figures in (stored, observed) if name in figures.tolerances]
+
+
+def _shift(figure: str, now: Any, was: Any, tolerances: list[Tolerance], row: Row) -> Shift:
+    """The harshest judgement that any of the tolerances gives."""
+    if figure.endswith("sketch") and isinstance(now, list) and isinstance(was, list) and len(now) == len(was):
+        # Two sketches lie as far apart as the outputs that they stand for.
+        now, was = math.dist(now, was) / math.sqrt(len(now)) / row["rms"], 0.0
+    elif not (isinstance(now, int | float) and isinstance(was, int | float)):
+        return Shift(Status.CHANGED, figure, was, now)
+    judgements = [(*_judge(now, was, tolerance, row), tolerance.better) for tolerance in tolerances]
+    status, allowed, better = min(judgements, key=lambda judgement: (judgement[0].rank, judgement[1]))
+    return Shift(status, figure, was, now, allowed, better)
+
+
+def _judge(now: float, was: float, tolerance: Tolerance, row: Row) -> tuple[Status, float]:
+    allowed = tolerance.allowance(was, row.get("numel", 1))
+    # In binary, 0.8 - 0.79 is a little more than 0.01. A move of exactly the tolerance is within it.
+    if abs(now - was) <= allowed + 4 * math.ulp(max(abs(now), abs(was))):
+        return Status.PASSED, allowed
+    if tolerance.better is None:
+        return Status.CHANGED, allowed
+    return Status.IMPROVED if (now > was) == (tolerance.better == "higher") else Status.REGRESSED, allowed

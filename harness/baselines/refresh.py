@@ -1,0 +1,79 @@
+"""What a refresh may write, as one pure function."""
+
+from dataclasses import dataclass, replace
+
+from harness.baselines import codec
+from harness.baselines.matching import MATCHERS
+from harness.core.observation import Acceptance, Baseline, Observation, Row
+from harness.core.verdict import Status, Verdict
+
+
+@dataclass(frozen=True)
+class Consent:
+    """What the user allowed with `--accept` and `--allow-worse`."""
+
+    reason: str | None = None
+    allow_worse: bool = False
+
+    def covers(self, status: Status) -> bool:
+        if status is Status.REGRESSED:
+            return bool(self.reason) and self.allow_worse
+        if status in (Status.STALE, Status.CHANGED):
+            return bool(self.reason)
+        return status is not Status.ERROR
+
+
+def refreshed(observed: Observation, stored: Baseline | None, verdict: Verdict, consent: Consent) -> Baseline | None:
+    """The baseline to write, or None to leave the file as it is."""
+    if not consent.covers(verdict.status):
+        return None
+    if stored is None or verdict.status is Status.REGRESSED or observed.data != stored.figures.data:
+        figures = observed
+    else:
+        figures = _merged(observed, stored.figures, verdict)
+    if consent.reason and verdict.status.fails:
+        worse = verdict.status is Status.REGRESSED
+        return Baseline(figures, Acceptance(consent.reason, codec.digest(figures), worse))
+    if stored is not None and codec.digest(figures) == codec.digest(stored.figures):
+        return None
+    return Baseline(figures, stored.accepted if stored else None)
+
+
+def _merged(observed: Observation, stored: Observation, verdict: Verdict) -> Observation:
+    """Take what improved, is new or was accepted, and keep every other stored figure.
+
+    A figure that drifted within its tolerance stays, or small drifts would add up over many refreshes.
+    """
+    taken = {(shift.table, shift.row, shift.figure) for shift in verdict.shifts if shift.status is not Status.PASSED}
+    kept = {name for name in observed.metrics if ("", "", name) not in taken}
+    source = observed if taken else stored
+    return replace(
+        observed,
+        metrics={name: (stored if name in kept else observed).metrics[name] for name in observed.metrics},
+        correct={**observed.correct, **{name: bits for name, bits in stored.correct.items() if name in kept}},
+        breakdown={**observed.breakdown, **{name: parts for name, parts in stored.breakdown.items() if name in kept}},
+        layers=_merged_rows("layers", observed, stored, taken, verdict.status),
+        slices=_merged_rows("slices", observed, stored, taken, verdict.status),
+        reported=source.reported,
+        provenance=source.provenance,
+    )
+
+
+def _merged_rows(
+    table: str, observed: Observation, stored: Observation, taken: set[tuple[str, str, str]], status: Status
+) -> list[Row]:
+    old_rows, new_rows = getattr(stored, table), getattr(observed, table)
+    pairs = MATCHERS[table](old_rows, new_rows)
+    # An accepted change records the rows as they are now, names included, but never lowers a figure.
+    accepted = status.fails and any(shifted == table for shifted, _, _ in taken)
+    directed = {column for column, tolerance in observed.tolerances.items() if tolerance.better}
+    rows: list[Row] = []
+    for index, now in enumerate(new_rows):
+        was = old_rows[pairs[index]] if index in pairs else {}
+        kept = {
+            column: value
+            for column, value in was.items()
+            if (table, now["name"], column) not in taken and (column in directed or not accepted)
+        }
+        rows.append({**now, **kept})
+    return rows

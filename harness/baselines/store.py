@@ -1,0 +1,100 @@
+"""Where baselines lie, and how they are read and written."""
+
+import hashlib
+import os
+import re
+import secrets
+from dataclasses import dataclass
+from pathlib import Path
+
+from harness.baselines import codec
+from harness.core.errors import HarnessError
+from harness.core.observation import Baseline
+from harness.core.text import shown
+
+# The folder of hand-written tests. No suite's name starts with an underscore.
+_HAND_WRITTEN = "_tests"
+
+
+@dataclass(frozen=True)
+class Store:
+    """The `baselines` folder. A key is a file's path in it, without the variant and `.json`."""
+
+    folder: Path
+    variant: str | None = None
+
+    def target(self, key: str) -> Path:
+        """The file that a refresh writes."""
+        return self.folder / (f"{key}@{self.variant}.json" if self.variant else f"{key}.json")
+
+    def find(self, key: str) -> Path | None:
+        """The file that a test is held against: the variant's if there is one, or else the plain one."""
+        return next((path for path in (self.target(key), self.folder / f"{key}.json") if os.path.lexists(path)), None)
+
+    def files_of(self, suite: str) -> dict[str, list[Path]]:
+        """Every baseline of a suite by its key, whatever the variant."""
+        found: dict[str, list[Path]] = {}
+        for parent, folders, names in os.walk(self.folder / suite, followlinks=True):
+            folders[:] = sorted(name for name in folders if not name.startswith("."))
+            for name in sorted(names):
+                if name.endswith(".json") and not name.startswith("."):
+                    plain = Path(parent, name.removesuffix(".json").partition("@")[0])
+                    found.setdefault(plain.relative_to(self.folder).as_posix(), []).append(Path(parent, name))
+        return found
+
+
+def case_key(suite: str, recipe: str, check: str, runtime: str | None) -> str:
+    return f"{suite}/{recipe}/{check}" + (f".{runtime}" if runtime else "")
+
+
+def hand_written_key(file: str, test: str) -> str:
+    """The key of a test that uses the fixture, from its file's path and its name in that file."""
+    folders = [_file_name(part, r"[\w-][\w.-]*") for part in file.removesuffix(".py").split("/")]
+    # Ids that differ only in letter case would share a file on macOS and Windows.
+    name = _file_name(test.replace("::", "."), r"(Test\w*\.)*[a-z0-9_]+(\[[a-z0-9_.+=,-]*\])?")
+    return "/".join([_HAND_WRITTEN, *folders, name])
+
+
+def _file_name(text: str, plain: str) -> str:
+    if re.fullmatch(plain, text, re.ASCII) and len(text) <= 100:
+        return text
+    readable = re.sub(r"[^\w.\[\]-]", "_", text, flags=re.ASCII).lstrip(".")[:80]
+    return f"{readable}~{hashlib.sha256(text.encode(errors='backslashreplace')).hexdigest()[:8]}"
+
+
+def read(path: Path) -> Baseline:
+    try:
+        return codec.loads(path.read_bytes())
+    except OSError as error:
+        raise HarnessError(
+            f"The baseline {shown(path)} cannot be read: {error.strerror}.", "Make it a readable file."
+        ) from error
+    except codec.NewerSchemaError as error:
+        raise HarnessError(
+            f"The baseline {shown(path)} is too new: {error}.", "Upgrade pytest-model-harness."
+        ) from error
+    except codec.DamagedError as error:
+        raise HarnessError(
+            f"The baseline {shown(path)} is damaged: {error}.",
+            "Restore it from version control. To start afresh instead, delete it and run `harness refresh`.",
+        ) from error
+
+
+def write(path: Path, text: str) -> None:
+    """Replace the file in one step, so that it is wholly old or wholly new whatever happens."""
+    draft = path.with_name(f".{secrets.token_hex(8)}.tmp")
+    try:
+        path.parent.mkdir(parents=True, exist_ok=True)
+        try:
+            with draft.open("x", encoding="utf-8", newline="\n") as file:
+                file.write(text)
+                file.flush()
+                os.fsync(file.fileno())
+            draft.replace(path)
+        finally:
+            draft.unlink(missing_ok=True)
+    except OSError as error:
+        raise HarnessError(
+            f"The baseline {shown(path)} cannot be written: {error.strerror}.",
+            "Make its folder writable, or free some space, and refresh again.",
+        ) from error

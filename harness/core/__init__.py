@@ -1,0 +1,1 @@
+"""Plain types that every layer shares. Nothing here imports a third-party library."""

@@ -1,0 +1,32 @@
+"""Where in the user's code something is being declared."""
+
+import os
+import sys
+from collections.abc import Iterator
+from pathlib import Path
+from types import FrameType
+
+_NOT_THE_USERS = (Path(os.__file__).parent, Path(__file__).parent.parent)
+
+
+def is_users(file: str) -> bool:
+    """Whether a source file is neither ours, nor Python's, nor an installed library's."""
+    path = Path(file)
+    if file.startswith("<") or {"site-packages", "dist-packages"} & set(path.parts):
+        return False
+    return not any(path.is_relative_to(folder) for folder in _NOT_THE_USERS)
+
+
+def users_stack() -> Iterator[FrameType]:
+    """The running frames that are not ours, innermost first."""
+    frame: FrameType | None = sys._getframe()
+    while frame:
+        if not str(frame.f_globals.get("__name__")).startswith("harness."):
+            yield frame
+        frame = frame.f_back
+
+
+def folder_of(frame: FrameType) -> Path:
+    """The folder of a frame's file, or the working folder for code that has no file."""
+    file = frame.f_globals.get("__file__")
+    return Path(file).absolute().parent if file else Path.cwd()

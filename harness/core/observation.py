@@ -1,0 +1,68 @@
+"""What a check measured, and the same thing as it is stored."""
+
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, field
+from typing import Any
+
+from harness.core.text import counted
+from harness.core.tolerance import Tolerance
+
+# One layer or slice: its `name`, and its figures by column.
+Row = Mapping[str, Any]
+
+TABLES = ("layers", "slices")
+
+
+@dataclass(frozen=True)
+class Fingerprint:
+    """The identity of the evaluation data."""
+
+    digest: str
+    samples: int
+
+    def __str__(self) -> str:
+        return f"{counted(self.samples, 'sample')} ({self.digest[:8]})"
+
+
+@dataclass(frozen=True)
+class Observation:
+    """The figures of one test.
+
+    Each metric is judged by the tolerance of the same name, and so is each column of `layers` and
+    `slices` that has one. A check of your own needs only the first two fields.
+    """
+
+    metrics: Mapping[str, float]
+    tolerances: Mapping[str, Tolerance]
+    layers: Sequence[Row] = ()
+    slices: Sequence[Row] = ()
+    data: Fingerprint | None = None
+    # For each metric whose samples are right or wrong: a bitmap, first sample in the high bit.
+    correct: Mapping[str, bytes] = field(default_factory=dict)
+    # The original model's metrics in the same run, for `retain`. They are not stored.
+    original: Mapping[str, float] = field(default_factory=dict)
+
+    # The rest explains a failure and never decides one.
+    reported: Mapping[str, float] = field(default_factory=dict)
+    breakdown: Mapping[str, Mapping[str, int]] = field(default_factory=dict)
+    provenance: Mapping[str, str] = field(default_factory=dict)
+
+
+@dataclass(frozen=True)
+class Acceptance:
+    """Why someone recorded figures that failed, bound to a digest of those figures."""
+
+    reason: str
+    digest: str
+    allow_worse: bool
+
+
+@dataclass(frozen=True)
+class Baseline:
+    figures: Observation
+    accepted: Acceptance | None = None
+
+
+def rounded(value: float, digits: int) -> float:
+    """A number to so many significant digits. Whole numbers, such as counts of bytes, stay exact."""
+    return value if isinstance(value, int) else float(f"{value:.{digits}g}") + 0.0

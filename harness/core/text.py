@@ -1,0 +1,42 @@
+"""How names, paths and shapes are written in messages."""
+
+import difflib
+import os
+from collections.abc import Iterable, Sequence
+from pathlib import Path
+
+_MOST_NAMES = 8
+
+
+def shown(path: Path) -> str:
+    """A path from the working folder where it lies below it, and in full otherwise."""
+    full = Path(os.path.normpath(path.absolute()))
+    return (full.relative_to(Path.cwd()) if full.is_relative_to(Path.cwd()) else full).as_posix()
+
+
+def printable(text: str) -> str:
+    """Text from a user or a model on one line, with nothing that a terminal would act on."""
+    return "".join(character if character.isprintable() else repr(character)[1:-1] for character in text)
+
+
+def listed(names: Iterable[str]) -> str:
+    """The first few names, quoted."""
+    quoted = [repr(name) for name in names]
+    rest = f" and {len(quoted) - _MOST_NAMES} more" if len(quoted) > _MOST_NAMES else ""
+    return (", ".join(quoted[:_MOST_NAMES]) or "none") + rest
+
+
+def nearest(name: str, known: Iterable[str]) -> str:
+    """The remedy for an unknown name."""
+    names = list(known)
+    close = difflib.get_close_matches(name, names, n=1)
+    return f"Did you mean {close[0]!r}?" if close else f"Choose from {listed(names)}."
+
+
+def shape_text(shape: Sequence[int | None]) -> str:
+    """A shape, with `?` for a free dimension."""
+    return "[" + ", ".join("?" if size is None else str(size) for size in shape) + "]"
+
+
+def counted(count: int, noun: str) -> str:
+    return f"{count:,} {noun}{'' if count == 1 else 's'}"
