@@ -1,0 +1,154 @@
+"""What every dataset can do: stream, split and preprocess."""
+
+import hashlib
+from abc import ABC, abstractmethod
+from collections import Counter
+from collections.abc import Callable, Container, Generator, Iterator
+from dataclasses import replace
+from pathlib import Path
+from typing import Any
+
+from harness.core import arguments
+from harness.core.callers import folder_of, users_stack
+from harness.core.errors import DeclarationError, HarnessError, blamed_on
+from harness.core.text import counted
+from harness.data.sample import Array, Sample, as_inputs
+
+# For each sample, a name that does not change when others are added, and its label.
+Catalog = list[tuple[str, Array | None]]
+
+
+class Dataset(ABC):
+    """The base of our datasets. For data of your own, write an iterable instead of a subclass.
+
+    Iterating gives `(inputs, label)`, or just the inputs where there are no labels.
+    """
+
+    # False where the declaration alone shows that there are no labels.
+    _labelled = True
+    _libraries: tuple[str, ...] = ()
+
+    def __init__(self) -> None:
+        self._home = folder_of(next(users_stack()))
+
+    def split(self, n: int) -> "tuple[Dataset, Dataset]":
+        """A sample of `n`, spread over the classes, and the disjoint rest. Both keep the stored order."""
+        n = arguments.count("n", n)
+        return _Part(self, n, chosen=True), _Part(self, n, chosen=False)
+
+    def map(self, function: Callable[[Any], Any]) -> "Dataset":
+        """Preprocess the inputs of each sample. The fingerprint stays that of the data as stored."""
+        if not callable(function):
+            raise DeclarationError(f"map was given {function!r}.", "Give a function from inputs to inputs.")
+        return _Mapped(self, function)
+
+    def __iter__(self) -> Iterator[Any]:
+        for sample in stream(self, self._home):
+            yield sample.inputs if sample.label is None else (sample.inputs, sample.label)
+
+    @abstractmethod
+    def _name(self, root: Path) -> str:
+        """How messages call it. Relative paths start at `root`."""
+
+    @abstractmethod
+    def _samples(self, root: Path, keep: Container[int] | None) -> Iterator[Sample]:
+        """The samples at the positions in `keep`, or all of them."""
+
+    def _catalog(self, root: Path) -> Catalog:
+        return [(str(index), sample.label) for index, sample in enumerate(self._samples(root, None))]
+
+
+def stream(dataset: Dataset, root: Path) -> Generator[Sample, None, None]:
+    """Every sample, of which there is at least one."""
+    samples = dataset._samples(root, None)
+    first = next(samples, None)
+    if first is None:
+        raise _empty(dataset, root)
+    yield first
+    yield from samples
+
+
+def name_of(dataset: Dataset, root: Path) -> str:
+    return dataset._name(root)
+
+
+def may_have_labels(dataset: Dataset) -> bool:
+    return dataset._labelled
+
+
+def libraries_of(dataset: Dataset) -> tuple[str, ...]:
+    return dataset._libraries
+
+
+def _empty(dataset: Dataset, root: Path) -> HarnessError:
+    return HarnessError(f"The dataset {dataset._name(root)} has no samples.", "Give the suite data to run on.")
+
+
+class _Derived(Dataset):
+    def __init__(self, whole: Dataset) -> None:
+        self._whole = whole
+        self._home, self._labelled, self._libraries = whole._home, whole._labelled, whole._libraries
+
+    def _name(self, root: Path) -> str:
+        return self._whole._name(root)
+
+
+class _Mapped(_Derived):
+    def __init__(self, whole: Dataset, function: Callable[[Any], Any]) -> None:
+        super().__init__(whole)
+        self._function = function
+
+    def _catalog(self, root: Path) -> Catalog:
+        return self._whole._catalog(root)
+
+    def _samples(self, root: Path, keep: Container[int] | None) -> Iterator[Sample]:
+        for sample in self._whole._samples(root, keep):
+            with blamed_on(f"Preprocessing failed on {sample.origin}", "Mend the function that is given to `map`."):
+                inputs = self._function(sample.inputs)
+            yield replace(sample, inputs=as_inputs(inputs, f"{sample.origin}, after `map`,"))
+
+
+class _Part(_Derived):
+    def __init__(self, whole: Dataset, n: int, chosen: bool) -> None:
+        super().__init__(whole)
+        self._n, self._chosen = n, chosen
+
+    def _catalog(self, root: Path) -> Catalog:
+        catalog = self._whole._catalog(root)
+        return [catalog[index] for index in self._positions(catalog, root)]
+
+    def _samples(self, root: Path, keep: Container[int] | None) -> Iterator[Sample]:
+        positions = self._positions(self._whole._catalog(root), root)
+        wanted = {position for index, position in enumerate(positions) if keep is None or index in keep}
+        return self._whole._samples(root, wanted)
+
+    def _positions(self, catalog: Catalog, root: Path) -> list[int]:
+        if not catalog:
+            raise _empty(self, root)
+        if self._n > len(catalog) or (self._n == len(catalog) and not self._chosen):
+            outcome = "cannot take that many" if self._n > len(catalog) else "leaves none for the rest"
+            raise HarnessError(
+                f"The dataset {self._name(root)} has {counted(len(catalog), 'sample')}, so split({self._n}) {outcome}.",
+                "Split off fewer samples, or give more data.",
+            )
+        chosen = _spread_choice(catalog, self._n)
+        return [index for index in range(len(catalog)) if (index in chosen) == self._chosen]
+
+
+def _spread_choice(catalog: Catalog, n: int) -> set[int]:
+    """One sample of each class, then a second of each, and so on. A fixed hash decides all order."""
+    turns, taken = [], Counter[str]()
+    for lot, index in sorted((_lot(name), index) for index, (name, _) in enumerate(catalog)):
+        group = _class_of(catalog[index][1])
+        turns.append((taken[group], lot, index))
+        taken[group] += 1
+    return {index for _, _, index in sorted(turns)[:n]}
+
+
+def _class_of(label: Array | None) -> str:
+    return str(label.item()) if label is not None and label.size == 1 else ""
+
+
+def _lot(name: str) -> bytes:
+    # Not NumPy's random streams, which may change between its releases.
+    return hashlib.blake2b(name.encode(errors="backslashreplace"), digest_size=8).digest()

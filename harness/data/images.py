@@ -1,0 +1,91 @@
+"""From the bytes of an image file to the array that a model takes."""
+
+import io
+from collections.abc import Sequence
+from dataclasses import dataclass
+from typing import TYPE_CHECKING
+
+import numpy as np
+
+from harness.core import arguments
+from harness.core.errors import DeclarationError
+from harness.data.sample import Array
+
+if TYPE_CHECKING:
+    from PIL.Image import Image
+
+Size = int | Sequence[int] | None
+PerChannel = float | Sequence[float]
+
+
+@dataclass(frozen=True)
+class Preprocessing:
+    """Resize and centre-crop as torchvision does for Pillow images, then `(pixels * scale - mean) / std`."""
+
+    resize: Size
+    crop: Size
+    mean: PerChannel
+    std: PerChannel
+    scale: float
+    channels: str
+    layout: str
+    interpolation: str
+
+    def __post_init__(self) -> None:
+        arguments.choice("channels", self.channels, ("RGB", "BGR", "L"))
+        arguments.choice("layout", self.layout, ("NCHW", "NHWC"))
+        arguments.choice("interpolation", self.interpolation, ("bilinear", "bicubic", "nearest", "lanczos"))
+        arguments.amount("scale", self.scale)
+        for name, size in (("resize", self.resize), ("crop", self.crop)):
+            if isinstance(size, Sequence) and len(size) != 2:
+                raise DeclarationError(f"{name} is {size!r}.", "Give one number, or (height, width).")
+            for side in () if size is None else _pair(size):
+                arguments.count(name, side)
+        for name, values in (("mean", self.mean), ("std", self.std)):
+            array = np.asarray(values)
+            if array.dtype.kind not in "iuf" or array.shape not in ((), (1,), (len(self.channels),)):
+                raise DeclarationError(f"{name} is {values!r}.", f"Give a number, or one for each of {self.channels}.")
+        if not np.all(np.asarray(self.std) > 0) or not self.scale:
+            raise DeclarationError("std and scale must be more than 0.", "Leave them out to keep the defaults.")
+
+    def __call__(self, content: bytes) -> Array:
+        image = self._cropped(self._resized(_decoded(content, "L" if self.channels == "L" else "RGB")))
+        pixels: Array = np.atleast_3d(np.asarray(image, np.float32))
+        if self.channels == "BGR":
+            pixels = pixels[..., ::-1]
+        pixels = pixels.transpose(2, 0, 1).copy()
+        mean, std = (np.asarray(values, np.float32).reshape(-1, 1, 1) for values in (self.mean, self.std))
+        pixels = (pixels * np.float32(self.scale) - mean) / std
+        return pixels if self.layout == "NCHW" else pixels.transpose(1, 2, 0)
+
+    def _resized(self, image: "Image") -> "Image":
+        from PIL.Image import Resampling
+
+        if self.resize is None:
+            return image
+        if isinstance(self.resize, Sequence):
+            height, width = self.resize
+        else:
+            width, height = (self.resize * side // min(image.size) for side in image.size)
+        return image.resize((width, height), Resampling[self.interpolation.upper()])
+
+    def _cropped(self, image: "Image") -> "Image":
+        if self.crop is None:
+            return image
+        height, width = _pair(self.crop)
+        left, top = round((image.width - width) / 2), round((image.height - height) / 2)
+        return image.crop((left, top, left + width, top + height))
+
+
+def _pair(size: int | Sequence[int]) -> Sequence[int]:
+    return size if isinstance(size, Sequence) else (size, size)
+
+
+def _decoded(content: bytes, mode: str) -> "Image":
+    from PIL import Image, ImageOps
+
+    image = ImageOps.exif_transpose(Image.open(io.BytesIO(content)))
+    if image.mode.startswith("I"):
+        # Pillow would clip 16-bit values to 255, not scale them.
+        image = Image.fromarray(np.rint(np.asarray(image).clip(0, 65535) / 257).astype(np.uint8))
+    return (image.convert("RGBA") if image.mode == "P" else image).convert(mode)

@@ -1,0 +1,1 @@
+"""Model files: how each format is found, validated and read. Nothing above this layer knows a format."""

@@ -1,0 +1,119 @@
+"""A model on disk: finding it, validating it, copying it."""
+
+import shutil
+from collections.abc import Mapping
+from dataclasses import dataclass
+from functools import cached_property
+from importlib import import_module
+from pathlib import Path
+from typing import Protocol, cast
+
+import xxhash
+
+from harness.core.errors import HarnessError
+from harness.core.files import require_file
+from harness.core.tensors import Signature
+from harness.core.text import listed, shown
+from harness.models.graph import Graph, TensorType
+
+FORMATS = {".onnx": "onnx", ".xml": "ir"}
+
+
+class Format(Protocol):
+    """What the module of a format offers."""
+
+    def inspect(self, path: Path) -> tuple[Signature, tuple[Path, ...]]:
+        """Validate the model. Give its signature and its files of weights."""
+
+    def graph(self, path: Path) -> Graph: ...
+
+    def weight_bytes(self, path: Path) -> int: ...
+
+    def infer(self, path: Path, shapes: Mapping[str, tuple[int, ...]]) -> dict[str, TensorType]:
+        """The types of those tensors of `graph` that follow from the shapes of the inputs."""
+
+    def expose(self, path: Path, tensors: list[str], target: Path) -> None:
+        """Write a model beside `path` whose outputs are these tensors of `graph`, in order."""
+
+
+@dataclass(frozen=True)
+class ModelFile:
+    """A model that is known to be whole. `weight_files` are its external data, or its `.bin`."""
+
+    path: Path
+    signature: Signature
+    weight_files: tuple[Path, ...]
+
+    @property
+    def format(self) -> str:
+        return FORMATS[self.path.suffix.lower()]
+
+    @property
+    def reader(self) -> Format:
+        return _reader(self.format)
+
+    @property
+    def files(self) -> tuple[Path, ...]:
+        return (self.path, *self.weight_files)
+
+    @cached_property
+    def digest(self) -> str:
+        digest = xxhash.xxh3_64()
+        for path in self.files:
+            with path.open("rb") as file:
+                while block := file.read(1 << 20):
+                    digest.update(block)
+        return digest.hexdigest()
+
+    def copy_to(self, folder: Path) -> Path:
+        """Copy the model and its weights, with links made into plain files."""
+        for path in self.files:
+            target = folder / path.relative_to(self.path.parent)
+            target.parent.mkdir(parents=True, exist_ok=True)
+            shutil.copyfile(path, target)
+        return folder / self.path.name
+
+
+def open_model(path: Path) -> ModelFile:
+    """The model at `path`, which is a file or a folder that holds one."""
+    if path.is_dir():
+        path = _only_model(path)
+    require_file(path, "model")
+    if path.suffix.lower() not in FORMATS:
+        raise HarnessError(
+            f"The model {shown(path)} is neither an .onnx file nor an OpenVINO .xml file.",
+            "Export it to one of those, or correct the path.",
+        )
+    return ModelFile(path, *_reader(FORMATS[path.suffix.lower()]).inspect(path))
+
+
+def format_of(path: Path) -> str | None:
+    """The format as far as names tell it. No file is opened."""
+    if not path.is_dir():
+        return FORMATS.get(path.suffix.lower())
+    found = _models_in(path)
+    return format_of(found[0]) if len(found) == 1 else None
+
+
+def _models_in(folder: Path) -> list[Path]:
+    models = [path for path in sorted(folder.iterdir()) if path.suffix.lower() in FORMATS and not path.is_dir()]
+    models = [path for path in models if not path.name.startswith(".")]
+    # An export of a language model has its tokenizer as further .xml files.
+    return [path for path in models if "tokenizer" not in path.stem] or models
+
+
+def _only_model(folder: Path) -> Path:
+    models = _models_in(folder)
+    if not models:
+        raise HarnessError(f"The folder {shown(folder)} holds no .onnx or .xml file.", "Correct the model's path.")
+    if len(models) > 1:
+        raise HarnessError(
+            f"The folder {shown(folder)} holds several models: {listed(path.name for path in models)}.",
+            "Name the one to use.",
+        )
+    return models[0]
+
+
+def _reader(name: str) -> Format:
+    # Each format imports its library, which takes a good part of a second.
+    return cast(Format, import_module(f"harness.models.{name}_format"))

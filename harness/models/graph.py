@@ -1,0 +1,104 @@
+"""A model's graph, the same for every format."""
+
+from collections import defaultdict
+from collections.abc import Callable, Mapping
+from dataclasses import dataclass, field
+from functools import cached_property
+from typing import Any
+
+from numpy.typing import NDArray
+
+from harness.core.tensors import stored_bytes
+
+Array = NDArray[Any]
+
+
+@dataclass(frozen=True)
+class TensorType:
+    dtype: str
+    shape: tuple[int, ...]
+
+    @property
+    def bytes(self) -> int:
+        return stored_bytes(self.dtype, self.shape)
+
+
+@dataclass(frozen=True, eq=False)
+class Constant:
+    """A stored tensor. `read` decodes it to one array element for each of its elements."""
+
+    name: str
+    type: TensorType
+    read: Callable[[], Array]
+
+
+@dataclass(frozen=True, eq=False)
+class Node:
+    """An operator. An optional input that is left out is the empty string."""
+
+    name: str
+    op: str
+    inputs: tuple[str, ...]
+    outputs: tuple[str, ...]
+    attributes: Mapping[str, Any] = field(default_factory=dict)
+    bodies: tuple["Graph", ...] = ()
+
+    def input(self, index: int | None) -> str:
+        return self.inputs[index] if index is not None and index < len(self.inputs) else ""
+
+    @cached_property
+    def reads(self) -> tuple[str, ...]:
+        """Its inputs, and the tensors that its bodies take from outside."""
+        return tuple(dict.fromkeys([*filter(None, self.inputs), *(name for b in self.bodies for name in b.captured)]))
+
+
+@dataclass(frozen=True, eq=False)
+class Graph:
+    """`evaluate` computes the outputs of a node whose inputs are all constant, given a way to get their values."""
+
+    nodes: tuple[Node, ...]
+    constants: Mapping[str, Constant]
+    inputs: tuple[str, ...]
+    outputs: tuple[str, ...]
+    evaluate: Callable[[Node, Callable[[str], Array]], list[Array]]
+
+    @cached_property
+    def producers(self) -> dict[str, Node]:
+        return {name: node for node in self.nodes for name in node.outputs if name}
+
+    @cached_property
+    def consumers(self) -> Mapping[str, list[Node]]:
+        consumers = defaultdict(list)
+        for node in self.steps:
+            for name in node.reads:
+                consumers[name].append(node)
+        return consumers
+
+    @cached_property
+    def captured(self) -> tuple[str, ...]:
+        own = {*self.inputs, *self.constants, *self.producers}
+        used = [*(name for node in self.steps for name in node.reads), *self.outputs]
+        return tuple(dict.fromkeys(name for name in used if name not in own))
+
+    @cached_property
+    def steps(self) -> tuple[Node, ...]:
+        """The nodes that the outputs need, depth first. Renaming or reordering nodes does not change the order."""
+        order: list[Node] = []
+        seen: set[Node] = set()
+        pending: list[str | Node] = list(reversed(self.outputs))
+        while pending:
+            entry = pending.pop()
+            if isinstance(entry, Node):
+                order.append(entry)
+            elif (node := self.producers.get(entry)) and node not in seen:
+                seen.add(node)
+                pending += [node, *reversed(node.reads)]
+        return tuple(order)
+
+    def static(self, outer: frozenset[str] = frozenset()) -> frozenset[str]:
+        """The tensors that do not depend on any input: constants, and what is computed from them alone."""
+        known = {*outer, *self.constants}
+        for node in self.steps:
+            if node.reads and not node.op.startswith("Random") and known.issuperset(node.reads):
+                known.update(node.outputs)
+        return frozenset(known)

@@ -1,0 +1,139 @@
+"""OpenVINO IR files: an .xml for the graph and a .bin for the weights."""
+
+from collections.abc import Callable, Mapping
+from functools import partial
+from pathlib import Path
+from typing import Any
+from xml.etree import ElementTree
+
+import numpy as np
+import openvino as ov
+import openvino.opset13 as ops
+
+from harness.core.errors import HarnessError, blamed_on
+from harness.core.files import require_file
+from harness.core.tensors import BITS, Port, Signature, is_integer
+from harness.core.text import shown
+from harness.models.graph import Array, Constant, Graph, Node, TensorType
+
+_BODIES = {"If": ("get_then_body", "get_else_body"), "Loop": ("get_function",), "TensorIterator": ("get_function",)}
+
+
+def inspect(path: Path) -> tuple[Signature, tuple[Path, ...]]:
+    weights = path.with_suffix(".bin")
+    needed = max((offset + size for offset, size in _extents(path)), default=0)
+    if needed:
+        require_file(weights, "weights file", needed)
+    model = _read(path)
+    inputs = tuple(Port(_port_name(port), _dtype(port), _shape(port)) for port in model.inputs)
+    outputs = tuple(_port_name(port) for port in model.outputs)
+    return Signature(inputs, outputs), (weights,) if needed else ()
+
+
+def graph(path: Path) -> Graph:
+    return _graph(_read(path))
+
+
+def weight_bytes(path: Path) -> int:
+    # From the .xml, since constants share bytes, and OpenVINO widens those of an older IR as it reads them.
+    return sum(size for _, size in _extents(path))
+
+
+def infer(path: Path, shapes: Mapping[str, tuple[int, ...]]) -> dict[str, TensorType]:
+    model = _read(path)
+    tensors = _tensors(model)
+    with blamed_on(f"OpenVINO cannot give {shown(path)} the input shapes {dict(shapes)}", "Correct the shapes."):
+        model.reshape({index: list(shapes[_port_name(port)]) for index, port in enumerate(model.inputs)})
+    static = {name: port for name, port in tensors.items() if port.get_partial_shape().is_static}
+    return {name: TensorType(_dtype(port), tuple(port.get_shape())) for name, port in static.items()}
+
+
+def expose(path: Path, tensors: list[str], target: Path) -> None:
+    model = _read(path)
+    ports = _tensors(model)
+    results = [ops.result(ports[name]) for name in tensors]
+    ov.save_model(ov.Model(results, model.get_sinks(), model.get_parameters()), target, compress_to_fp16=False)
+
+
+def _extents(path: Path) -> set[tuple[int, int]]:
+    """The offset and size of each constant in the .bin."""
+    try:
+        root = ElementTree.parse(path).getroot()
+        found = {
+            (int(data.get("offset", 0)), int(data.get("size", 0)))
+            for data in root.iterfind(".//layer[@type='Const']/data")
+        }
+    except (ElementTree.ParseError, ValueError):
+        root = ElementTree.Element("")
+    if root.tag.lower() != "net":
+        raise HarnessError(
+            f"The model {shown(path)} ({path.stat().st_size:,} bytes) is cut short, or is not an OpenVINO IR.",
+            "Download or export it again.",
+        )
+    return found
+
+
+def _read(path: Path) -> Any:
+    with blamed_on(f"OpenVINO cannot read {shown(path)}", "Convert the model again, or upgrade OpenVINO."):
+        return ov.Core().read_model(path)
+
+
+def _port_name(port: Any) -> str:
+    return str(min(port.get_names(), default=port.get_node().get_friendly_name()))
+
+
+def _dtype(port: Any) -> str:
+    name = str(port.get_element_type().get_type_name())
+    return "bool" if name == "boolean" else name
+
+
+def _shape(port: Any) -> tuple[int | None, ...] | None:
+    shape = port.get_partial_shape()
+    return None if shape.rank.is_dynamic else tuple(dim.get_length() if dim.is_static else None for dim in shape)
+
+
+def _tensors(model: Any) -> dict[str, Any]:
+    """Every tensor, by a name that is the same each time the file is read. OpenVINO's own are optional."""
+    return {
+        f"{place}:{port.get_index()}": port for place, op in enumerate(model.get_ordered_ops()) for port in op.outputs()
+    }
+
+
+def _graph(model: Any) -> Graph:
+    ports = _tensors(model)
+    names = {(port.get_node().get_instance_id(), port.get_index()): name for name, port in ports.items()}
+
+    def named(tensors: Any) -> tuple[str, ...]:
+        return tuple(names[port.get_node().get_instance_id(), port.get_index()] for port in tensors)
+
+    nodes, constants = [], {}
+    for op in model.get_ordered_ops():
+        kind, outputs = op.get_type_name(), named(op.outputs())
+        if kind == "Constant":
+            stored = TensorType(_dtype(op.output(0)), tuple(op.get_output_shape(0)))
+            constants[outputs[0]] = Constant(op.get_friendly_name(), stored, partial(_decoded, op, stored))
+        elif kind not in ("Parameter", "Result"):
+            attributes = op.get_attributes() if kind == "FakeQuantize" else {}
+            bodies = tuple(_graph(getattr(op, getter)()) for getter in _BODIES.get(kind, ()) if hasattr(op, getter))
+            nodes.append(Node(op.get_friendly_name(), kind, named(op.input_values()), outputs, attributes, bodies))
+
+    def evaluate(node: Node, value_of: Callable[[str], Array]) -> list[Array]:
+        results = [ops.result(ops.convert(ports[name], "f32")) for name in node.outputs]
+        values = [ov.Tensor(ov.Type.f32, result.get_output_shape(0)) for result in results]
+        if not ov.Model(results, []).evaluate(values, []):
+            raise NotImplementedError(f"OpenVINO cannot fold {node.op}")
+        return [value.data.copy() for value in values]
+
+    # What a stateful model keeps for its next run is as much a result as its outputs.
+    outputs = named(result.input_value(0) for result in (*model.get_results(), *model.get_sinks()))
+    return Graph(tuple(nodes), constants, named(model.inputs), outputs, evaluate)
+
+
+def _decoded(op: Any, stored: TensorType) -> Array:
+    """`Constant.data` is raw storage, which is the values only for the types that NumPy has."""
+    if stored.dtype in ("bool", "f16", "f32", "f64") or (is_integer(stored.dtype) and BITS[stored.dtype] >= 8):
+        return np.asarray(op.data).reshape(stored.shape)
+    problem = f"The {stored.dtype} tensor {op.get_friendly_name()!r} cannot be decoded"
+    with blamed_on(problem, "Upgrade OpenVINO, or leave checks.Weights out of this suite."):
+        values = np.asarray(op.get_data(dtype=np.float32, copy=True)).reshape(stored.shape)
+    return values.astype(np.int8) if is_integer(stored.dtype) else values

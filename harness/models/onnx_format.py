@@ -1,0 +1,149 @@
+"""ONNX files."""
+
+from collections.abc import Callable, Mapping
+from pathlib import Path
+from typing import Any, cast
+
+import numpy as np
+import onnx
+from google.protobuf.message import DecodeError
+from onnx import helper, numpy_helper
+
+from harness.core.errors import HarnessError
+from harness.core.files import require_file
+from harness.core.tensors import Port, Signature
+from harness.core.text import shown
+from harness.models import onnx_tensors
+from harness.models.graph import Array, Graph, Node, TensorType
+
+
+def load(path: Path) -> onnx.ModelProto:
+    """The model without its external data."""
+    model = onnx.ModelProto()
+    try:
+        model.ParseFromString(path.read_bytes())
+    except DecodeError:
+        model.Clear()
+    # A file that is cut between two fields still parses. The opsets come after the graph.
+    if not model.opset_import or not model.graph.output:
+        raise HarnessError(
+            f"The model {shown(path)} ({path.stat().st_size:,} bytes) is cut short, or is not an ONNX file.",
+            "Download or export it again.",
+        )
+    return model
+
+
+def node_name(node: onnx.NodeProto) -> str:
+    """Many exports leave their nodes without names."""
+    return node.name or f"{node.op_type}({next(filter(None, node.output), '')})"
+
+
+def inspect(path: Path) -> tuple[Signature, tuple[Path, ...]]:
+    model = load(path)
+    needs: dict[Path, int] = {}
+    for tensor in onnx_tensors.tensors_of(model):
+        if place := onnx_tensors.external_place(tensor, path):
+            needs[place[0]] = max(needs.get(place[0], 0), place[1] + onnx_tensors.size_of(tensor))
+    for weights, needed in needs.items():
+        require_file(weights, "weights file", needed)
+    inputs = tuple(_port(value) for value in _fed(model.graph))
+    return Signature(inputs, tuple(value.name for value in model.graph.output)), tuple(sorted(needs))
+
+
+def graph(path: Path) -> Graph:
+    model = _inlined(path)
+    return _graph(model.graph, {opset.domain: opset.version for opset in model.opset_import}, path)
+
+
+def weight_bytes(path: Path) -> int:
+    return sum(map(onnx_tensors.size_of, onnx_tensors.tensors_of(load(path))))
+
+
+def infer(path: Path, shapes: Mapping[str, tuple[int, ...]]) -> dict[str, TensorType]:
+    model = _without_inner_shapes(path)
+    for value in _fed(model.graph):
+        value.CopyFrom(helper.make_tensor_value_info(value.name, value.type.tensor_type.elem_type, shapes[value.name]))
+    try:
+        inferred = onnx.shape_inference.infer_shapes(model, data_prop=True).graph
+    except onnx.shape_inference.InferenceError:
+        return {}
+    types = {}
+    for port in map(_port, (*inferred.value_info, *inferred.output)):
+        if port.shape is not None and None not in port.shape:
+            types[port.name] = TensorType(port.dtype, tuple(size or 0 for size in port.shape))
+    return types
+
+
+def expose(path: Path, tensors: list[str], target: Path) -> None:
+    model = _without_inner_shapes(path)
+    del model.graph.output[:]
+    model.graph.output.extend(onnx.ValueInfoProto(name=name) for name in tensors)
+    target.write_bytes(model.SerializeToString())
+
+
+def _inlined(path: Path) -> onnx.ModelProto:
+    from onnx.inliner import inline_local_functions
+
+    model = load(path)
+    return inline_local_functions(model) if model.functions else model
+
+
+def _without_inner_shapes(path: Path) -> onnx.ModelProto:
+    """An exporter's notes on shapes may be for another batch size, or simply out of date."""
+    model = _inlined(path)
+    del model.graph.value_info[:]
+    for value in model.graph.output:
+        if value.type.HasField("tensor_type"):
+            value.type.tensor_type.ClearField("shape")
+    return model
+
+
+def _fed(proto: onnx.GraphProto) -> list[onnx.ValueInfoProto]:
+    """Old exports list their initializers as inputs too."""
+    stored = {tensor.name for tensor in proto.initializer}
+    return [value for value in proto.input if value.name not in stored]
+
+
+def _port(value: onnx.ValueInfoProto) -> Port:
+    tensor = value.type.tensor_type
+    shape = tuple(
+        dim.dim_value if dim.HasField("dim_value") and dim.dim_value >= 0 else None for dim in tensor.shape.dim
+    )
+    return Port(value.name, onnx_tensors.dtype_of(tensor.elem_type), shape if tensor.HasField("shape") else None)
+
+
+def _graph(proto: onnx.GraphProto, opsets: dict[str, int], path: Path) -> Graph:
+    stored: dict[str, Any] = {tensor.name: tensor for tensor in proto.initializer}
+    stored |= {sparse.values.name: sparse for sparse in proto.sparse_initializer}
+    nodes = []
+    for node in proto.node:
+        attributes = {attribute.name: helper.get_attribute_value(attribute) for attribute in node.attribute}
+        if node.op_type == "Constant":
+            stored[node.output[0]] = _constant_value(*attributes.popitem())
+            continue
+        bodies = tuple(_graph(body, opsets, path) for body in onnx_tensors.bodies_of(node))
+        nodes.append(Node(node_name(node), node.op_type, tuple(node.input), tuple(node.output), attributes, bodies))
+
+    def evaluate(node: Node, value_of: Callable[[str], Array]) -> list[Array]:
+        from onnx.reference import ReferenceEvaluator
+
+        # The reference implementation lacks the early versions of QuantizeLinear, and the contrib one. The
+        # newest covers them all.
+        version = onnx.defs.onnx_opset_version() if node.op.endswith("uantizeLinear") else opsets.get("", 1)
+        single = helper.make_node(node.op, node.inputs, node.outputs, **node.attributes)
+        feed = {name: value_of(name) for name in node.reads}
+        return cast(list[Array], ReferenceEvaluator(single, opsets={"": version}).run(None, feed))
+
+    return Graph(
+        tuple(nodes),
+        {name: onnx_tensors.constant(name, tensor, path) for name, tensor in stored.items()},
+        tuple(value.name for value in _fed(proto)),
+        tuple(value.name for value in proto.output),
+        evaluate,
+    )
+
+
+def _constant_value(attribute: str, value: Any) -> Any:
+    dtypes = {"value_float": np.float32, "value_int": np.int64, "value_string": object}
+    dtype = dtypes.get(attribute.removesuffix("s"))
+    return numpy_helper.from_array(np.array(value, dtype)) if dtype else value

@@ -1,0 +1,98 @@
+"""How ONNX stores a tensor: in the model, or in a file beside it."""
+
+import os
+from collections.abc import Iterable, Iterator
+from pathlib import Path
+
+import numpy as np
+import onnx
+from onnx import TensorProto, helper, numpy_helper
+
+from harness.core.errors import HarnessError, blamed_on
+from harness.core.tensors import FROM_NUMPY, stored_bytes
+from harness.core.text import shown
+from harness.models.graph import Array, Constant, TensorType
+
+
+def dtype_of(element_type: int) -> str:
+    try:
+        name = helper.tensor_dtype_to_np_dtype(element_type).name
+    except KeyError:
+        return f"unknown type {element_type}"
+    return FROM_NUMPY.get(name, name)
+
+
+def bodies_of(node: onnx.NodeProto) -> list[onnx.GraphProto]:
+    attributes = sorted(node.attribute, key=lambda attribute: attribute.name)
+    return [body for found in attributes for body in ([found.g] if found.HasField("g") else found.graphs)]
+
+
+def tensors_of(model: onnx.ModelProto) -> Iterator[TensorProto]:
+    """Every stored tensor, in subgraphs, functions and attributes too."""
+    yield from _in_graph(model.graph)
+    for function in model.functions:
+        yield from _in_nodes(function.node)
+
+
+def _in_graph(graph: onnx.GraphProto) -> Iterator[TensorProto]:
+    yield from graph.initializer
+    for sparse in graph.sparse_initializer:
+        yield from (sparse.values, sparse.indices)
+    yield from _in_nodes(graph.node)
+
+
+def _in_nodes(nodes: Iterable[onnx.NodeProto]) -> Iterator[TensorProto]:
+    for node in nodes:
+        for attribute in node.attribute:
+            if attribute.HasField("t"):
+                yield attribute.t
+            if attribute.HasField("sparse_tensor"):
+                yield from (attribute.sparse_tensor.values, attribute.sparse_tensor.indices)
+        for body in bodies_of(node):
+            yield from _in_graph(body)
+
+
+def size_of(tensor: TensorProto) -> int:
+    return stored_bytes(dtype_of(tensor.data_type), tuple(tensor.dims))
+
+
+def external_place(tensor: TensorProto, model: Path) -> tuple[Path, int] | None:
+    """The file and offset of a tensor that is stored outside the model."""
+    if tensor.data_location != TensorProto.EXTERNAL:
+        return None
+    entries = {entry.key: entry.value for entry in tensor.external_data}
+    location, offset = Path(os.path.normpath(entries.get("location", ""))), entries.get("offset", "0")
+    if location.anchor or location.parts[:1] in ((), ("..",)) or not offset.isdecimal():
+        raise HarnessError(
+            f"The model {shown(model)} keeps the tensor {tensor.name!r} at {entries.get('location', '')!r}, "
+            f"offset {offset!r}, which is no place inside its own folder.",
+            "Save the model again with its external data beside it.",
+        )
+    return model.parent / location, int(offset)
+
+
+def constant(name: str, tensor: TensorProto | onnx.SparseTensorProto, model: Path) -> Constant:
+    element_type = tensor.data_type if isinstance(tensor, TensorProto) else tensor.values.data_type
+    dtype = dtype_of(element_type)
+
+    def read() -> Array:
+        with blamed_on(f"The {dtype} tensor {name!r} of {shown(model)} cannot be decoded", "Export the model again."):
+            return _dense(tensor, model) if isinstance(tensor, TensorProto) else _sparse(tensor, model)
+
+    return Constant(name, TensorType(dtype, tuple(tensor.dims)), read)
+
+
+def _dense(tensor: TensorProto, model: Path) -> Array:
+    # onnx's own loader refuses external data behind a link, which is how the Hugging Face cache stores it.
+    if place := external_place(tensor, model):
+        with place[0].open("rb") as file:
+            file.seek(place[1])
+            tensor = TensorProto(data_type=tensor.data_type, dims=tensor.dims, raw_data=file.read(size_of(tensor)))
+    return numpy_helper.to_array(tensor)
+
+
+def _sparse(tensor: onnx.SparseTensorProto, model: Path) -> Array:
+    values, indices = _dense(tensor.values, model), _dense(tensor.indices, model)
+    dense = np.zeros(tuple(tensor.dims), values.dtype)
+    dense.flat[indices if indices.ndim == 1 else np.ravel_multi_index(tuple(indices.T), dense.shape)] = values
+    return dense

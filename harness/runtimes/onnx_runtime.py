@@ -1,0 +1,69 @@
+"""ONNX Runtime."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any, ClassVar
+
+from harness.core import arguments
+from harness.core.errors import DeclarationError, HarnessError
+from harness.core.text import nearest
+from harness.runtimes.protocol import Session
+
+_FATAL_ONLY = 4
+
+
+@dataclass(frozen=True, kw_only=True)
+class OnnxRuntime:
+    """Runs ONNX models.
+
+    `portable` gives the same numbers on every x86 processor. `providers` are as `InferenceSession` takes them.
+    """
+
+    portable: bool = True
+    providers: Sequence[str | tuple[str, dict[str, Any]]] = ("CPUExecutionProvider",)
+    threads: int | None = None
+    name: str = "onnxruntime"
+
+    formats: ClassVar[tuple[str, ...]] = ("onnx",)
+    libraries: ClassVar[tuple[str, ...]] = ("onnxruntime",)
+
+    def __post_init__(self) -> None:
+        if isinstance(self.providers, str) or not self.providers:
+            raise DeclarationError(f"providers is {self.providers!r}.", 'Give a list, as in ["CUDAExecutionProvider"].')
+        if self.threads is not None:
+            arguments.count("threads", self.threads)
+
+    def load(self, path: Path) -> Session:
+        return self._open(path, optimize=True)
+
+    def load_as_written(self, path: Path) -> Session:
+        """With no optimization, so that every node runs as the file has it."""
+        return self._open(path, optimize=False)
+
+    def _open(self, path: Path, optimize: bool) -> Session:
+        import onnxruntime as ort
+
+        options = ort.SessionOptions()
+        options.log_severity_level = _FATAL_ONLY
+        options.intra_op_num_threads = self.threads or 0
+        if not optimize:
+            options.graph_optimization_level = ort.GraphOptimizationLevel.ORT_DISABLE_ALL
+        if self.portable:
+            # Without VNNI, the default u8 x s8 kernels saturate.
+            options.add_session_config_entry("session.x64quantprecision", "1")
+        # Left to itself, ONNX Runtime falls back to the CPU, and the gate would pass on the wrong device.
+        self._require(ort.get_available_providers())
+        session = ort.InferenceSession(path, options, providers=list(self.providers))
+        self._require(session.get_providers())
+        session.disable_fallback()
+        return lambda feed: list(session.run(None, dict(feed)))
+
+    def _require(self, available: list[str]) -> None:
+        for provider in self.providers:
+            name = provider if isinstance(provider, str) else provider[0]
+            if name not in available:
+                raise HarnessError(
+                    f"ONNX Runtime cannot use the provider {name!r} on this machine.",
+                    f"Install a build that has it, or change `providers`. {nearest(name, available)}",
+                )
