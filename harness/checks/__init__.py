@@ -1,0 +1,11 @@
+"""What is measured of each model and held against its baseline."""
+
+from harness.checks.accuracy import Accuracy
+from harness.checks.fidelity import Fidelity
+from harness.checks.memory import Memory
+from harness.checks.protocol import Check, Subject
+from harness.checks.weights import Weights
+from harness.core.observation import Observation
+from harness.core.tolerance import Tolerance
+
+__all__ = ["Accuracy", "Check", "Fidelity", "Memory", "Observation", "Subject", "Tolerance", "Weights"]

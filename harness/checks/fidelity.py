@@ -1,0 +1,137 @@
+"""How close a model's outputs are to the original's, and the original's to what they were."""
+
+import math
+from collections import defaultdict
+from collections.abc import Iterator
+from dataclasses import dataclass
+from typing import Any, ClassVar
+
+import numpy as np
+from numpy.typing import NDArray
+
+from harness.checks.pairing import paired_outputs
+from harness.checks.protocol import Subject
+from harness.checks.sketch import sketched_by_axis
+from harness.checks.slices import SMALLEST_SLICE, AxisSums, Slice, summed_by_axis
+from harness.core import arguments
+from harness.core.errors import DeclarationError, HarnessError
+from harness.core.observation import Observation, Row, rounded
+from harness.core.tolerance import Tolerance
+from harness.metrics import class_scores
+
+Array = NDArray[Any]
+
+# A slice has fewer values than its output, and there are many slices, so chance moves the worst of them further.
+_SLICE_EXTRA_DB = 2.5
+_SLICE_SCATTER_DB = 24.0
+_SLICE_SKETCH_FACTOR = 10
+# Keeps the ratio of an output that is all zeros defined.
+_TINY = 1e-30
+
+
+@dataclass(frozen=True, kw_only=True)
+class Fidelity:
+    """Holds each output's signal-to-noise ratio against `original`, in dB. It needs no labels.
+
+    The ratio may fall by `max_drop`. Ratios above `cap` count as `cap`, so that float noise is no change.
+    The original model is held against a stored sketch of its own outputs, and must stay within `cap` of it.
+    """
+
+    max_drop: float = 0.5
+    cap: float = 60.0
+
+    name: ClassVar[str] = "fidelity"
+
+    def __post_init__(self) -> None:
+        if arguments.amount("max_drop", self.max_drop) >= arguments.amount("cap", self.cap):
+            raise DeclarationError(f"cap is {self.cap!r}, which leaves no drop to see.", "Make it more than max_drop.")
+
+    def measure(self, subject: Subject) -> Observation:
+        observation = self._ratios(subject, subject.original) if subject.original else self._sketches(subject)
+        if not observation.metrics:
+            raise HarnessError("The model has no output of numbers to compare.", "Leave checks.Fidelity out.")
+        return observation
+
+    def _ratios(self, subject: Subject, original: Subject) -> Observation:
+        sums: dict[str, AxisSums] = {}
+        class_figures: dict[str, list[Array]] = defaultdict(list)
+        for name, wanted, got in paired_outputs(original, subject):
+            signal, noise = summed_by_axis(np.square(wanted)), summed_by_axis(np.square(got - wanted))
+            by_axis = [np.hstack(pair) for pair in zip(signal, noise, strict=True)]
+            sums.setdefault(name, AxisSums(name)).add(wanted.shape, by_axis)
+            if (scores := class_scores(wanted)) is not None:
+                class_figures[name].append(_flips_and_divergence(scores, got.reshape(scores.shape)))
+
+        metrics, reported, slices = dict[str, float](), dict[str, float](), list[Row]()
+        for name, output in sums.items():
+            metrics[f"snr_db[{name}]"] = round(self._ratio(output.whole(), _rms(output.whole())), 2)
+            for part, rms in _slices(output):
+                slices.append({"name": part.name, "numel": part.numel, "snr_db": round(self._ratio(part, rms), 1)})
+            if name in class_figures and None not in (output.shape or ()):
+                flips, divergence = np.concatenate(class_figures[name]).mean(0).tolist()
+                reported |= {f"flips[{name}]": round(flips, 6), f"kl[{name}]": rounded(divergence, 3)}
+        tolerances = dict.fromkeys(metrics, Tolerance(absolute=self.max_drop, better="higher"))
+        if slices:
+            drop = round(self.max_drop + _SLICE_EXTRA_DB, 9)
+            tolerances["snr_db"] = Tolerance(absolute=drop, scatter=_SLICE_SCATTER_DB, better="higher")
+        return Observation(metrics, tolerances, slices=slices, reported=reported)
+
+    def _ratio(self, part: Slice, rms: float) -> float:
+        noise = math.sqrt(part.sums[1] / max(part.numel, 1))
+        return float(min(20 * (math.log10(rms) - math.log10(noise)), self.cap)) if noise else float(self.cap)
+
+    def _sketches(self, subject: Subject) -> Observation:
+        sums: dict[str, AxisSums] = {}
+        for batch in subject.batches():
+            for name, array in batch.outputs.items():
+                if array.dtype.kind in "biuf":
+                    values = array.astype(np.float64)
+                    # An infinity counts by its sign, so that one that comes or goes is still a change.
+                    np.nan_to_num(values, copy=False, posinf=1.0, neginf=-1.0)
+                    energy, sketch = summed_by_axis(np.square(values)), sketched_by_axis(values, batch.start)
+                    by_axis = [np.hstack(pair) for pair in zip(energy, sketch, strict=True)]
+                    sums.setdefault(name, AxisSums(name)).add(values.shape, by_axis)
+
+        # Enough digits that rounding stays a hundredth of what the cap lets through.
+        digits = 3 + math.ceil(self.cap / 20)
+        metrics, rows = {}, list[Row]()
+        for name, output in sums.items():
+            whole, shape = output.whole(), [-1 if size is None else size for size in output.shape or ()]
+            metrics[f"rms[{name}]"] = rounded(_rms(whole), digits)
+            rows.append({**_sketch_row(whole, _rms(whole), "sketch", digits), "shape": shape})
+            rows += [_sketch_row(part, rms, "slice_sketch", digits - 1) for part, rms in _slices(output)]
+        share = rounded(10 ** (-self.cap / 20), 6)
+        tolerances = {
+            **dict.fromkeys(metrics, Tolerance(relative=share)),
+            "shape": Tolerance(),
+            "sketch": Tolerance(absolute=share),
+            "slice_sketch": Tolerance(absolute=rounded(share * _SLICE_SKETCH_FACTOR, 6)),
+        }
+        return Observation(metrics, tolerances, slices=rows)
+
+
+def _rms(part: Slice) -> float:
+    return max(math.sqrt(part.sums[0] / max(part.numel, 1)), _TINY)
+
+
+def _slices(output: AxisSums) -> Iterator[tuple[Slice, float]]:
+    least = SMALLEST_SLICE * _rms(output.whole())
+    return ((part, max(_rms(part), least)) for part in output.slices())
+
+
+def _sketch_row(part: Slice, rms: float, column: str, digits: int) -> Row:
+    sketch = part.sums[1:] / math.sqrt(max(part.numel, 1))
+    return {"name": part.name, "rms": rounded(rms, 3), column: [rounded(value, digits) for value in sketch.tolist()]}
+
+
+def _flips_and_divergence(wanted: Array, got: Array) -> Array:
+    """For each sample: whether the top class differs, and the KL divergence from the original, in nats."""
+    are_shares = (wanted.min(1) >= 0) & (np.abs(wanted.sum(1) - 1) < 1e-2)
+    log_p, log_q = (_log_probabilities(scores, are_shares) for scores in (wanted, got))
+    return np.stack([wanted.argmax(1) != got.argmax(1), np.maximum((np.exp(log_p) * (log_p - log_q)).sum(1), 0)], 1)
+
+
+def _log_probabilities(scores: Array, are_shares: Array) -> Array:
+    logits = np.where(are_shares[:, None], np.log(np.maximum(scores, 1e-12)), scores)
+    logits -= logits.max(1, keepdims=True)
+    return np.asarray(logits - np.log(np.exp(logits).sum(1, keepdims=True)))

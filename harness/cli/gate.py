@@ -1,0 +1,48 @@
+"""`harness check` and `harness refresh`."""
+
+import argparse
+import json
+from contextlib import nullcontext
+from dataclasses import asdict
+from typing import Any
+
+from harness.cli.session import REGRESSION, UNUSABLE, Observer, run_pytest, stdout_to_stderr
+from harness.core.verdict import Status
+from harness.report.result import Result
+
+_JSON_KEYS = ("id", "status", "failed", "baseline", "written", "metrics", "baseline_metrics", "message")
+
+
+def check(given: argparse.Namespace, for_pytest: list[str]) -> int:
+    with stdout_to_stderr() if given.json else nullcontext():
+        status, observer = run_pytest(["--harness-check", *for_pytest])
+    unusable = sum(result.failed and result.bad_input for result in observer.results)
+    if status == REGRESSION and unusable and unusable >= len(observer.failures):
+        status = UNUSABLE
+    return _finish(given, status, observer)
+
+
+def refresh(given: argparse.Namespace, for_pytest: list[str]) -> int:
+    flags = ["--harness-refresh"]
+    flags += [] if given.accept is None else [f"--harness-accept={given.accept}"]
+    flags += ["--harness-allow-worse"] if given.allow_worse else []
+    with stdout_to_stderr() if given.json else nullcontext():
+        status, observer = run_pytest([*flags, *for_pytest])
+    return _finish(given, status, observer)
+
+
+def _finish(given: argparse.Namespace, status: int, observer: Observer) -> int:
+    if given.json:
+        # A test that crashed, or failed before its figures were judged, has a report but no result.
+        others = [
+            Result(report.nodeid, Status.ERROR, failed=True, message=report.longreprtext)
+            for report in observer.failures
+            if not hasattr(report, "harness_result")
+        ]
+        print(json.dumps({"exit_status": status, "results": list(map(_entry, [*observer.results, *others]))}, indent=2))
+    return status
+
+
+def _entry(result: Result) -> dict[str, Any]:
+    fields = asdict(result)
+    return {key: fields[key] for key in _JSON_KEYS}

@@ -1,0 +1,1 @@
+"""Builds models, runs them, and settles each test against its baseline. It knows nothing of pytest."""

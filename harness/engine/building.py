@@ -1,0 +1,98 @@
+"""Running a recipe in a child process, on a private copy.
+
+The quantizers change their input, write beside it, and sometimes crash the interpreter.
+"""
+
+import json
+import os
+import signal
+import subprocess
+import sys
+from contextlib import ExitStack, suppress
+from pathlib import Path
+
+import cloudpickle
+
+from harness.core.callers import is_users
+from harness.core.errors import HarnessError, blamed_on
+from harness.models.file import ModelFile
+from harness.recipes.protocol import Calibration, Recipe
+from harness.suite import Declaration
+
+_LOG_LINES = 10
+
+
+def build(recipe: Recipe, model: ModelFile, calibration: Calibration, suite: Declaration, folder: Path) -> Path:
+    """The path of the model that the recipe made, somewhere in `folder`."""
+    job, result, log, work = (folder / name for name in ("job.pickle", "result.json", "log.txt", "work"))
+    work.mkdir()
+    job.write_bytes(_pickled((recipe, model.copy_to(work), calibration), {suite.module, type(recipe).__module__}))
+    environment = {
+        **os.environ,
+        "PYTHONPATH": os.pathsep.join(str(Path(entry).absolute()) for entry in sys.path),
+        # The quantizer iterates over sets, and the same inputs should give the same bytes.
+        "PYTHONHASHSEED": "0",
+        "TMPDIR": str(folder),
+    }
+    command = [sys.executable, "-m", "harness.engine.child", str(job), str(result)]
+    with (
+        log.open("wb") as output,
+        subprocess.Popen(
+            command,
+            cwd=work,
+            env=environment,
+            stdin=subprocess.PIPE,
+            stdout=output,
+            stderr=output,
+            start_new_session=True,
+        ) as child,
+    ):
+        try:
+            status = child.wait(suite.recipe_timeout)
+        except subprocess.TimeoutExpired:
+            raise HarnessError(
+                f"The recipe did not finish in {suite.recipe_timeout:g} seconds.{_last_words(log)}",
+                "If it needs longer, raise the suite's `recipe_timeout`.",
+            ) from None
+        finally:
+            _kill(child)
+    if status or not result.exists():
+        raise HarnessError(
+            f"The recipe's process {_ending(status)} before it gave a model.{_last_words(log)}",
+            "If it ran out of memory, calibrate on fewer samples. Otherwise change the recipe's options.",
+        )
+    outcome = json.loads(result.read_text())
+    if "error" in outcome:
+        raise HarnessError(*outcome["error"])
+    return Path(outcome["path"])
+
+
+def _pickled(job: object, module_names: set[str]) -> bytes:
+    """What a test file defines travels by value, since a fresh process cannot import that file as pytest did."""
+    modules = filter(None, map(sys.modules.get, module_names))
+    with ExitStack() as stack:
+        for module in modules:
+            if is_users(getattr(module, "__file__", None) or "<none>"):
+                cloudpickle.register_pickle_by_value(module)
+                stack.callback(cloudpickle.unregister_pickle_by_value, module)
+        with blamed_on("The recipe cannot be sent to a child process", "Open files and sessions inside `build`."):
+            return bytes(cloudpickle.dumps(job))
+
+
+def _kill(child: "subprocess.Popen[bytes]") -> None:
+    """The child, and whatever it started."""
+    if sys.platform != "win32":
+        with suppress(ProcessLookupError, PermissionError):
+            os.killpg(child.pid, signal.SIGKILL)
+    child.kill()
+
+
+def _ending(status: int) -> str:
+    with suppress(ValueError):
+        return f"was killed by {signal.Signals(-status).name}"
+    return f"exited with status {status}"
+
+
+def _last_words(log: Path) -> str:
+    lines = log.read_text(errors="replace").strip().splitlines()[-_LOG_LINES:]
+    return "".join([" Its last output:", *(f"\n  {line}" for line in lines)]) if lines else ""

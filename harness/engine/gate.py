@@ -1,0 +1,47 @@
+"""One test against its baseline: the verdict, and what a refresh is to write."""
+
+from collections.abc import Callable
+from dataclasses import dataclass
+from pathlib import Path
+
+from harness.baselines import codec, store
+from harness.baselines.compare import compare
+from harness.baselines.refresh import Consent, refreshed
+from harness.core.errors import HarnessError
+from harness.core.observation import Baseline, Observation
+from harness.core.verdict import Status, Verdict
+
+
+@dataclass(frozen=True)
+class Outcome:
+    """`source` is the baseline's file. `text` is what a refresh is to write; nothing is written here."""
+
+    verdict: Verdict
+    source: Path | None
+    error: HarnessError | None = None
+    observed: Observation | None = None
+    stored: Baseline | None = None
+    text: str | None = None
+
+    @property
+    def fails(self) -> bool:
+        return self.verdict.status.fails and self.text is None
+
+
+def settle(measure: Callable[[], Observation], key: str, baselines: store.Store, consent: Consent | None) -> Outcome:
+    """`consent` is None in an ordinary run, which writes nothing."""
+    source = baselines.find(key)
+    try:
+        stored = store.read(source) if source else None
+        observed = measure()
+    except HarnessError as error:
+        return Outcome(Verdict(Status.ERROR), source, error)
+    except OSError as error:
+        problem = HarnessError(f"A file could not be used: {error}", "Check its permissions, and the free disk space.")
+        return Outcome(Verdict(Status.ERROR), source, problem)
+
+    verdict = compare(observed, stored.figures if stored else None)
+    # A variant gets a file of its own only where the plain baseline does not pass.
+    wanted = verdict.status.fails or source == baselines.target(key)
+    fresh = refreshed(observed, stored, verdict, consent) if consent and wanted else None
+    return Outcome(verdict, source, None, observed, stored, codec.dumps(fresh) if fresh else None)

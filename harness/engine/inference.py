@@ -1,0 +1,113 @@
+"""Running a model over a dataset, with its outputs going to disk."""
+
+from collections.abc import Callable, Iterable, Iterator
+from pathlib import Path
+
+import numpy as np
+
+from harness.core.batch import Batch, Outputs
+from harness.core.errors import HarnessError, blamed_on
+from harness.core.tensors import Signature
+from harness.core.text import shape_text
+from harness.data.batching import Feed, feeds, fixed_batch
+from harness.data.sample import Array, Sample
+from harness.data.spool import Spool
+from harness.data.tally import Tally
+from harness.runtimes.protocol import Session
+
+# Outputs are stored in pieces whose sizes do not depend on the model's batch. No output's name is empty.
+_LABEL = ""
+_PIECE_SAMPLES = 256
+_PIECE_VALUES = 1 << 19
+
+
+class _NoBatchAxisError(Exception):
+    """The output of this name has no row for each sample."""
+
+
+class Inference:
+    """`title` names the model in messages."""
+
+    def __init__(self, session: Session, signature: Signature, title: str) -> None:
+        self._session, self._signature, self._title = session, signature, title
+        # Outputs with no batch axis, such as a list of detections. With any, samples run one at a time.
+        self._unbatched: set[str] = set()
+
+    def run(self, samples: Callable[[], Iterable[Sample]], batch_size: int | None, target: Path) -> Tally:
+        """Store the outputs and labels at `target`, for `stored_batches`."""
+        while True:
+            tally = Tally()
+            size = 1 if self._unbatched else batch_size
+            batches = feeds(tally.over(samples()), self._signature.inputs, self._title, size)
+            try:
+                Spool(target).write(_pieces(row for feed in batches for row in self._rows(feed)))
+                return tally
+            except _NoBatchAxisError as error:
+                self._unbatched.add(error.args[0])
+
+    def _rows(self, feed: Feed) -> Iterator[dict[str, Array]]:
+        outputs = self._outputs(feed)
+        for index, sample in enumerate(feed.samples):
+            row = {name: output[index, ...] for name, output in outputs.items()}
+            for name, values in row.items():
+                if values.dtype.kind not in "biuOSU" and np.isnan(values).any():
+                    raise HarnessError(
+                        f"The output {name!r} of {self._title} is NaN for {sample.origin}.",
+                        "Look for a NaN or a zero scale in the weights, or for inputs outside the model's range.",
+                        bad_input=False,
+                    )
+            yield row if sample.label is None else {**row, _LABEL: sample.label}
+
+    def _outputs(self, feed: Feed) -> dict[str, Array]:
+        batched = feed.rows > 1 and not fixed_batch(self._signature.inputs)
+        remedy = "Check the data against the model's inputs." + (
+            " If the model cannot take a batch, give the suite batch_size=1." if batched else ""
+        )
+        with blamed_on(f"Running {self._title} failed at {feed.samples[0].origin}", remedy):
+            outputs = dict(zip(self._signature.outputs, self._session(feed.arrays), strict=True))
+        for name, output in outputs.items():
+            if not isinstance(output, np.ndarray):
+                raise HarnessError(
+                    f"The output {name!r} of {self._title} is a {type(output).__name__}, not a tensor.",
+                    "Export the model with tensors as its outputs. With skl2onnx, that is `zipmap=False`.",
+                )
+            if name in self._unbatched and feed.rows == 1:
+                outputs[name] = output[None]
+            elif name in self._unbatched:
+                raise HarnessError(
+                    f"For a batch of {feed.rows}, the output {name!r} of {self._title} is {shape_text(output.shape)}, "
+                    "so it cannot be told apart by sample.",
+                    "Export the model with a free batch, or with the batch as the first axis of each output.",
+                )
+            elif output.shape[:1] != (feed.rows,):
+                raise _NoBatchAxisError(name)
+        return outputs
+
+
+def stored_batches(path: Path) -> Iterator[Batch]:
+    start = 0
+    for piece in Spool(path):
+        labels = piece.pop(_LABEL, None)
+        size = len(next(iter(piece.values())))
+        yield Batch(start, size, Outputs(piece), labels)
+        start += size
+
+
+def _pieces(rows: Iterable[dict[str, Array]]) -> Iterator[dict[str, Array]]:
+    waiting: list[dict[str, Array]] = []
+    layout: object = None
+    for row in rows:
+        shapes = [(name, values.shape) for name, values in row.items()]
+        full = len(waiting) >= _PIECE_SAMPLES or len(waiting) * sum(v.size for v in row.values()) >= _PIECE_VALUES
+        if waiting and (full or shapes != layout):
+            yield _stacked(waiting)
+            waiting = []
+        # A copy, since a runtime may fill the same buffer again.
+        waiting.append({name: values.copy() for name, values in row.items()})
+        layout = shapes
+    if waiting:
+        yield _stacked(waiting)
+
+
+def _stacked(rows: list[dict[str, Array]]) -> dict[str, Array]:
+    return {name: np.stack([row[name] for row in rows]) for name in rows[0]}

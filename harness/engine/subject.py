@@ -1,0 +1,109 @@
+"""A case's model as its check sees it, and the observation that comes of that."""
+
+from collections.abc import Iterator
+from contextlib import closing
+from dataclasses import replace
+from pathlib import Path
+
+from harness.core.batch import Batch
+from harness.core.errors import HarnessError, blamed_on
+from harness.core.names import ORIGINAL
+from harness.core.observation import Observation
+from harness.core.tolerance import Tolerance
+from harness.data.batching import feeds
+from harness.data.dataset import libraries_of, name_of, stream
+from harness.data.sample import Array
+from harness.engine import provenance
+from harness.engine.inference import stored_batches
+from harness.engine.plain import plain_metrics
+from harness.engine.workbench import Run, Workbench
+from harness.recipes import Prebuilt
+from harness.runtimes import Runtime
+from harness.suite import FORMAT_NAMES, Case, Declaration
+
+
+def observe(case: Case, bench: Workbench) -> Observation:
+    suite, built = case.suite, bench.model(case.suite, case.recipe)
+    if case.runtime and built.file.format not in case.runtime.formats:
+        raise HarnessError(
+            f"{case.runtime.name} cannot run {built.title}, which is {FORMAT_NAMES[built.file.format]}.",
+            "Give its path rather than a function, set `produces` on a recipe of your own, or change `runtimes`.",
+        )
+    runs: list[Run] = []
+    subject = _Subject(bench, suite, case.recipe, case.runtime, runs)
+    with blamed_on(f"The check {case.check.name} failed", "If the check is one of ours, please report this."):
+        observation = _validated(case.check.measure(subject), case.check.name)
+
+    recipe = suite.recipes.get(case.recipe)
+    facts = {"model": built.file.digest, "recipe": provenance.recipe(recipe), "calibration data": built.calibration}
+    libraries = [*getattr(recipe, "libraries", ())]
+    if runs and suite.evaluation is not None:
+        facts |= {"runtime": provenance.runtime(subject.runtime), "batch size": str(suite.batch_size or "")}
+        facts["preprocessed data"] = runs[0].fed[:16]
+        libraries += [*getattr(subject.runtime, "libraries", ()), *libraries_of(suite.evaluation)]
+    if recipe is not None and (len(runs) > 1 or not isinstance(recipe, Prebuilt)):
+        facts["original model"] = bench.model(suite, ORIGINAL).file.digest
+    known = {name: fact for name, fact in facts.items() if fact}
+    return replace(
+        observation,
+        data=runs[0].data if runs else None,
+        provenance={**observation.provenance, **known, **provenance.environment(libraries)},
+    )
+
+
+class _Subject:
+    """`runs` gathers what the check read, of this model and of the original."""
+
+    def __init__(
+        self, bench: Workbench, suite: Declaration, recipe: str, runtime: Runtime | None, runs: list[Run]
+    ) -> None:
+        self._bench, self._suite, self._recipe, self._preferred, self._runs = bench, suite, recipe, runtime, runs
+
+    @property
+    def path(self) -> Path:
+        return self._bench.model(self._suite, self._recipe).file.path
+
+    @property
+    def runtime(self) -> Runtime:
+        return self._suite.runtime_for(self._bench.model(self._suite, self._recipe).file.format, self._preferred)
+
+    @property
+    def original(self) -> "_Subject | None":
+        if self._recipe == ORIGINAL:
+            return None
+        return _Subject(self._bench, self._suite, ORIGINAL, self._preferred, self._runs)
+
+    @property
+    def data_name(self) -> str:
+        return name_of(self._suite.evaluation, self._suite.root) if self._suite.evaluation else "no data"
+
+    def batches(self) -> Iterator[Batch]:
+        run = self._bench.run(self._suite, self._recipe, self.runtime)
+        self._runs.append(run)
+        if run.fed != self._runs[0].fed:
+            raise HarnessError(
+                f"The dataset {self.data_name} gave other samples the second time that it was read.",
+                "Turn off its shuffling and random augmentation, or seed them.",
+            )
+        return stored_batches(run.outputs)
+
+    def example(self) -> dict[str, Array] | None:
+        dataset = self._suite.evaluation or self._suite.calibration
+        if dataset is None:
+            return None
+        built = self._bench.model(self._suite, self._recipe)
+        with closing(stream(dataset, self._suite.root)) as samples:
+            return next(feeds(samples, built.file.signature.inputs, built.title, batch_size=1)).arrays
+
+
+def _validated(observation: Observation, check: str) -> Observation:
+    """A check of the user's own may give anything."""
+    if not isinstance(observation, Observation) or not (observation.metrics or observation.tolerances):
+        raise HarnessError(f"The check {check} gave no figures.", "Return a checks.Observation from its `measure`.")
+    for name in observation.metrics:
+        if not isinstance(observation.tolerances.get(name), Tolerance):
+            raise HarnessError(f"The check {check} gave {name!r} no tolerance.", "Give it a checks.Tolerance.")
+    for name, tolerance in observation.tolerances.items():
+        if tolerance.alpha and name not in observation.correct:
+            raise HarnessError(f"The check {check} sets alpha for {name!r}.", "Only checks.Accuracy has a paired test.")
+    return replace(observation, metrics=plain_metrics(observation.metrics))

@@ -1,0 +1,70 @@
+"""The pytest plugin.
+
+It loads in every pytest run of the environment, so it imports the rest of the package, NumPy and the model
+libraries only once a suite or the fixture is used. PYTEST_DONT_REWRITE: the command imports it before pytest does.
+"""
+
+import sys
+from collections.abc import Generator, Iterator
+from pathlib import Path
+from typing import TYPE_CHECKING
+
+import pytest
+
+from harness.core.errors import HarnessError, users_frames
+from harness.core.text import shown
+from harness.plugin import options
+from harness.plugin.run import RUN, Run
+
+if TYPE_CHECKING:
+    from harness.plugin.fixture import ModelBaseline
+
+
+def pytest_addoption(parser: pytest.Parser) -> None:
+    options.add(parser)
+
+
+def pytest_configure(config: pytest.Config) -> None:
+    config.stash[RUN] = Run(config, options.read(config))
+    config.pluginmanager.register(config.stash[RUN], "harness-run")
+
+
+def pytest_pycollect_makeitem(collector: pytest.Collector, name: str, obj: object) -> list[pytest.Collector] | None:
+    if "harness.suite" not in sys.modules or not isinstance(collector, pytest.Module):
+        return None
+    from harness.plugin.collection import suite_nodes
+
+    return suite_nodes(collector, name, obj)
+
+
+@pytest.hookimpl(wrapper=True)
+def pytest_make_collect_report() -> Generator[None, pytest.CollectReport, pytest.CollectReport]:
+    """A wrong declaration is shown as its line and its message."""
+    report = yield
+    excinfo = getattr(getattr(report, "call", None), "excinfo", None)
+    if report.failed and excinfo and isinstance(error := excinfo.value, HarnessError):
+        places = [f"{shown(Path(frame.filename))}:{frame.lineno}: {frame.line}" for frame in users_frames(error)]
+        report.longrepr = "\n".join([str(error), *(f"  at {place}" for place in places)])
+    return report
+
+
+@pytest.fixture
+def model_baseline(request: pytest.FixtureRequest) -> Iterator["ModelBaseline"]:
+    """Holds a test's own figures against a stored baseline.
+
+    `model_baseline.check({"bleu": 0.312}, tolerance=0.005, better="higher")`
+    """
+    from harness.plugin.fixture import FIGURES, ModelBaseline
+
+    request.node.stash[FIGURES] = baseline = ModelBaseline()
+    yield baseline
+    del request.node.stash[FIGURES]
+
+
+@pytest.hookimpl(wrapper=True)
+def pytest_runtest_call(item: pytest.Item) -> Generator[None, None, None]:
+    yield
+    if "harness.plugin.fixture" in sys.modules:
+        from harness.plugin.fixture import settle_figures
+
+        settle_figures(item)

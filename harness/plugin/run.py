@@ -1,0 +1,129 @@
+"""The state of one pytest run. Workers measure and judge; only the controller writes."""
+
+import os
+import secrets
+import shutil
+import tempfile
+from collections.abc import Generator
+from functools import cached_property
+from itertools import takewhile
+from pathlib import Path
+from typing import TYPE_CHECKING, Any
+
+import pytest
+
+from harness.baselines import store
+from harness.core.errors import HarnessError
+from harness.plugin.options import Options
+from harness.plugin.progress import Progress
+from harness.report import summary
+from harness.report.result import Result
+
+if TYPE_CHECKING:
+    from harness.engine.workbench import Workbench
+    from harness.suite import Declaration
+
+RUN = pytest.StashKey["Run"]()
+# On an item: its key in the store, if it is a suite's; and its result, once it has one.
+KEY = pytest.StashKey[str]()
+RESULT = pytest.StashKey[Result]()
+
+
+class Run:
+    def __init__(self, config: pytest.Config, options: Options) -> None:
+        self.options = options
+        self.store = store.Store(config.rootpath / "baselines", options.variant)
+        self.results: list[Result] = []
+        # By its name in lower case: each suite collected so far, and the file that it is collected from.
+        self.suites: dict[str, tuple[Declaration, Path]] = {}
+        self.progress = Progress(config)
+        self._config = config
+        worker = getattr(config, "workerinput", None)
+        self._is_worker = worker is not None
+        self._token: str = (worker or {}).get("harness_token") or secrets.token_hex(8)
+
+    @property
+    def _scratch(self) -> Path:
+        return Path(tempfile.gettempdir(), f"harness-{self._token}")
+
+    @cached_property
+    def workbench(self) -> "Workbench":
+        from harness.engine.workbench import Workbench
+
+        return Workbench(self._scratch, self.progress.show)
+
+    def key_of(self, item: pytest.Item) -> str:
+        if KEY in item.stash:
+            return item.stash[KEY]
+        return store.hand_written_key(_relative(item.path, self._config.rootpath), _name_in_file(item))
+
+    @pytest.hookimpl(optionalhook=True)
+    def pytest_configure_node(self, node: Any) -> None:
+        node.workerinput["harness_token"] = self._token
+
+    def pytest_collection_modifyitems(self, items: list[pytest.Item]) -> None:
+        if self.options.gate_only:
+            gating = [self._gates(item) for item in items]
+            self._config.hook.pytest_deselected(items=[i for i, gates in zip(items, gating, strict=True) if not gates])
+            items[:] = [item for item, gates in zip(items, gating, strict=True) if gates]
+
+    def _gates(self, item: pytest.Item) -> bool:
+        # A test that asks for the fixture only as it runs is known by its baseline.
+        declared = KEY in item.stash or "model_baseline" in getattr(item, "fixturenames", ())
+        return declared or self.store.find(self.key_of(item)) is not None
+
+    @pytest.hookimpl(wrapper=True)
+    def pytest_runtest_makereport(
+        self, item: pytest.Item, call: pytest.CallInfo[None]
+    ) -> Generator[None, pytest.TestReport, pytest.TestReport]:
+        report = yield
+        if call.when == "call" and (result := item.stash.get(RESULT, None)):
+            del item.stash[RESULT]
+            report.__dict__["harness_result"] = result.dumps()
+            # pytest's short summary repeats this, in full where CI is set. The headline is enough there.
+            if result.failed and (crash := getattr(report.longrepr, "reprcrash", None)):
+                crash.message = result.message.partition("\n")[0]
+        return report
+
+    @pytest.hookimpl(tryfirst=True)
+    def pytest_runtest_logreport(self, report: pytest.TestReport) -> None:
+        if self._is_worker or not (text := getattr(report, "harness_result", None)):
+            return
+        result = Result.loads(text)
+        self.results.append(result)
+        if result.text is not None and result.baseline and report.passed:
+            try:
+                store.write(self._config.rootpath / result.baseline, result.text)
+                result.written = True
+            except HarnessError as error:
+                result.status, result.failed, result.message = "error", True, str(error)
+                report.outcome, report.longrepr = "failed", str(error)
+
+    def pytest_terminal_summary(self, terminalreporter: Any) -> None:
+        if not self.results:
+            return
+        refresh, variant = self.options.refresh, self.options.variant
+        lines = summary.refresh_summary(self.results) if refresh else summary.gate_summary(self.results, variant)
+        if lines:
+            terminalreporter.section("harness refresh" if refresh else "harness")
+            for line in lines:
+                terminalreporter.line(line)
+
+    def pytest_unconfigure(self) -> None:
+        if not self._is_worker:
+            shutil.rmtree(self._scratch, ignore_errors=True)
+
+
+def argument_for(item: pytest.Item) -> str:
+    """The item's id as an argument, from the folder where pytest started."""
+    return f"{_relative(item.path, item.config.invocation_params.dir)}::{_name_in_file(item)}"
+
+
+def _name_in_file(item: pytest.Item) -> str:
+    # Not from its id, to which xdist adds the name of a group.
+    inside = takewhile(lambda node: not isinstance(node, pytest.File), reversed(item.listchain()))
+    return "::".join(reversed([node.name for node in inside]))
+
+
+def _relative(path: Path, start: Path) -> str:
+    return Path(os.path.relpath(path, start) if path.anchor == start.anchor else path).as_posix()

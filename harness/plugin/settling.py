@@ -1,0 +1,59 @@
+"""From an outcome to a pytest result."""
+
+import math
+from collections.abc import Callable
+
+import pytest
+
+from harness.baselines.refresh import Consent
+from harness.core.observation import Observation
+from harness.core.text import counted
+from harness.engine.gate import Outcome, settle
+from harness.plugin.run import RESULT, RUN, argument_for
+from harness.report import figures
+from harness.report.failure import Test, failure
+from harness.report.result import Result
+
+
+def settle_item(item: pytest.Item, subject: str, check: str, measure: Callable[[], Observation]) -> None:
+    """Fail the item, or let it pass. Either way its result goes onto its report."""
+    config, run = item.config, item.config.stash[RUN]
+    options, key = run.options, run.key_of(item)
+    try:
+        outcome = settle(
+            measure, key, run.store, Consent(options.reason, options.allow_worse) if options.refresh else None
+        )
+    finally:
+        run.progress.clear()
+    test = Test(subject, check, argument_for(item), options.variant, config.get_verbosity() > 0)
+    path = run.store.target(key) if outcome.text else outcome.source
+    metrics = outcome.observed.metrics if outcome.observed else {}
+    conclude(
+        item,
+        Result(
+            id=test.id,
+            status=outcome.verdict.status,
+            failed=outcome.fails,
+            baseline=path.relative_to(config.rootpath).as_posix() if path else None,
+            metrics={name: value if math.isfinite(value) else None for name, value in metrics.items()},
+            baseline_metrics=dict(outcome.stored.figures.metrics) if outcome.stored else {},
+            changes=_changes(outcome),
+            message=failure(test, outcome) if outcome.fails else "",
+            bad_input=bool(outcome.error and outcome.error.bad_input),
+            text=outcome.text,
+        ),
+    )
+
+
+def conclude(item: pytest.Item, result: Result) -> None:
+    item.stash[RESULT] = result
+    if result.failed:
+        pytest.fail(result.message, pytrace=False)
+
+
+def _changes(outcome: Outcome) -> str:
+    if moved := figures.one_line(outcome.verdict.shifts):
+        return moved
+    if outcome.observed and outcome.observed.layers and not outcome.stored:
+        return counted(len(outcome.observed.layers), "layer")
+    return " ".join(remark.text for remark in outcome.verdict.remarks if remark.status.fails)

@@ -1,0 +1,13 @@
+"""A model that something else built."""
+
+from collections.abc import Callable
+from os import PathLike
+
+from harness.core import arguments
+
+
+class Prebuilt:
+    """Taken as it is: an .onnx file, an .xml file, a folder that holds one, or a function that returns such a path."""
+
+    def __init__(self, model: str | PathLike[str] | Callable[[], str | PathLike[str]]) -> None:
+        self.model = model if callable(model) else arguments.path("The path of Prebuilt", model)

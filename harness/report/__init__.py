@@ -1,0 +1,1 @@
+"""What people read: failures, summaries and lists, as plain text."""

@@ -1,0 +1,154 @@
+"""The message of a failed test: what moved, by how much, where, what else changed, and what to do next."""
+
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass
+from pathlib import Path
+
+from harness.baselines import codec
+from harness.core.observation import Observation
+from harness.core.text import printable, shown
+from harness.core.verdict import Shift, Status
+from harness.engine.gate import Outcome
+from harness.engine.provenance import ARCHITECTURE
+from harness.report import figures
+from harness.report.commands import quoted, refresh_command
+from harness.report.table import table
+
+_MOST_ROWS = 15
+# Where the whole output has moved, most of its slices have, and a few show where it is worst.
+_MOST_SLICES_BESIDE_A_METRIC = 3
+_MOST_NODES = 5
+
+_HEADLINES = {
+    Status.ERROR: "could not be checked",
+    Status.MISSING: "has no baseline yet",
+    Status.REGRESSED: "regressed",
+    Status.STALE: "has a stale baseline",
+    Status.CHANGED: "changed",
+}
+
+
+@dataclass(frozen=True)
+class Test:
+    """`subject` is as in "resnet18 / int8". `id` works as an argument from the folder where pytest started."""
+
+    subject: str
+    check: str
+    id: str
+    variant: str | None = None
+    verbose: bool = False
+
+
+def failure(test: Test, outcome: Outcome) -> str:
+    status = outcome.verdict.status
+    if outcome.error:
+        return _message(f"{test.subject}: {test.check} {_HEADLINES[status]}", [str(outcome.error).splitlines()])
+    kinds: set[str] = {remark.kind for remark in outcome.verdict.remarks}
+    headline = "is past its floor" if kinds == {"floor"} else _HEADLINES[status]
+    if status is Status.MISSING and outcome.stored:
+        headline = "has a figure with no baseline yet"
+    remarks = [printable(remark.text) for remark in outcome.verdict.remarks]
+    blocks = [remarks, _shifts(outcome, test.verbose)] if "data" in kinds else [_shifts(outcome, test.verbose), remarks]
+    if outcome.observed and outcome.stored and status is not Status.MISSING:
+        observed, stored = outcome.observed, outcome.stored.figures
+        blocks += [_growth(shift, observed, stored) for shift in outcome.verdict.shifts if shift.status.fails]
+        blocks.append(_since(observed.provenance, stored.provenance, status, test))
+    return _message(f"{test.subject}: {test.check} {headline}", [*blocks, _next_step(test, outcome, kinds)])
+
+
+def orphan_failure(suite: str, files: Sequence[Path]) -> str:
+    """For baselines that no case of their suite owns."""
+    paths = [printable(shown(path)) for path in files]
+    return _message(
+        f"{suite}: a baseline has no test",
+        [
+            [f"{path} belongs to a check, recipe or runtime that the suite does not declare." for path in paths],
+            [
+                "If it went by mistake, declare it again. If it was renamed, move the file.",
+                f"If this is intended: rm {' '.join(map(quoted, paths))}",
+            ],
+        ],
+    )
+
+
+def _message(headline: str, blocks: Sequence[Sequence[str]]) -> str:
+    paragraphs = ["\n".join(f"  {printable(line)}".rstrip() for line in block) for block in blocks if block]
+    return "\n\n".join([printable(headline), *paragraphs])
+
+
+def _shifts(outcome: Outcome, verbose: bool) -> list[str]:
+    whole = [shift for shift in outcome.verdict.shifts if not shift.row]
+    inner = figures.worst_first([shift for shift in outcome.verdict.shifts if shift.row and shift.status.fails])
+    if not any(shift.status.fails for shift in outcome.verdict.shifts) and outcome.verdict.status is Status.STALE:
+        return []
+    slices = any(shift.table == "slices" for shift in inner)
+    most = _MOST_SLICES_BESIDE_A_METRIC if slices and any(shift.status.fails for shift in whole) else _MOST_ROWS
+    hidden = 0 if verbose else max(len(inner) - most, 0)
+    listed = [*whole, *inner[: len(inner) - hidden], *_reported(outcome)]
+    if not listed:
+        return []
+    rows = [("output" if slices else "layer", *figures.Cells._fields, "")]
+    # Beside figures that passed, a mark shows which did not.
+    marked = any(not shift.status.fails for shift in listed)
+    for shift in listed:
+        mark = f"<- {shift.status}" if marked and shift.status is not Status.PASSED else ""
+        rows.append((shift.row, *figures.cells(shift), mark))
+    used = [column for column in range(len(rows[0])) if any(row[column] not in ("", "-") for row in rows[1:])]
+    lines = table([[row[column] for column in used] for row in rows])
+    return lines + ([f"... and {hidden:,} more, which -v shows"] if hidden else [])
+
+
+def _reported(outcome: Outcome) -> list[Shift]:
+    """Figures that are not judged, but say what a change of the outputs means."""
+    if not (outcome.observed and outcome.stored and outcome.observed.data):
+        return []
+    stored = outcome.stored.figures.reported
+    return [Shift(Status.PASSED, name, stored.get(name), now) for name, now in outcome.observed.reported.items()]
+
+
+def _growth(shift: Shift, observed: Observation, stored: Observation) -> list[str]:
+    now, was = observed.breakdown.get(shift.figure, {}), stored.breakdown.get(shift.figure, {})
+    grown = sorted(
+        (name for name in now if now[name] > was.get(name, 0)), key=lambda name: was.get(name, 0) - now[name]
+    )
+    if not grown or shift.row:
+        return []
+    rows = [
+        (name, figures.value(shift.figure, was.get(name)), figures.value(shift.figure, now[name]))
+        for name in grown[:_MOST_NODES]
+    ]
+    more = [f"... and {len(grown) - _MOST_NODES:,} more"] if len(grown) > _MOST_NODES else []
+    lines = [*table([("layer", "baseline", "observed"), *rows]), *more]
+    return [f"Where {shift.figure} grew:", *(f"  {line}" for line in lines)]
+
+
+def _since(now: Mapping[str, str], was: Mapping[str, str], status: Status, test: Test) -> list[str]:
+    changed = [name for name in {**now, **was} if now.get(name) != was.get(name)]
+    if not changed:
+        same = "The model, its data and the libraries' versions are those of the baseline."
+        return [same] if "model" in now and status is not Status.STALE else []
+    rows = [(name, f"{was.get(name, 'none')} → {now.get(name, 'none')}") for name in changed]
+    lines = ["Also changed since the baseline:", *(f"  {line}" for line in table(rows))]
+    if ARCHITECTURE in changed and ARCHITECTURE in was:
+        lines.append(f"The baseline is from {was[ARCHITECTURE]}, and this machine is {now[ARCHITECTURE]}.")
+        if not test.variant:
+            lines.append(f"To keep figures for both, refresh and run with --harness-variant {now[ARCHITECTURE]}.")
+    return lines
+
+
+def _next_step(test: Test, outcome: Outcome, kinds: set[str]) -> list[str]:
+    status = outcome.verdict.status
+    if "not finite" in kinds:
+        return ["No baseline can hold that. Mend the metric, or the model or data that it was given."]
+    if status is Status.ERROR:
+        return ["No refresh can lift a floor. Improve the model, or lower `retain` in the suite."]
+    command = refresh_command(status, test.variant, test.id)
+    if status is Status.MISSING:
+        return [f"To record it: {command}", f"To record all that are missing: {refresh_command(status, test.variant)}"]
+    lines = [f"Baseline: {shown(outcome.source)}"] if outcome.source else []
+    accepted = outcome.stored.accepted if outcome.stored else None
+    if outcome.stored and accepted and accepted.digest == codec.digest(outcome.stored.figures):
+        lines.append(f"It was accepted with the reason: {accepted.reason}")
+    if "data" in kinds:
+        lines.insert(0, "Figures on different data cannot be compared, so judge these yourself.")
+    return [*lines, f"If this is intended: {command}"]

@@ -1,0 +1,93 @@
+"""How a figure, and a figure's shift, are written."""
+
+import math
+from collections.abc import Sequence
+from typing import Any, NamedTuple
+
+from harness.baselines.compare import PRESENCE
+from harness.core.text import shape_text
+from harness.core.verdict import Shift, Status
+
+_ABSENT = "-"
+
+
+class Cells(NamedTuple):
+    metric: str
+    baseline: str
+    observed: str
+    allowed: str
+    change: str
+
+
+def cells(shift: Shift) -> Cells:
+    if shift.table and shift.figure == PRESENCE:
+        was, now = ("absent", "present") if shift.observed else ("present", "absent")
+        return Cells("appeared" if shift.observed else "vanished", was, now, "", "")
+    if shift.figure.endswith("sketch") and shift.table and shift.allowed is not None:
+        return Cells("difference", "0%", _percent(shift.observed), _percent(shift.allowed), "")
+    was, now = _pair(shift)
+    if shift.allowed is None:
+        return Cells(shift.figure, was, now, "", "")
+    sign = {"higher": "-", "lower": "+", None: "±"}[shift.better] if shift.allowed else ""
+    change = shift.observed - shift.baseline
+    moved = f"{'+' if change > 0 else '-'}{value(shift.figure, abs(change), 3)}" if change else "0"
+    if change and shift.baseline and (shift.figure.endswith("_bytes") or shift.figure == "magnitude"):
+        moved += f" ({'+' if change > 0 else '-'}{_percent(abs(change / shift.baseline))})"
+    return Cells(shift.figure, was, now, sign + value(shift.figure, shift.allowed, 3), moved)
+
+
+def value(figure: str, number: Any, digits: int = 4) -> str:
+    if number is None:
+        return _ABSENT
+    if isinstance(number, list):
+        return shape_text([None if size == -1 else size for size in number])
+    if isinstance(number, str):
+        return number
+    if figure.endswith("_bytes"):
+        return size(number, digits)
+    return f"{number:,}" if isinstance(number, int) else _number(number, digits)
+
+
+def size(count: float, digits: int = 4) -> str:
+    for power, unit in ((3, "GiB"), (2, "MiB"), (1, "KiB")):
+        if abs(count) >= 1024**power:
+            return f"{_number(count / 1024**power, digits)} {unit}"
+    return f"{count:.0f} B"
+
+
+def worst_first(shifts: Sequence[Shift]) -> list[Shift]:
+    """The figures of one layer stay together, and the layer that is furthest past its tolerance leads."""
+    worst: dict[str, tuple[int, float]] = {}
+    for shift in shifts:
+        excess = abs(shift.observed - shift.baseline) / shift.allowed if shift.allowed else math.inf
+        order = (shift.status.rank, -excess)
+        worst[shift.row] = min(worst.get(shift.row, order), order)
+    return sorted(shifts, key=lambda shift: (worst[shift.row], shift.row))
+
+
+def one_line(shifts: Sequence[Shift], most: int = 3) -> str:
+    """What moved, as in `top1 0.91 → 0.95`."""
+    moved = [shift for shift in shifts if shift.status is not Status.PASSED]
+    parts = []
+    for shift in [*(shift for shift in moved if not shift.row), *worst_first([s for s in moved if s.row])][:most]:
+        text = cells(shift)
+        change = text.observed if shift.baseline is None else f"{text.baseline} → {text.observed}"
+        parts.append(" ".join(filter(None, (shift.row, text.metric, "" if shift.figure == PRESENCE else change))))
+    return ", ".join(parts) + (f" and {len(moved) - most} more" if len(moved) > most else "")
+
+
+def _pair(shift: Shift) -> tuple[str, str]:
+    """With as many digits as it takes to tell the two apart."""
+    for digits in range(4, 14):
+        was, now = (value(shift.figure, number, digits) for number in (shift.baseline, shift.observed))
+        if was != now or shift.baseline == shift.observed or shift.status is Status.PASSED:
+            break
+    return was, now
+
+
+def _number(number: float, digits: int) -> str:
+    return f"{number:,.0f}" if 10**digits <= abs(round(number)) < 1e15 else f"{number:.{digits}g}"
+
+
+def _percent(share: float) -> str:
+    return f"{_number(share * 100, 3)}%"

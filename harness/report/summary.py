@@ -1,0 +1,39 @@
+"""The lines at the end of a run: what improved, and what a refresh wrote."""
+
+from collections import Counter
+from collections.abc import Sequence
+
+from harness.core.text import counted
+from harness.core.verdict import Status
+from harness.report.commands import refresh_command
+from harness.report.result import Result
+from harness.report.table import table
+
+_WRITTEN = {Status.MISSING: "recorded", Status.IMPROVED: "improved", Status.PASSED: "tightened"}
+
+
+def gate_summary(results: Sequence[Result], variant: str | None) -> list[str]:
+    improved = [result for result in results if result.status == Status.IMPROVED and not result.failed]
+    lines = table([("improved", result.id, result.changes) for result in improved])
+    if improved:
+        lines.append(f"To hold the model to its better figures: {refresh_command(Status.IMPROVED, variant)}")
+    if failed := _failures(results):
+        lines.append(f"Failed: {failed}.")
+    if any(result.failed and result.status == Status.MISSING for result in results):
+        lines.append(f"To record the missing baselines: {refresh_command(Status.MISSING, variant)}")
+    return lines
+
+
+def refresh_summary(results: Sequence[Result]) -> list[str]:
+    written = [result for result in results if result.written]
+    rows = [(_WRITTEN.get(Status(r.status), f"accepted ({r.status})"), r.baseline or "", r.changes) for r in written]
+    untouched = sum(not result.written and not result.failed for result in results)
+    closing = f"Wrote {counted(len(written), 'baseline')}; {untouched:,} needed no change."
+    if failed := _failures(results):
+        closing += f" Left failing: {failed}."
+    return [*table(sorted(rows, key=lambda row: row[1])), closing, *(["Review and commit them."] if written else [])]
+
+
+def _failures(results: Sequence[Result]) -> str:
+    counts = Counter(result.status for result in results if result.failed)
+    return ", ".join(f"{counts[status]:,} {status}" for status in Status if counts[status])
