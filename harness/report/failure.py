@@ -12,19 +12,17 @@ from harness.engine.gate import Outcome
 from harness.engine.provenance import ARCHITECTURE
 from harness.report import figures
 from harness.report.commands import quoted, refresh_command
+from harness.report.shifts import shift_table
 from harness.report.table import table
 
-_MOST_ROWS = 15
-# Where the whole output has moved, most of its slices have, and a few show where it is worst.
-_MOST_SLICES_BESIDE_A_METRIC = 3
 _MOST_NODES = 5
 
 _HEADLINES = {
-    Status.ERROR: "could not be checked",
-    Status.MISSING: "has no baseline yet",
-    Status.REGRESSED: "regressed",
-    Status.STALE: "has a stale baseline",
-    Status.CHANGED: "changed",
+    Status.ERROR: "{} could not be checked",
+    Status.MISSING: "no baseline yet for {}",
+    Status.REGRESSED: "{} regressed",
+    Status.STALE: "the baseline for {} is stale",
+    Status.CHANGED: "{} changed",
 }
 
 
@@ -41,19 +39,24 @@ class Test:
 
 def failure(test: Test, outcome: Outcome) -> str:
     status = outcome.verdict.status
-    if outcome.error:
-        return _message(f"{test.subject}: {test.check} {_HEADLINES[status]}", [str(outcome.error).splitlines()])
     kinds: set[str] = {remark.kind for remark in outcome.verdict.remarks}
-    headline = "is past its floor" if kinds == {"floor"} else _HEADLINES[status]
+    pattern = "{} is past its floor" if kinds == {"floor"} else _HEADLINES[status]
     if status is Status.MISSING and outcome.stored:
-        headline = "has a figure with no baseline yet"
-    remarks = [printable(remark.text) for remark in outcome.verdict.remarks]
-    blocks = [remarks, _shifts(outcome, test.verbose)] if "data" in kinds else [_shifts(outcome, test.verbose), remarks]
-    if outcome.observed and outcome.stored and status is not Status.MISSING:
+        pattern = "no baseline yet for a new figure of {}"
+    headline = f"{test.subject}: {pattern.format(test.check)}"
+    if outcome.error:
+        return _message(headline, [outcome.error.problem.splitlines(), outcome.error.remedy.splitlines()])
+
+    remarks, shifts = [remark.text for remark in outcome.verdict.remarks], shift_table(outcome.verdict, test.verbose)
+    blocks = [remarks, shifts] if "data" in kinds else [shifts, remarks]
+    if outcome.observed and outcome.stored and status not in (Status.MISSING, Status.ERROR):
         observed, stored = outcome.observed, outcome.stored.figures
         blocks += [_growth(shift, observed, stored) for shift in outcome.verdict.shifts if shift.status.fails]
-        blocks.append(_since(observed.provenance, stored.provenance, status, test))
-    return _message(f"{test.subject}: {test.check} {headline}", [*blocks, _next_step(test, outcome, kinds)])
+        blocks += [
+            _reported(observed, stored) if shifts else [],
+            _since(observed.provenance, stored.provenance, status, test),
+        ]
+    return _message(headline, [*blocks, _next_step(test, outcome, kinds)])
 
 
 def orphan_failure(suite: str, files: Sequence[Path]) -> str:
@@ -76,34 +79,11 @@ def _message(headline: str, blocks: Sequence[Sequence[str]]) -> str:
     return "\n\n".join([printable(headline), *paragraphs])
 
 
-def _shifts(outcome: Outcome, verbose: bool) -> list[str]:
-    whole = [shift for shift in outcome.verdict.shifts if not shift.row]
-    inner = figures.worst_first([shift for shift in outcome.verdict.shifts if shift.row and shift.status.fails])
-    if not any(shift.status.fails for shift in outcome.verdict.shifts) and outcome.verdict.status is Status.STALE:
-        return []
-    slices = any(shift.table == "slices" for shift in inner)
-    most = _MOST_SLICES_BESIDE_A_METRIC if slices and any(shift.status.fails for shift in whole) else _MOST_ROWS
-    hidden = 0 if verbose else max(len(inner) - most, 0)
-    listed = [*whole, *inner[: len(inner) - hidden], *_reported(outcome)]
-    if not listed:
-        return []
-    rows = [("output" if slices else "layer", *figures.Cells._fields, "")]
-    # Beside figures that passed, a mark shows which did not.
-    marked = any(not shift.status.fails for shift in listed)
-    for shift in listed:
-        mark = f"<- {shift.status}" if marked and shift.status is not Status.PASSED else ""
-        rows.append((shift.row, *figures.cells(shift), mark))
-    used = [column for column in range(len(rows[0])) if any(row[column] not in ("", "-") for row in rows[1:])]
-    lines = table([[row[column] for column in used] for row in rows])
-    return lines + ([f"... and {hidden:,} more, which -v shows"] if hidden else [])
-
-
-def _reported(outcome: Outcome) -> list[Shift]:
-    """Figures that are not judged, but say what a change of the outputs means."""
-    if not (outcome.observed and outcome.stored and outcome.observed.data):
-        return []
-    stored = outcome.stored.figures.reported
-    return [Shift(Status.PASSED, name, stored.get(name), now) for name, now in outcome.observed.reported.items()]
+def _reported(observed: Observation, stored: Observation) -> list[str]:
+    pairs = {name: (stored.reported.get(name), now) for name, now in observed.reported.items()}
+    rows = [(name, " → ".join(figures.value(name, number) for number in pair)) for name, pair in pairs.items()]
+    moved = any(was != now for was, now in pairs.values())
+    return ["Reported, not judged:", *(f"  {line}" for line in table(rows))] if moved and observed.data else []
 
 
 def _growth(shift: Shift, observed: Observation, stored: Observation) -> list[str]:
@@ -128,7 +108,7 @@ def _since(now: Mapping[str, str], was: Mapping[str, str], status: Status, test:
         same = "The model, its data and the libraries' versions are those of the baseline."
         return [same] if "model" in now and status is not Status.STALE else []
     rows = [(name, f"{was.get(name, 'none')} → {now.get(name, 'none')}") for name in changed]
-    lines = ["Also changed since the baseline:", *(f"  {line}" for line in table(rows))]
+    lines = ["Changed since the baseline:", *(f"  {line}" for line in table(rows))]
     if ARCHITECTURE in changed and ARCHITECTURE in was:
         lines.append(f"The baseline is from {was[ARCHITECTURE]}, and this machine is {now[ARCHITECTURE]}.")
         if not test.variant:

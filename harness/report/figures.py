@@ -25,15 +25,16 @@ def cells(shift: Shift) -> Cells:
         return Cells("appeared" if shift.observed else "vanished", was, now, "", "")
     if shift.figure.endswith("sketch") and shift.table and shift.allowed is not None:
         return Cells("difference", "0%", _percent(shift.observed), _percent(shift.allowed), "")
-    was, now = _pair(shift)
+    was, now = _apart(shift.figure, shift.baseline, shift.observed, 4, shift.status is not Status.PASSED)
     if shift.allowed is None:
         return Cells(shift.figure, was, now, "", "")
     sign = {"higher": "-", "lower": "+", None: "±"}[shift.better] if shift.allowed else ""
     change = shift.observed - shift.baseline
-    moved = f"{'+' if change > 0 else '-'}{value(shift.figure, abs(change), 3)}" if change else "0"
+    allowed, distance = _apart(shift.figure, shift.allowed, abs(change), 3, shift.status is not Status.PASSED)
+    moved = f"{'+' if change > 0 else '-'}{distance}" if change else "0"
     if change and shift.baseline and (shift.figure.endswith("_bytes") or shift.figure == "magnitude"):
         moved += f" ({'+' if change > 0 else '-'}{_percent(abs(change / shift.baseline))})"
-    return Cells(shift.figure, was, now, sign + value(shift.figure, shift.allowed, 3), moved)
+    return Cells(shift.figure, was, now, sign + allowed, moved)
 
 
 def value(figure: str, number: Any, digits: int = 4) -> str:
@@ -76,13 +77,13 @@ def one_line(shifts: Sequence[Shift], most: int = 3) -> str:
     return ", ".join(parts) + (f" and {len(moved) - most} more" if len(moved) > most else "")
 
 
-def _pair(shift: Shift) -> tuple[str, str]:
-    """With as many digits as it takes to tell the two apart."""
-    for digits in range(4, 14):
-        was, now = (value(shift.figure, number, digits) for number in (shift.baseline, shift.observed))
-        if was != now or shift.baseline == shift.observed or shift.status is Status.PASSED:
+def _apart(figure: str, first: Any, second: Any, least: int, matters: bool) -> tuple[str, str]:
+    """Where the difference `matters`, with as many digits as it takes to show it."""
+    for digits in range(least, 14):
+        texts = value(figure, first, digits), value(figure, second, digits)
+        if texts[0] != texts[1] or first == second or not matters:
             break
-    return was, now
+    return texts
 
 
 def _number(number: float, digits: int) -> str:
