@@ -3,7 +3,6 @@
 import base64
 import hashlib
 import json
-import math
 import re
 from collections.abc import Mapping, Sequence
 from dataclasses import asdict
@@ -118,7 +117,9 @@ def _parsed(content: bytes) -> dict[str, Any]:
         document = json.loads(text, object_pairs_hook=_unique)
     except json.JSONDecodeError as error:
         raise DamagedError(f"it is not JSON (line {error.lineno}: {error.msg})") from error
-    except (UnicodeError, RecursionError) as error:
+    except DamagedError:
+        raise
+    except (ValueError, RecursionError) as error:
         raise DamagedError("it is not JSON") from error
     return _typed(document, dict, "the document")
 
@@ -193,7 +194,7 @@ def _check_whole(figures: Observation) -> None:
     """Refuse a file that has lost a part, since the part that is left would gate less than it did."""
     if untied := figures.metrics.keys() - figures.tolerances.keys():
         raise DamagedError(f"tolerances.{min(untied)} is missing")
-    length = math.ceil(figures.data.samples / 8) if figures.data else 0
+    length = (figures.data.samples + 7) // 8 if figures.data else 0
     for name, tolerance in figures.tolerances.items():
         if tolerance.alpha and name not in figures.metrics:
             raise DamagedError(f"metrics.{name} is missing")

@@ -151,7 +151,8 @@ def _shift(figure: str, now: Any, was: Any, tolerances: list[Tolerance], row: Ro
 def _judge(now: float, was: float, tolerance: Tolerance, row: Row) -> tuple[Status, float]:
     allowed = tolerance.allowance(was, row.get("numel", 1))
     # In binary, 0.8 - 0.79 is a little more than 0.01. A move of exactly the tolerance is within it.
-    if abs(now - was) <= allowed + 4 * math.ulp(max(abs(now), abs(was))):
+    slack = 4 * math.ulp(allowed if isinstance(now - was, int) else max(abs(now), abs(was)))
+    if abs(now - was) <= allowed + slack:
         return Status.PASSED, allowed
     if tolerance.better is None:
         return Status.CHANGED, allowed

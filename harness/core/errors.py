@@ -1,5 +1,6 @@
 """Errors that are shown as a message, with no traceback of ours."""
 
+import linecache
 import traceback
 from collections.abc import Iterator
 from contextlib import contextmanager
@@ -29,16 +30,16 @@ class DeclarationError(HarnessError, ValueError):
     """A wrong argument to a suite, or to one of its parts."""
 
 
-def users_frames(error: BaseException) -> list[traceback.FrameSummary]:
-    """The frames of a traceback that are neither ours nor a library's."""
-    return [frame for frame in traceback.extract_tb(error.__traceback__) if is_users(frame.filename)]
-
-
-def described(error: BaseException) -> str:
-    """An exception's message, and the lines of the user's code that led to it."""
-    lines = [f"{type(error).__name__}: {error}".strip()]
-    lines += [f"  at {shown(Path(frame.filename))}:{frame.lineno}: {frame.line}" for frame in users_frames(error)]
-    return "\n".join(lines)
+def users_lines(error: BaseException) -> list[str]:
+    """The lines of the user's own code that led to an exception."""
+    lines = []
+    for frame, number in traceback.walk_tb(error.__traceback__):
+        # Code that was sent to a child process by value has lost the name of its file, but its globals have not.
+        sent = frame.f_code.co_filename == "<dynamic-code>"
+        file = frame.f_globals.get("__file__", "<none>") if sent else frame.f_code.co_filename
+        if is_users(file):
+            lines.append(f"  at {shown(Path(file))}:{number}: {linecache.getline(file, number).strip()}")
+    return lines
 
 
 @contextmanager
@@ -49,4 +50,5 @@ def blamed_on(problem: str, remedy: str) -> Iterator[None]:
     except HarnessError:
         raise
     except Exception as error:
-        raise HarnessError(f"{problem}:\n{described(error)}", remedy) from error
+        lines = [f"{problem}:", f"{type(error).__name__}: {error}".strip(), *users_lines(error)]
+        raise HarnessError("\n".join(lines), remedy) from error

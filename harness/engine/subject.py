@@ -5,6 +5,7 @@ from contextlib import closing
 from dataclasses import replace
 from pathlib import Path
 
+from harness.checks import Accuracy, Check
 from harness.core.batch import Batch
 from harness.core.errors import HarnessError, blamed_on
 from harness.core.names import ORIGINAL
@@ -32,7 +33,7 @@ def observe(case: Case, bench: Workbench) -> Observation:
     runs: list[Run] = []
     subject = _Subject(bench, suite, case.recipe, case.runtime, runs)
     with blamed_on(f"The check {case.check.name} failed", "If the check is one of ours, please report this."):
-        observation = _validated(case.check.measure(subject), case.check.name)
+        observation = _validated(case.check.measure(subject), case.check)
 
     recipe = suite.recipes.get(case.recipe)
     facts = {"model": built.file.digest, "recipe": provenance.recipe(recipe), "calibration data": built.calibration}
@@ -96,14 +97,19 @@ class _Subject:
             return next(feeds(samples, built.file.signature.inputs, built.title, batch_size=1)).arrays
 
 
-def _validated(observation: Observation, check: str) -> Observation:
+def _validated(observation: Observation, check: Check) -> Observation:
     """A check of the user's own may give anything."""
     if not isinstance(observation, Observation) or not (observation.metrics or observation.tolerances):
-        raise HarnessError(f"The check {check} gave no figures.", "Return a checks.Observation from its `measure`.")
+        raise HarnessError(
+            f"The check {check.name} gave no figures.", "Return a checks.Observation from its `measure`."
+        )
     for name in observation.metrics:
         if not isinstance(observation.tolerances.get(name), Tolerance):
-            raise HarnessError(f"The check {check} gave {name!r} no tolerance.", "Give it a checks.Tolerance.")
+            raise HarnessError(f"The check {check.name} gave {name!r} no tolerance.", "Give it a checks.Tolerance.")
     for name, tolerance in observation.tolerances.items():
-        if tolerance.alpha and name not in observation.correct:
-            raise HarnessError(f"The check {check} sets alpha for {name!r}.", "Only checks.Accuracy has a paired test.")
+        if (tolerance.alpha or tolerance.retain) and not isinstance(check, Accuracy):
+            raise HarnessError(
+                f"The check {check.name} sets `alpha` or `retain` for {name!r}.",
+                "Only checks.Accuracy has a paired test and a floor. Give it a metric of your own instead.",
+            )
     return replace(observation, metrics=plain_metrics(observation.metrics))

@@ -6,13 +6,11 @@ libraries only once a suite or the fixture is used. PYTEST_DONT_REWRITE: the com
 
 import sys
 from collections.abc import Generator, Iterator
-from pathlib import Path
 from typing import TYPE_CHECKING
 
 import pytest
 
-from harness.core.errors import HarnessError, users_frames
-from harness.core.text import shown
+from harness.core.errors import HarnessError, users_lines
 from harness.plugin import options
 from harness.plugin.run import RUN, Run
 
@@ -43,8 +41,7 @@ def pytest_make_collect_report() -> Generator[None, pytest.CollectReport, pytest
     report = yield
     excinfo = getattr(getattr(report, "call", None), "excinfo", None)
     if report.failed and excinfo and isinstance(error := excinfo.value, HarnessError):
-        places = [f"{shown(Path(frame.filename))}:{frame.lineno}: {frame.line}" for frame in users_frames(error)]
-        report.longrepr = "\n".join([str(error), *(f"  at {place}" for place in places)])
+        report.longrepr = "\n".join([str(error), *users_lines(error)])
     return report
 
 
