@@ -1,0 +1,17 @@
+"""Checks without pytest around them."""
+
+import tempfile
+from pathlib import Path
+
+from harness import Suite, recipes
+from harness.engine.subject import observe
+from harness.engine.workbench import Workbench
+from harness.suite import declaration_of
+
+
+def measure(check, model, changed=None, **arguments):
+    """The observation of `changed` if there is one, and otherwise of `model`."""
+    named = {"changed": recipes.Prebuilt(changed)} if changed else {}
+    *_, case = declaration_of(Suite("subject", model, checks=[check], recipes=named, **arguments)).cases()
+    with tempfile.TemporaryDirectory() as folder:
+        return observe(case, Workbench(Path(folder)))

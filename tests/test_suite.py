@@ -1,0 +1,85 @@
+"""A wrong declaration fails where it is made."""
+
+import pytest
+
+import harness
+from harness import HarnessError, Suite, checks, data, metrics, recipes, runtimes
+
+SAMPLES = [([1.0], 0)]
+
+
+def suite(name="net", model="m.onnx", **arguments):
+    return Suite(name, model, **arguments)
+
+
+@pytest.mark.parametrize(
+    "name", ["", "../up", "a/b", "a\\b", ".hidden", "_tests", "a b", "a@b", "a::b", "a[b]", "a.", 7]
+)
+def test_no_name_can_leave_the_folder_or_break_an_id(name):
+    for declare in (lambda: suite(name), lambda: suite(recipes={name: recipes.Dynamic()})):
+        with pytest.raises(HarnessError, match="cannot be the name of a"):
+            declare()
+
+
+@pytest.mark.parametrize(
+    ("declare", "message"),
+    [
+        (lambda: suite(model=None), "model is None"),
+        (lambda: suite(recipes={"Original": recipes.Dynamic()}), "the untouched model"),
+        (lambda: suite(recipes={"a": recipes.Dynamic(), "A": recipes.Dynamic()}), "differ only in letter case"),
+        (lambda: suite(recipes={"a": recipes.Dynamic}), "Call it: Dynamic()"),
+        (lambda: suite(recipes={"a": "a.onnx"}), "recipes.Prebuilt('a.onnx')"),
+        (lambda: suite(recipes=[recipes.Dynamic()]), "must have names"),
+        (lambda: suite(recipes={"a": recipes.Static()}), "needs calibration data"),
+        (lambda: suite(checks=[]), "at least one check"),
+        (lambda: suite(checks=[checks.Weights(), checks.Weights()]), "Two checks are named 'weights'"),
+        (lambda: suite(checks=[checks.Fidelity()]), "needs evaluation data"),
+        (lambda: suite(checks=[checks.Accuracy()] * 2, evaluation=SAMPLES), "top1 is checked twice"),
+        (lambda: suite(evaluation=iter(SAMPLES)), "can be read only once"),
+        (lambda: suite(evaluation="val"), "is a path, not a dataset"),
+        (lambda: suite(evaluation=data.Npz("a.npz").split(3)), "split gives two datasets"),
+        (lambda: suite(runtimes=["onnxrt"]), "Did you mean 'onnxruntime'"),
+        (lambda: suite(runtimes="openvino"), "Give a list"),
+        (lambda: suite(runtimes=["openvino", runtimes.OpenVINO(portable=False)]), "another `name=`"),
+        (lambda: suite(model="m.xml", runtimes=["onnxruntime"]), "none of the suite's runtimes can run"),
+        (lambda: suite(batch_size=0), "batch_size is 0"),
+        (lambda: checks.Accuracy(max_drop=1), "0.01 is 1%"),
+        (lambda: checks.Accuracy(max_drop=float("nan")), "max_drop is nan"),
+        (lambda: checks.Accuracy(retain=98), "0.98 is 98%"),
+        (lambda: checks.Accuracy(metrics.Top1), "Call it"),
+        (lambda: checks.Accuracy("top1"), "has no `name`"),
+        (lambda: checks.Fidelity(cap=0), "leaves no drop to see"),
+        (lambda: checks.Weights(max_shift=2), "max_shift is 2"),
+        (lambda: checks.Memory(input_shapes={"x": (1, -1)}), "A dimension of 'x' is -1"),
+        (lambda: metrics.TopK(0), "k is 0"),
+        (lambda: recipes.Static(weight_type="int8"), "Did you mean 'qint8'"),
+        (lambda: recipes.Static(per_channel="no"), "True or False"),
+        (lambda: recipes.Static(nodes_to_exclude="fc"), "a list of names"),
+        (lambda: recipes.Static(nodes_to_quantize=[]), "would quantize nothing"),
+        (lambda: recipes.Static(op_per_channel_axis={"MatMul": "1"}), "an axis for each op type"),
+        (lambda: recipes.Static(activation_type="qint8", weight_type="quint8"), "cannot pair"),
+        (lambda: recipes.Static(quant_format="qoperator", calib_tensor_range_symmetric=True), "loses every Relu"),
+        (lambda: data.ImageFolder("val", mean=(0.5, 0.5)), "one for each of RGB"),
+        (lambda: data.ImageFolder("val", std=0), "more than 0"),
+        (lambda: data.ImageFolder("val", crop=(1, 2, 3)), "(height, width)"),
+        (lambda: data.Npz("a.npz").split(0.2), "a whole number"),
+    ],
+    ids=lambda value: value if isinstance(value, str) else "",
+)
+def test_wrong_declarations(declare, message):
+    with pytest.raises(HarnessError) as caught:
+        declare()
+    assert message in str(caught.value)
+
+
+def test_the_public_names():
+    assert {
+        module.__name__: sorted(module.__all__) for module in (harness, checks, data, metrics, recipes, runtimes)
+    } == {
+        "harness": ["HarnessError", "Suite", "checks", "data", "metrics", "recipes", "runtimes"],
+        "harness.checks": ["Accuracy", "Check", "Fidelity", "Memory", "Observation", "Subject", "Tolerance", "Weights"],
+        "harness.data": ["Dataset", "ImageFolder", "Npz", "Samples", "TestDataSets"],
+        "harness.metrics": ["Metric", "Top1", "TopK"],
+        "harness.recipes": ["Dynamic", "Prebuilt", "Recipe", "Static"],
+        "harness.runtimes": ["OnnxRuntime", "OpenVINO", "Runtime"],
+    }
