@@ -12,16 +12,17 @@ from harness.core.errors import HarnessError
 
 if TYPE_CHECKING:
     from harness import checks, data, metrics, recipes, runtimes
+    from harness.analysis.weights import weight_table
     from harness.suite import Suite
 
-__all__ = ["HarnessError", "Suite", "checks", "data", "metrics", "recipes", "runtimes"]
+__all__ = ["HarnessError", "Suite", "checks", "data", "metrics", "recipes", "runtimes", "weight_table"]
 
 telemetry.turn_off()
 
 
 def __getattr__(name: str) -> object:
-    if name == "Suite":
-        return import_module("harness.suite").Suite
+    if module := {"Suite": "harness.suite", "weight_table": "harness.analysis.weights"}.get(name):
+        return getattr(import_module(module), name)
     if name in __all__:
         return import_module(f"harness.{name}")
     raise AttributeError(f"module 'harness' has no attribute {name!r}")

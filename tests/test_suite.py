@@ -76,7 +76,7 @@ def test_the_public_names():
     assert {
         module.__name__: sorted(module.__all__) for module in (harness, checks, data, metrics, recipes, runtimes)
     } == {
-        "harness": ["HarnessError", "Suite", "checks", "data", "metrics", "recipes", "runtimes"],
+        "harness": ["HarnessError", "Suite", "checks", "data", "metrics", "recipes", "runtimes", "weight_table"],
         "harness.checks": ["Accuracy", "Check", "Fidelity", "Memory", "Observation", "Subject", "Tolerance", "Weights"],
         "harness.data": ["Dataset", "ImageFolder", "Npz", "Samples", "TestDataSets"],
         "harness.metrics": ["Metric", "Top1", "TopK"],

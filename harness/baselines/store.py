@@ -3,7 +3,6 @@
 import hashlib
 import os
 import re
-import secrets
 from dataclasses import dataclass
 from pathlib import Path
 
@@ -77,24 +76,4 @@ def read(path: Path) -> Baseline:
         raise HarnessError(
             f"The baseline {shown(path)} is damaged: {error}.",
             "Restore it from version control. To start afresh instead, delete it and run `harness refresh`.",
-        ) from error
-
-
-def write(path: Path, text: str) -> None:
-    """Replace the file in one step, so that it is wholly old or wholly new whatever happens."""
-    draft = path.with_name(f".{secrets.token_hex(8)}.tmp")
-    try:
-        path.parent.mkdir(parents=True, exist_ok=True)
-        try:
-            with draft.open("x", encoding="utf-8", newline="\n") as file:
-                file.write(text)
-                file.flush()
-                os.fsync(file.fileno())
-            draft.replace(path)
-        finally:
-            draft.unlink(missing_ok=True)
-    except OSError as error:
-        raise HarnessError(
-            f"The baseline {shown(path)} cannot be written: {error.strerror}.",
-            "Make its folder writable, or free some space, and refresh again.",
         ) from error

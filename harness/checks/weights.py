@@ -1,5 +1,6 @@
 """The statistics of each layer's weight."""
 
+import math
 from dataclasses import dataclass
 from typing import ClassVar
 
@@ -7,20 +8,20 @@ from harness.checks.protocol import Subject
 from harness.core import arguments
 from harness.core.errors import HarnessError
 from harness.core.observation import Observation, Row, rounded
-from harness.core.text import shown
+from harness.core.text import ranges, shown
 from harness.core.tolerance import Tolerance
-from harness.models import layers
 from harness.models.file import open_model
-from harness.models.weight import statistics
+from harness.models.survey import LayerFigures, survey
 
 _SHARES = ("sparsity", "special_val_ratio", "top1_val_ratio")
+_EXACT = ("dtype", "shape", "dead_channels", "pattern", "infinite", "zero_scales")
 # In a tensor of under a hundred weights, two that round the other way already move a share by 0.02.
 _SPARE_WEIGHTS = 2
 
 
 @dataclass(frozen=True, kw_only=True)
 class Weights:
-    """Holds each layer's stored type, shape, shares and magnitude. It needs no data.
+    """Holds each layer's stored type, shape, shares, magnitude, dead channels and 2:4 pattern.
 
     A share, such as sparsity, may move by `max_shift` either way, and the magnitude by the fraction `max_rescale`.
     """
@@ -37,20 +38,22 @@ class Weights:
 
     def measure(self, subject: Subject) -> Observation:
         model = open_model(subject.path)
-        graph = model.reader.graph(model.path)
-        for tensor, layer in layers.tensors_with_nan(graph):
+        found = survey(model.reader.graph(model.path), with_structure=True)
+        with_nan = [(f.layer.tensor, f.layer.name) for f in found.layers if f.statistics and f.statistics.nan]
+        for tensor, layer in (*with_nan, *found.stray_nan):
+            where = f"its tensor {tensor!r}" + (" or its scales" if with_nan else "")
             raise HarnessError(
-                f"The layer {layer!r} has a NaN in its tensor {tensor!r}.",
+                f"The layer {layer!r} has a NaN in {where}.",
                 f"Find the step that put it into {shown(model.path)}: training, export or calibration.",
                 bad_input=False,
             )
-        rows = [_row(layer) for layer in layers.layers(graph)]
+        rows = [_row(figures) for figures in found.layers]
         numel = sum(row["numel"] for row in rows)
         share = Tolerance(absolute=self.max_shift, elements=_SPARE_WEIGHTS if self.max_shift else 0)
         return Observation(
             metrics={},
             tolerances={
-                **dict.fromkeys(("dtype", "shape", "infinite"), Tolerance()),
+                **dict.fromkeys(_EXACT, Tolerance()),
                 **dict.fromkeys(_SHARES, share),
                 "magnitude": Tolerance(relative=self.max_rescale),
             },
@@ -59,16 +62,27 @@ class Weights:
         )
 
 
-def _row(layer: layers.Layer) -> Row:
-    weight = layer.weight()
-    figures = statistics(weight)
-    shares = {share: getattr(figures, share) for share in _SHARES}
+def _row(figures: LayerFigures) -> Row:
+    statistics, structure = figures.statistics, figures.structure
+    if statistics is None or structure is None:
+        raise HarnessError(
+            f"The layer {figures.layer.name!r} is stored as {figures.dtype}, for which there is no decoder.",
+            "Upgrade pytest-model-harness and the model's library, or leave checks.Weights out of this suite.",
+        )
+    shares = {share: getattr(statistics, share) for share in _SHARES}
+    # Most layers have none of these, and their lines stay short.
+    rare = {
+        "dead_channels": ranges(structure.dead_channels or ()),
+        "pattern": "2:4" if structure.two_four_ratio == 1 else None,
+        "infinite": statistics.infinite,
+        "zero_scales": statistics.zero_scales,
+    }
     return {
-        "name": layer.name,
-        "dtype": weight.dtype,
-        "shape": list(weight.codes.shape),
-        "numel": weight.codes.size,
-        "magnitude": rounded(figures.magnitude, 4),
+        "name": figures.layer.name,
+        "dtype": figures.dtype,
+        "shape": list(figures.shape),
+        "numel": math.prod(figures.shape),
+        "magnitude": rounded(statistics.magnitude, 4),
         **{share: None if value is None else round(value, 4) for share, value in shares.items()},
-        **({"infinite": figures.infinite} if figures.infinite else {}),
+        **{column: value for column, value in rare.items() if value},
     }

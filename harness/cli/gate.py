@@ -6,28 +6,29 @@ from contextlib import nullcontext
 from dataclasses import asdict
 from typing import Any
 
-from harness.cli.session import REGRESSION, UNUSABLE, Observer, run_pytest, stdout_to_stderr
+from harness.cli.session import Observer, run_pytest, stdout_to_stderr
+from harness.cli.status import REGRESSION, UNUSABLE
 from harness.core.verdict import Status
 from harness.report.result import Result
 
 _JSON_KEYS = ("id", "status", "failed", "baseline", "written", "metrics", "baseline_metrics", "message")
 
 
-def check(given: argparse.Namespace, for_pytest: list[str]) -> int:
+def check(given: argparse.Namespace) -> int:
     with stdout_to_stderr() if given.json else nullcontext():
-        status, observer = run_pytest(["--harness-check", *for_pytest])
+        status, observer = run_pytest(["--harness-check", *given.for_pytest])
     unusable = sum(result.failed and result.bad_input for result in observer.results)
     if status == REGRESSION and unusable and unusable >= len(observer.failures):
         status = UNUSABLE
     return _finish(given, status, observer)
 
 
-def refresh(given: argparse.Namespace, for_pytest: list[str]) -> int:
+def refresh(given: argparse.Namespace) -> int:
     flags = ["--harness-refresh"]
     flags += [] if given.accept is None else [f"--harness-accept={given.accept}"]
     flags += ["--harness-allow-worse"] if given.allow_worse else []
     with stdout_to_stderr() if given.json else nullcontext():
-        status, observer = run_pytest([*flags, *for_pytest])
+        status, observer = run_pytest([*flags, *given.for_pytest])
     return _finish(given, status, observer)
 
 

@@ -9,14 +9,15 @@ from typing import Any
 
 import pytest
 
-from harness.cli.session import PASS, run_pytest, stdout_to_stderr
+from harness.cli.session import run_pytest, stdout_to_stderr
+from harness.cli.status import PASS
 from harness.plugin.run import RUN, argument_for
 from harness.report.table import table
 
 
-def list_cases(given: argparse.Namespace, for_pytest: list[str]) -> int:
+def list_cases(given: argparse.Namespace) -> int:
     with stdout_to_stderr(), redirect_stdout(io.StringIO()) as output:
-        status, observer = run_pytest(["--harness-check", "--collect-only", "-qq", *for_pytest])
+        status, observer = run_pytest(["--harness-check", "--collect-only", "-qq", *given.for_pytest])
     if status != PASS:
         print(output.getvalue().strip(), file=sys.stderr)
     cases = [_case(item) for item in observer.items] if status == PASS else []

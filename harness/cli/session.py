@@ -7,10 +7,9 @@ from contextlib import contextmanager, redirect_stdout
 
 import pytest
 
+from harness.cli.status import PASS, REGRESSION, UNUSABLE
 from harness.plugin.run import RUN
 from harness.report.result import Result
-
-PASS, REGRESSION, UNUSABLE = 0, 1, 2
 
 
 class Observer:

@@ -1,5 +1,7 @@
-"""The accidents that can befall any input file."""
+"""The accidents that can befall any file that we read or write."""
 
+import os
+import secrets
 from pathlib import Path
 
 from harness.core.errors import HarnessError
@@ -39,6 +41,26 @@ def require_folder(path: Path, what: str) -> None:
         raise HarnessError(
             f"The {what} {shown(path)} {'is not a folder' if path.exists() else _absent(path)}.", _PLACE_IT
         )
+
+
+def write_whole(path: Path, text: str, what: str) -> None:
+    """Replace the file in one step, so that it is wholly old or wholly new whatever happens."""
+    draft = path.parent / f".{secrets.token_hex(8)}.tmp"
+    try:
+        path.parent.mkdir(parents=True, exist_ok=True)
+        try:
+            with draft.open("x", encoding="utf-8", newline="\n") as file:
+                file.write(text)
+                file.flush()
+                os.fsync(file.fileno())
+            draft.replace(path)
+        finally:
+            draft.unlink(missing_ok=True)
+    except OSError as error:
+        raise HarnessError(
+            f"The {what} {shown(path)} cannot be written: {error.strerror}.",
+            "Make its folder writable, or free some space, and try again.",
+        ) from error
 
 
 def _absent(path: Path) -> str:

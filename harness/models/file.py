@@ -22,8 +22,10 @@ FORMATS = {".onnx": "onnx", ".xml": "ir"}
 class Format(Protocol):
     """What the module of a format offers."""
 
-    def inspect(self, path: Path) -> tuple[Signature, tuple[Path, ...]]:
-        """Validate the model. Give its signature and its files of weights."""
+    def weight_files(self, path: Path) -> tuple[Path, ...]:
+        """The model's further files, once it and they are known to be whole."""
+
+    def signature(self, path: Path) -> Signature: ...
 
     def graph(self, path: Path) -> Graph: ...
 
@@ -41,7 +43,6 @@ class ModelFile:
     """A model that is known to be whole. `weight_files` are its external data, or its `.bin`."""
 
     path: Path
-    signature: Signature
     weight_files: tuple[Path, ...]
 
     @property
@@ -55,6 +56,10 @@ class ModelFile:
     @property
     def files(self) -> tuple[Path, ...]:
         return (self.path, *self.weight_files)
+
+    @cached_property
+    def signature(self) -> Signature:
+        return self.reader.signature(self.path)
 
     @cached_property
     def digest(self) -> str:
@@ -84,7 +89,7 @@ def open_model(path: Path) -> ModelFile:
             f"The model {shown(path)} is neither an .onnx file nor an OpenVINO .xml file.",
             "Export it to one of those, or correct the path.",
         )
-    return ModelFile(path, *_reader(FORMATS[path.suffix.lower()]).inspect(path))
+    return ModelFile(path, _reader(FORMATS[path.suffix.lower()]).weight_files(path))
 
 
 def format_of(path: Path) -> str | None:

@@ -1,16 +1,14 @@
 """A model's graph, the same for every format."""
 
+import math
 from collections import defaultdict
 from collections.abc import Callable, Mapping
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from functools import cached_property
 from typing import Any
 
-from numpy.typing import NDArray
-
 from harness.core.tensors import stored_bytes
-
-Array = NDArray[Any]
+from harness.models.codes import Array, Codes
 
 
 @dataclass(frozen=True)
@@ -19,22 +17,33 @@ class TensorType:
     shape: tuple[int, ...]
 
     @property
+    def numel(self) -> int:
+        return math.prod(self.shape)
+
+    @property
     def bytes(self) -> int:
         return stored_bytes(self.dtype, self.shape)
 
 
 @dataclass(frozen=True, eq=False)
 class Constant:
-    """A stored tensor. `read` decodes it to one array element for each of its elements."""
+    """A stored tensor. `read` decodes it whole, and `locate` only finds where and how its elements lie."""
 
     name: str
     type: TensorType
     read: Callable[[], Array]
+    locate: Callable[[], Codes]
+
+    def codes(self) -> Codes:
+        return replace(self.locate(), origin=self)
 
 
 @dataclass(frozen=True, eq=False)
 class Node:
-    """An operator. An optional input that is left out is the empty string."""
+    """An operator. An optional input that is left out is the empty string.
+
+    `dtype` and `shape` are those of its first output, where the node itself states them.
+    """
 
     name: str
     op: str
@@ -42,6 +51,8 @@ class Node:
     outputs: tuple[str, ...]
     attributes: Mapping[str, Any] = field(default_factory=dict)
     bodies: tuple["Graph", ...] = ()
+    shape: tuple[int, ...] | None = None
+    dtype: str | None = None
 
     def input(self, index: int | None) -> str:
         return self.inputs[index] if index is not None and index < len(self.inputs) else ""

@@ -1,33 +1,36 @@
 """OpenVINO IR files: an .xml for the graph and a .bin for the weights."""
 
 from collections.abc import Callable, Mapping
-from functools import partial
 from pathlib import Path
 from typing import Any
 from xml.etree import ElementTree
 
-import numpy as np
 import openvino as ov
 import openvino.opset13 as ops
 
 from harness.core.errors import HarnessError, blamed_on
 from harness.core.files import require_file
-from harness.core.tensors import BITS, Port, Signature, is_integer
+from harness.core.tensors import Port, Signature
 from harness.core.text import shown
-from harness.models.graph import Array, Constant, Graph, Node, TensorType
+from harness.models import ir_tensors
+from harness.models.codes import Array
+from harness.models.graph import Graph, Node, TensorType
 
 _BODIES = {"If": ("get_then_body", "get_else_body"), "Loop": ("get_function",), "TensorIterator": ("get_function",)}
 
 
-def inspect(path: Path) -> tuple[Signature, tuple[Path, ...]]:
-    weights = path.with_suffix(".bin")
+def weight_files(path: Path) -> tuple[Path, ...]:
     needed = max((offset + size for offset, size in _extents(path)), default=0)
-    if needed:
-        require_file(weights, "weights file", needed)
+    if not needed:
+        return ()
+    require_file(path.with_suffix(".bin"), "weights file", needed)
+    return (path.with_suffix(".bin"),)
+
+
+def signature(path: Path) -> Signature:
     model = _read(path)
     inputs = tuple(Port(_port_name(port), _dtype(port), _shape(port)) for port in model.inputs)
-    outputs = tuple(_port_name(port) for port in model.outputs)
-    return Signature(inputs, outputs), (weights,) if needed else ()
+    return Signature(inputs, tuple(_port_name(port) for port in model.outputs))
 
 
 def graph(path: Path) -> Graph:
@@ -111,11 +114,14 @@ def _graph(model: Any) -> Graph:
         kind, outputs = op.get_type_name(), named(op.outputs())
         if kind == "Constant":
             stored = TensorType(_dtype(op.output(0)), tuple(op.get_output_shape(0)))
-            constants[outputs[0]] = Constant(op.get_friendly_name(), stored, partial(_decoded, op, stored))
+            constants[outputs[0]] = ir_tensors.constant(op, stored)
         elif kind not in ("Parameter", "Result"):
-            attributes = op.get_attributes() if kind == "FakeQuantize" else {}
-            bodies = tuple(_graph(getattr(op, getter)()) for getter in _BODIES.get(kind, ()) if hasattr(op, getter))
-            nodes.append(Node(op.get_friendly_name(), kind, named(op.input_values()), outputs, attributes, bodies))
+            attributes = op.get_attributes() if kind in ("FakeQuantize", "FakeConvert", "MatMul") else {}
+            bodies = tuple(_graph(getattr(op, getter)()) for getter in _BODIES.get(kind, ()))
+            static = outputs and op.get_output_partial_shape(0).is_static
+            shape = tuple(op.get_output_shape(0)) if static else None
+            inputs = named(op.input_values())
+            nodes.append(Node(op.get_friendly_name(), kind, inputs, outputs, attributes, bodies, shape))
 
     def evaluate(node: Node, value_of: Callable[[str], Array]) -> list[Array]:
         results = [ops.result(ops.convert(ports[name], "f32")) for name in node.outputs]
@@ -127,13 +133,3 @@ def _graph(model: Any) -> Graph:
     # What a stateful model keeps for its next run is as much a result as its outputs.
     outputs = named(result.input_value(0) for result in (*model.get_results(), *model.get_sinks()))
     return Graph(tuple(nodes), constants, named(model.inputs), outputs, evaluate)
-
-
-def _decoded(op: Any, stored: TensorType) -> Array:
-    """`Constant.data` is raw storage, which is the values only for the types that NumPy has."""
-    if stored.dtype in ("bool", "f16", "f32", "f64") or (is_integer(stored.dtype) and BITS[stored.dtype] >= 8):
-        return np.asarray(op.data).reshape(stored.shape)
-    problem = f"The {stored.dtype} tensor {op.get_friendly_name()!r} cannot be decoded"
-    with blamed_on(problem, "Upgrade OpenVINO, or leave checks.Weights out of this suite."):
-        values = np.asarray(op.get_data(dtype=np.float32, copy=True)).reshape(stored.shape)
-    return values.astype(np.int8) if is_integer(stored.dtype) else values

@@ -13,15 +13,16 @@ from harness.core.errors import HarnessError
 from harness.core.files import require_file
 from harness.core.tensors import Port, Signature
 from harness.core.text import shown
-from harness.models import onnx_tensors
-from harness.models.graph import Array, Graph, Node, TensorType
+from harness.models import onnx_skim, onnx_tensors
+from harness.models.codes import Array
+from harness.models.graph import Graph, Node, TensorType
 
 
-def load(path: Path) -> onnx.ModelProto:
-    """The model without its external data."""
+def load(path: Path, lean: bool = True) -> onnx.ModelProto:
+    """The model without its external data. If `lean`, its own large tensors are left in the file too."""
     model = onnx.ModelProto()
     try:
-        model.ParseFromString(path.read_bytes())
+        model.ParseFromString(onnx_skim.without_large_tensors(path) if lean else path.read_bytes())
     except DecodeError:
         model.Clear()
     # A file that is cut between two fields still parses. The opsets come after the graph.
@@ -38,20 +39,24 @@ def node_name(node: onnx.NodeProto) -> str:
     return node.name or f"{node.op_type}({next(filter(None, node.output), '')})"
 
 
-def inspect(path: Path) -> tuple[Signature, tuple[Path, ...]]:
-    model = load(path)
+def weight_files(path: Path) -> tuple[Path, ...]:
     needs: dict[Path, int] = {}
-    for tensor in onnx_tensors.tensors_of(model):
+    for tensor in onnx_tensors.tensors_of(load(path)):
         if place := onnx_tensors.external_place(tensor, path):
             needs[place[0]] = max(needs.get(place[0], 0), place[1] + onnx_tensors.size_of(tensor))
+    needs.pop(path, None)
     for weights, needed in needs.items():
         require_file(weights, "weights file", needed)
-    inputs = tuple(_port(value) for value in _fed(model.graph))
-    return Signature(inputs, tuple(value.name for value in model.graph.output)), tuple(sorted(needs))
+    return tuple(sorted(needs))
+
+
+def signature(path: Path) -> Signature:
+    proto = load(path).graph
+    return Signature(tuple(map(_port, _fed(proto))), tuple(value.name for value in proto.output))
 
 
 def graph(path: Path) -> Graph:
-    model = _inlined(path)
+    model = _inlined(load(path))
     return _graph(model.graph, {opset.domain: opset.version for opset in model.opset_import}, path)
 
 
@@ -60,7 +65,7 @@ def weight_bytes(path: Path) -> int:
 
 
 def infer(path: Path, shapes: Mapping[str, tuple[int, ...]]) -> dict[str, TensorType]:
-    model = _without_inner_shapes(path)
+    model = _without_inner_shapes(load(path))
     for value in _fed(model.graph):
         value.CopyFrom(helper.make_tensor_value_info(value.name, value.type.tensor_type.elem_type, shapes[value.name]))
     try:
@@ -75,22 +80,21 @@ def infer(path: Path, shapes: Mapping[str, tuple[int, ...]]) -> dict[str, Tensor
 
 
 def expose(path: Path, tensors: list[str], target: Path) -> None:
-    model = _without_inner_shapes(path)
+    model = _without_inner_shapes(load(path, lean=False))
     del model.graph.output[:]
     model.graph.output.extend(onnx.ValueInfoProto(name=name) for name in tensors)
     target.write_bytes(model.SerializeToString())
 
 
-def _inlined(path: Path) -> onnx.ModelProto:
+def _inlined(model: onnx.ModelProto) -> onnx.ModelProto:
     from onnx.inliner import inline_local_functions
 
-    model = load(path)
     return inline_local_functions(model) if model.functions else model
 
 
-def _without_inner_shapes(path: Path) -> onnx.ModelProto:
+def _without_inner_shapes(model: onnx.ModelProto) -> onnx.ModelProto:
     """An exporter's notes on shapes may be for another batch size, or simply out of date."""
-    model = _inlined(path)
+    model = _inlined(model)
     del model.graph.value_info[:]
     for value in model.graph.output:
         if value.type.HasField("tensor_type"):
@@ -122,7 +126,9 @@ def _graph(proto: onnx.GraphProto, opsets: dict[str, int], path: Path) -> Graph:
             stored[node.output[0]] = _constant_value(*attributes.popitem())
             continue
         bodies = tuple(_graph(body, opsets, path) for body in onnx_tensors.bodies_of(node))
-        nodes.append(Node(node_name(node), node.op_type, tuple(node.input), tuple(node.output), attributes, bodies))
+        dtype = onnx_tensors.dtype_of(attributes["output_dtype"]) if attributes.get("output_dtype") else None
+        inputs, outputs = tuple(node.input), tuple(node.output)
+        nodes.append(Node(node_name(node), node.op_type, inputs, outputs, attributes, bodies, dtype=dtype))
 
     def evaluate(node: Node, value_of: Callable[[str], Array]) -> list[Array]:
         from onnx.reference import ReferenceEvaluator

@@ -11,7 +11,8 @@ from onnx import TensorProto, helper, numpy_helper
 from harness.core.errors import HarnessError, blamed_on
 from harness.core.tensors import FROM_NUMPY, stored_bytes
 from harness.core.text import shown
-from harness.models.graph import Array, Constant, TensorType
+from harness.models.codes import Array, Codes, fills_bytes, from_array, from_bytes, value_table
+from harness.models.graph import Constant, TensorType
 
 
 def dtype_of(element_type: int) -> str:
@@ -73,21 +74,32 @@ def external_place(tensor: TensorProto, model: Path) -> tuple[Path, int] | None:
 
 def constant(name: str, tensor: TensorProto | onnx.SparseTensorProto, model: Path) -> Constant:
     element_type = tensor.data_type if isinstance(tensor, TensorProto) else tensor.values.data_type
-    dtype = dtype_of(element_type)
+    stored = TensorType(dtype_of(element_type), tuple(tensor.dims))
+    problem = f"The {stored.dtype} tensor {name!r} of {shown(model)} cannot be decoded"
 
     def read() -> Array:
-        with blamed_on(f"The {dtype} tensor {name!r} of {shown(model)} cannot be decoded", "Export the model again."):
+        with blamed_on(problem, "Export the model again."):
             return _dense(tensor, model) if isinstance(tensor, TensorProto) else _sparse(tensor, model)
 
-    return Constant(name, TensorType(dtype, tuple(tensor.dims)), read)
+    def locate() -> Codes:
+        value_table(stored.dtype)
+        data = _mapped(tensor, model) if isinstance(tensor, TensorProto) and fills_bytes(stored.dtype) else None
+        return from_array(read()) if data is None else from_bytes(stored.dtype, stored.shape, data)
+
+    return Constant(name, stored, read, locate)
+
+
+def _mapped(tensor: TensorProto, model: Path) -> Array | None:
+    # onnx's own loader refuses external data behind a link, which is how the Hugging Face cache stores it.
+    place, size = external_place(tensor, model), size_of(tensor)
+    if place is None:
+        return None
+    return np.asarray(np.memmap(place[0], np.uint8, "r", place[1], (size,))) if size else np.empty(0, np.uint8)
 
 
 def _dense(tensor: TensorProto, model: Path) -> Array:
-    # onnx's own loader refuses external data behind a link, which is how the Hugging Face cache stores it.
-    if place := external_place(tensor, model):
-        with place[0].open("rb") as file:
-            file.seek(place[1])
-            tensor = TensorProto(data_type=tensor.data_type, dims=tensor.dims, raw_data=file.read(size_of(tensor)))
+    if (data := _mapped(tensor, model)) is not None:
+        tensor = TensorProto(data_type=tensor.data_type, dims=tensor.dims, raw_data=data.tobytes())
     return numpy_helper.to_array(tensor)
 
 

@@ -13,7 +13,7 @@ _FREE_INITIALIZERS = 4
 
 def upgrade(path: Path, opset: int) -> None:
     """Rewrite the file with at least this opset, a name for each node, and weights that are constants."""
-    model = onnx_format.load(path)
+    model = onnx_format.load(path, lean=False)
     now = next((entry.version for entry in model.opset_import if entry.domain in ("", "ai.onnx")), opset)
     if now < opset:
         problem = f"The recipe needs opset {opset}, and the model cannot be converted from {now}"

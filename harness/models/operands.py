@@ -12,6 +12,8 @@ class Operand(NamedTuple):
     axis: int = -1
 
 
+QUANTIZERS = frozenset({"FakeQuantize", "FakeConvert", "QuantizeLinear", "DequantizeLinear"})
+
 _FIRST, _SECOND, _THIRD = Operand(0), Operand(1), Operand(2)
 
 WEIGHT_OPERANDS: dict[str, tuple[Operand, ...]] = {
@@ -36,6 +38,7 @@ WEIGHT_OPERANDS: dict[str, tuple[Operand, ...]] = {
     **dict.fromkeys(
         ("Convolution", "GroupConvolution", "ConvolutionBackpropData", "GroupConvolutionBackpropData"), (_SECOND,)
     ),
+    "BinaryConvolution": (_SECOND,),
     **dict.fromkeys(("GRUSequence", "RNNSequence", "LSTMCell"), (Operand(3), Operand(4))),
     "LSTMSequence": (Operand(4), Operand(5)),
 }
@@ -44,10 +47,7 @@ WEIGHT_OPERANDS: dict[str, tuple[Operand, ...]] = {
 # not know does. These are the inputs of such operators that have a scale and a zero point beside them.
 MATRIX_OPERANDS: dict[str, tuple[Operand, ...]] = {
     **dict.fromkeys(("QLinearAdd", "QLinearMul"), (Operand(0, 1, 2), Operand(3, 4, 5))),
+    # Such a node runs, and is not part of a weight, only where its scale is no constant.
+    **dict.fromkeys(QUANTIZERS, (_FIRST,)),
     "QEmbedLayerNormalization": (Operand(2, 8, 13), Operand(3, 9, 14), Operand(4, 10, 15)),
 }
-
-QUANTIZERS = frozenset({"FakeQuantize", "QuantizeLinear", "DequantizeLinear"})
-
-# Their constants are biases, states or ranges, even where those are matrices.
-NO_MATRICES = QUANTIZERS | WEIGHT_OPERANDS.keys()

@@ -1,80 +1,94 @@
-"""A layer's weight, the same for every format, and its statistics."""
+"""A layer's weight, the same for every format."""
 
-import math
-from collections.abc import Iterator
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 
-from harness.core.tensors import BITS, is_integer
-from harness.models.graph import Array
+from harness.models.codes import Array, Codes, Stored, Tile, from_array, whole
 
-# Elements in one step of a pass, so that the wider copies that NumPy makes stay in the processor's cache.
-_STEP = 1 << 16
+
+@dataclass(frozen=True)
+class Spread:
+    """A value for the tensor, for each channel or for each block. `values` has the tensor's rank."""
+
+    values: Array
+    axis: int = 0
+    block: int = 1
+
+    @classmethod
+    def broadcast(cls, values: Array, shape: tuple[int, ...]) -> "Spread":
+        sizes = (1,) * (len(shape) - values.ndim) + values.shape
+        spread = values.reshape(sizes[len(sizes) - len(shape) :])
+        if np.broadcast_shapes(spread.shape, shape) != shape:
+            raise ValueError(f"parameters of shape {values.shape} do not fit a tensor of shape {shape}")
+        return cls(spread)
+
+    @classmethod
+    def along(cls, values: Array, shape: tuple[int, ...], axis: int, block: int = 0) -> "Spread":
+        """As ONNX has it: one value, a list of them along `axis`, or one for each `block` of that axis."""
+        if values.size == 1:
+            return cls.broadcast(values, shape)
+        axis %= len(shape)
+        if block:
+            return cls(values.reshape(*shape[:axis], -(-shape[axis] // block), *shape[axis + 1 :]), axis, block)
+        if values.ndim == 1:
+            return cls.broadcast(values.reshape(-1, *(1,) * (len(shape) - 1 - axis)), shape)
+        return cls.broadcast(values if values.ndim == len(shape) else np.expand_dims(values, -2), shape)
+
+    def at(self, tile: Tile) -> Array:
+        """The values that broadcast against a tile."""
+        cuts = [cut if size > 1 else slice(None) for cut, size in zip(tile, self.values.shape, strict=True)]
+        if self.block == 1:
+            return np.asarray(self.values[tuple(cuts)])
+        blocked, cuts[self.axis] = tile[self.axis], slice(None)
+        return self.values[tuple(cuts)].take(np.arange(blocked.start, blocked.stop) // self.block, self.axis)
+
+
+@dataclass(frozen=True)
+class Move:
+    """A transposition to this `order` of axes, or else a reshape to `shape`."""
+
+    order: tuple[int, ...] | None = None
+    shape: tuple[int, ...] = ()
 
 
 @dataclass(frozen=True)
 class Weight:
-    """`codes` are the stored values, and `zero_point` broadcasts against them. Floats have no `scales`."""
+    """An element is zero where its value equals its `zero_point`, or its entry of the `codebook` is 0.
 
-    dtype: str
-    codes: Array
-    zero_point: Array | None = None
-    scales: Array | None = None
+    `scales` multiply one another. `levels` is set where fewer codes are in use than the type has. `moves` lead
+    from the shape of the codes to the shape in which the node takes them.
+    """
 
+    codes: Codes
+    zero_point: Spread | None = None
+    scales: tuple[Codes, ...] = ()
+    codebook: Array | None = None
+    levels: int | None = None
+    moves: tuple[Move, ...] = ()
 
-@dataclass(frozen=True)
-class Statistics:
-    """The shares that need a histogram are None for types of more than 16 bits."""
+    def laid_out(self) -> "Weight":
+        """With its moves made, so that a zero point can line up with its codes."""
+        codes = self.codes
+        for move in self.moves:
+            if move.order is None and isinstance(codes, Stored):
+                codes = replace(codes, shape=move.shape)
+            else:
+                patterns = codes.patterns(whole(codes.shape))
+                patterns = patterns.reshape(move.shape) if move.order is None else patterns.transpose(move.order)
+                codes = replace(from_array(patterns, codes), origin=codes.origin)
+        return replace(self, codes=codes, moves=())
 
-    sparsity: float
-    special_val_ratio: float | None
-    top1_val_ratio: float | None
-    magnitude: float
-    infinite: int
-
-
-def statistics(weight: Weight) -> Statistics:
-    codes = weight.codes
-    zero_point = weight.zero_point
-    if zero_point is None:
-        # An unsigned tensor with no dequantization to read is taken to be centred on its middle code.
-        unsigned = is_integer(weight.dtype) and weight.dtype.startswith("u")
-        zero_point = np.array(1 << BITS[weight.dtype] - 1 if unsigned else 0)
-    special = commonest = None
-    if BITS[weight.dtype] <= 16:
-        values, counts = _histogram(codes)
-        power_of_two = np.abs(np.frexp(values)[0]) == 0.5
-        special = float(counts[power_of_two | (values == 0)].sum() / codes.size)
-        commonest = float(counts.max() / codes.size)
-    magnitude, infinite = _root_mean_square(codes if weight.scales is None else weight.scales)
-    return Statistics(np.count_nonzero(codes == zero_point) / codes.size, special, commonest, magnitude, infinite)
-
-
-def _pieces(array: Array) -> Iterator[Array]:
-    flat = array.reshape(-1)
-    return (flat[start : start + _STEP] for start in range(0, flat.size, _STEP))
-
-
-def _histogram(codes: Array) -> tuple[Array, Array]:
-    if codes.itemsize > 2:
-        return np.unique(codes, return_counts=True)
-    raw = np.dtype(f"u{codes.itemsize}")
-    counts = np.zeros(256**codes.itemsize, np.int64)
-    for piece in _pieces(codes.view(raw)):
-        counts += np.bincount(piece, minlength=counts.size)
-    used = np.flatnonzero(counts)
-    # Two bit patterns can be one value, as 0.0 and -0.0 are.
-    values, merged = np.unique(used.astype(raw).view(codes.dtype).astype(np.float64), return_inverse=True)
-    return values, np.bincount(merged, counts[used])
-
-
-def _root_mean_square(array: Array) -> tuple[float, int]:
-    """Over the values that are not infinite, and how many are. A mask rightly holds infinities."""
-    energy, infinite = 0.0, 0
-    for piece in _pieces(array):
-        values = piece.astype(np.float64)
-        kept = values[~np.isinf(values)]
-        energy += float(np.square(kept).sum())
-        infinite += values.size - kept.size
-    return math.sqrt(energy / max(array.size - infinite, 1)), infinite
+    def in_whole_blocks(self) -> "Weight":
+        """The same elements with the blocks of the zero point on an axis of their own, where they divide evenly."""
+        spread, shape = self.zero_point, self.codes.shape
+        if (
+            spread is None
+            or spread.block == 1
+            or shape[spread.axis] % spread.block
+            or not isinstance(self.codes, Stored)
+        ):
+            return self
+        split = (*shape[: spread.axis], shape[spread.axis] // spread.block, spread.block, *shape[spread.axis + 1 :])
+        zero_point = Spread(np.expand_dims(spread.values, spread.axis + 1))
+        return replace(self, codes=replace(self.codes, shape=split), zero_point=zero_point)

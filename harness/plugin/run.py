@@ -5,7 +5,7 @@ import secrets
 import shutil
 import tempfile
 from collections.abc import Generator
-from functools import cached_property
+from functools import cached_property, partial
 from itertools import takewhile
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
@@ -14,8 +14,10 @@ import pytest
 
 from harness.baselines import store
 from harness.core.errors import HarnessError
+from harness.core.files import write_whole
+from harness.core.progress import StatusLine
+from harness.plugin import progress
 from harness.plugin.options import Options
-from harness.plugin.progress import Progress
 from harness.report import summary
 from harness.report.result import Result
 
@@ -36,7 +38,7 @@ class Run:
         self.results: list[Result] = []
         # By its name in lower case: each suite collected so far, and the file that it is collected from.
         self.suites: dict[str, tuple[Declaration, Path]] = {}
-        self.progress = Progress(config)
+        self.progress = StatusLine(partial(progress.draw, config))
         self._config = config
         worker = getattr(config, "workerinput", None)
         self._is_worker = worker is not None
@@ -93,7 +95,7 @@ class Run:
         self.results.append(result)
         if result.text is not None and result.baseline and report.passed:
             try:
-                store.write(self._config.rootpath / result.baseline, result.text)
+                write_whole(self._config.rootpath / result.baseline, result.text, "baseline")
                 result.written = True
             except HarnessError as error:
                 result.status, result.failed, result.message = "error", True, str(error)

@@ -1,17 +1,21 @@
 """Columns of text."""
 
 import unicodedata
-from collections.abc import Sequence
+from collections.abc import Container, Sequence
 
 from harness.core.text import printable
 
 
-def table(rows: Sequence[Sequence[str]]) -> list[str]:
-    """Aligned lines. Nothing is cut or wrapped, so that a name can be searched for and copied."""
+def table(rows: Sequence[Sequence[str]], right: Container[int] = ()) -> list[str]:
+    """Aligned lines, to the right in the columns `right`. Nothing is cut or wrapped, so a name can be copied."""
     cells = [[printable(cell) for cell in row] for row in rows]
     widths = [max(map(_width, column)) for column in zip(*cells, strict=True)]
-    padded = ([cell + " " * (width - _width(cell)) for cell, width in zip(row, widths, strict=True)] for row in cells)
-    return ["   ".join(row).rstrip() for row in padded]
+
+    def padded(column: int, cell: str) -> str:
+        space = " " * (widths[column] - _width(cell))
+        return space + cell if column in right else cell + space
+
+    return ["   ".join(padded(column, cell) for column, cell in enumerate(row)).rstrip() for row in cells]
 
 
 def _width(text: str) -> int:

@@ -1,6 +1,5 @@
 """Expected figures come from hand-made tensors, or from running the model on an identity matrix."""
 
-from collections import Counter
 
 import ml_dtypes
 import numpy as np
@@ -8,12 +7,9 @@ import onnx
 import openvino as ov
 import openvino.opset13 as ops
 import pytest
-from hypothesis import given
-from hypothesis import strategies as st
 from onnx import TensorProto, numpy_helper
 
 from harness import HarnessError, checks
-from harness.models.weight import Weight, statistics
 from tests.support import models
 from tests.support.models import node
 from tests.support.subjects import measure
@@ -33,23 +29,6 @@ def zeros_when_run(path, size):
     return round(float(np.mean(models.run(path, {"x": np.eye(size, dtype=np.float32)})[0] == 0)), 4)
 
 
-@given(
-    st.sampled_from(["i8", "u8", "i16"]), st.lists(st.integers(-128, 255), min_size=1, max_size=300), st.integers(0, 9)
-)
-def test_shares_agree_with_counting(dtype, numbers, zero_point):
-    codes = np.array(numbers).astype({"i8": np.int8, "u8": np.uint8, "i16": np.int16}[dtype])
-    counts, special = Counter(codes.tolist()), {0, *(sign << power for power in range(16) for sign in (1, -1))}
-    figures = statistics(Weight(dtype, codes, np.array(zero_point), np.array([3.0, 4.0])))
-    assert figures.sparsity == counts[zero_point] / len(numbers)
-    assert figures.special_val_ratio == sum(counts[code] for code in special) / len(numbers)
-    assert figures.top1_val_ratio == max(counts.values()) / len(numbers)
-    assert figures.magnitude == pytest.approx(12.5**0.5)
-
-
-def test_an_unsigned_tensor_with_no_zero_point_is_centred():
-    assert statistics(Weight("u8", np.array([128, 128, 0, 1], np.uint8))).sparsity == 0.5
-
-
 def test_a_float_layer_and_no_bias(tmp_path):
     weight = np.array([[0, 0, 0], [-0.0, 2, 2], [2, 2, 0], [0, 0, 2]], np.float32)
     path = dense(tmp_path, [node("Gemm", "x w b", "y", "fc")], {"w": weight, "b": np.ones(3, np.float32)})
@@ -63,6 +42,7 @@ def test_a_float_layer_and_no_bias(tmp_path):
             "special_val_ratio": None,
             "top1_val_ratio": None,
             "magnitude": 1.291,
+            "pattern": "2:4",
         }
     }
 

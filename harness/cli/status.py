@@ -1,0 +1,3 @@
+"""The exit statuses of every command."""
+
+PASS, REGRESSION, UNUSABLE = 0, 1, 2

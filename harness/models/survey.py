@@ -1,0 +1,98 @@
+"""The figures of every layer of a model, counted on every core."""
+
+import os
+from collections import deque
+from collections.abc import Callable, Iterator
+from concurrent.futures import Future, ThreadPoolExecutor
+from dataclasses import dataclass
+
+from harness.models import layers
+from harness.models.codes import Tile, UndecodableError
+from harness.models.counting import Count, Counter
+from harness.models.graph import Graph
+from harness.models.layers import Layer
+from harness.models.orientation import axes_of
+from harness.models.statistics import Statistics, has_nan, statistics
+from harness.models.structure import Structure, structure
+from harness.models.weight import Weight
+
+_TILES_IN_A_JOB = 4
+
+
+@dataclass(frozen=True)
+class LayerFigures:
+    """`statistics` is None where the stored type cannot be decoded."""
+
+    layer: Layer
+    dtype: str
+    shape: tuple[int, ...]
+    statistics: Statistics | None
+    structure: Structure | None = None
+
+
+@dataclass(frozen=True)
+class Survey:
+    """`stray_nan` has the name and the layer of each tensor with a NaN that no row counts, such as a bias."""
+
+    layers: list[LayerFigures]
+    stray_nan: list[tuple[str, str]]
+
+
+def survey(graph: Graph, with_structure: bool, progress: Callable[[str], None] = lambda text: None) -> Survey:
+    found, cores = layers.layers(graph), _cores()
+    figures: list[LayerFigures] = []
+    counted: set[object] = set()
+    # A few layers at a time, so that a weight which had to be decoded whole is soon let go.
+    pending: deque[Callable[[], LayerFigures]] = deque()
+    with ThreadPoolExecutor(cores) as pool:
+        try:
+            for number, layer in enumerate(found, 1):
+                progress(f"counting weights: layer {number:,} of {len(found):,}")
+                pending.append(_start(layer, pool, with_structure, counted))
+                if len(pending) > cores:
+                    figures.append(pending.popleft()())
+            figures += [finish() for finish in pending]
+        finally:
+            pool.shutdown(cancel_futures=True)
+    return Survey(figures, list(_stray_nan(graph, counted)))
+
+
+def _start(
+    layer: Layer, pool: ThreadPoolExecutor, with_structure: bool, counted: set[object]
+) -> Callable[[], LayerFigures]:
+    try:
+        weight = layer.weight()
+    except UndecodableError as error:
+        figures = LayerFigures(layer, error.args[0], layer.source.type.shape if layer.source else (), None)
+        return lambda: figures
+    counted.update(codes.origin for codes in (weight.codes, *weight.scales))
+    counter = Counter(weight)
+    tiles = counter.tiles()
+    starts = range(0, len(tiles), _TILES_IN_A_JOB)
+    jobs = [pool.submit(_count, counter, tiles[start : start + _TILES_IN_A_JOB]) for start in starts]
+    zeros = pool.submit(structure, counter, *axes_of(layer, weight)) if with_structure else None
+    return lambda: _finish(layer, weight, jobs, zeros)
+
+
+def _count(counter: Counter, tiles: list[Tile]) -> Count:
+    return sum(map(counter.count, tiles), Count())
+
+
+def _finish(layer: Layer, weight: Weight, jobs: list[Future[Count]], zeros: Future[Structure] | None) -> LayerFigures:
+    count = Count()
+    while jobs:
+        count += jobs.pop().result()
+    codes = weight.codes
+    return LayerFigures(layer, codes.dtype, codes.shape, statistics(weight, count), zeros.result() if zeros else None)
+
+
+def _stray_nan(graph: Graph, counted: set[object]) -> Iterator[tuple[str, str]]:
+    for constant, user in layers.constants(graph):
+        if constant not in counted and constant.type.dtype.startswith(("f", "bf")):
+            counted.add(constant)
+            if has_nan(constant.codes()):
+                yield constant.name, user.name
+
+
+def _cores() -> int:
+    return len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1
