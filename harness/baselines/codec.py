@@ -9,13 +9,13 @@ from dataclasses import asdict
 from typing import Any, TypeVar
 
 from harness.core.errors import DeclarationError
-from harness.core.observation import TABLES, Acceptance, Baseline, Fingerprint, Observation, Row
+from harness.core.observation import Acceptance, Baseline, Fingerprint, Observation, Row
 from harness.core.tolerance import Tolerance
 
 SCHEMA = 1
 
 _T = TypeVar("_T")
-_KEYS = {"accepted", "breakdown", "correct", "data", "metrics", "provenance", "reported", "schema", "tolerances"}
+_UNJUDGED = {"accepted", "breakdown", "provenance", "reported", "schema"}
 _KINDS = {dict: "an object", list: "a list", str: "text", int: "a whole number", bool: "true or false"}
 
 
@@ -44,7 +44,8 @@ def dumps(baseline: Baseline) -> str:
 
 def digest(figures: Observation) -> str:
     """A digest of all that can decide a verdict."""
-    return hashlib.sha256(json.dumps(_judged(figures), sort_keys=True).encode()).hexdigest()[:16]
+    present = {key: value for key, value in _judged(figures).items() if value}
+    return hashlib.sha256(json.dumps(present, sort_keys=True).encode()).hexdigest()[:16]
 
 
 def loads(content: bytes) -> Baseline:
@@ -54,7 +55,7 @@ def loads(content: bytes) -> Baseline:
         raise NewerSchemaError(f"it has format {schema}, and this release reads format {SCHEMA}")
     if schema < 1:
         raise DamagedError(f"there is no format {schema}")
-    if unknown := document.keys() - _KEYS - set(TABLES):
+    if unknown := document.keys() - _UNJUDGED - _judged(Observation({}, {})).keys():
         raise DamagedError(f"it has the unknown key {min(unknown)!r}")
     for key in ("metrics", "tolerances"):
         _typed(document.get(key), dict, key)
@@ -65,6 +66,7 @@ def loads(content: bytes) -> Baseline:
         slices=_rows(document, "slices"),
         data=_record(Fingerprint, document, "data"),
         correct={name: _bitmap(text, name) for name, text in _section(document, "correct", str).items()},
+        conditions=_section(document, "conditions", str),
         reported={name: _number(value, name) for name, value in _section(document, "reported", object).items()},
         breakdown={name: _section(document["breakdown"], name, int) for name in _section(document, "breakdown", dict)},
         provenance=_section(document, "provenance", str),
@@ -80,6 +82,7 @@ def _judged(figures: Observation) -> dict[str, Any]:
         "layers": [dict(row) for row in figures.layers],
         "slices": [dict(row) for row in figures.slices],
         "data": figures.data and asdict(figures.data),
+        "conditions": dict(figures.conditions),
         "correct": {name: base64.b64encode(bits).decode() for name, bits in figures.correct.items()},
     }
 

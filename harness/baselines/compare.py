@@ -6,7 +6,7 @@ from dataclasses import replace
 from typing import Any
 
 from harness.baselines import paired
-from harness.baselines.matching import MATCHERS
+from harness.baselines.matching import MATCHERS, renamed_metrics, with_names
 from harness.core.observation import TABLES, Observation, Row
 from harness.core.text import counted
 from harness.core.tolerance import Tolerance
@@ -21,22 +21,30 @@ def compare(observed: Observation, stored: Observation | None) -> Verdict:
 
     The verdict lists every metric, and those figures of layers and slices that did not simply pass.
     """
-    faults = (*_not_finite(observed), *_broken_floors(observed))
-    if faults:
+    if faults := tuple(_not_finite(observed)):
         return Verdict(Status.ERROR, remarks=faults)
+    verdict, floors = _against(observed, stored), tuple(_broken_floors(observed))
+    return Verdict(Status.ERROR, verdict.shifts, (*floors, *verdict.remarks)) if floors else verdict
+
+
+def _against(observed: Observation, stored: Observation | None) -> Verdict:
     if stored is None:
         return Verdict(Status.MISSING, tuple(_side_by_side(observed, Observation({}, {}), Status.MISSING)))
+    renames = renamed_metrics(stored, observed)
+    stored = with_names(stored, renames)
+    remarks = [Remark(Status.CHANGED, "renamed", f"{old} is now {new}.") for old, new in renames.items()]
+    remarks += _loosened(observed, stored)
     if observed.data != stored.data:
-        remarks = (_other_data(observed, stored), *_loosened(observed, stored))
-        return Verdict(Status.STALE, tuple(_side_by_side(observed, stored, Status.STALE)), remarks)
+        shifts = tuple(_side_by_side(observed, stored, Status.STALE))
+        return Verdict(Status.STALE, shifts, (_other_data(observed, stored), *remarks))
 
     shifts = (*_metric_shifts(observed, stored), *_row_shifts(observed, stored))
-    remarks = (*_paired_tests(observed, stored), *_loosened(observed, stored))
+    remarks = [*_paired_tests(observed, stored), *_other_conditions(observed, stored).values(), *remarks]
     found = {shift.status for shift in shifts} | {remark.status for remark in remarks} | {Status.PASSED}
     # A refresh writes what is missing with no questions asked, so a new figure must not hide another failure.
     if any(status.fails for status in found - {Status.MISSING}):
         found.discard(Status.MISSING)
-    return Verdict(min(found, key=lambda status: status.rank), shifts, remarks)
+    return Verdict(min(found, key=lambda status: status.rank), shifts, tuple(remarks))
 
 
 def _not_finite(observed: Observation) -> Iterator[Remark]:
@@ -78,6 +86,14 @@ def _other_data(observed: Observation, stored: Observation) -> Remark:
     return Remark(Status.STALE, "data", f"The evaluation data were {was}, and are now {now}.")
 
 
+def _other_conditions(observed: Observation, stored: Observation) -> dict[str, Remark]:
+    return {
+        name: Remark(Status.STALE, "data", f"{name} was measured with {stored.conditions[name]}, and now with {now}.")
+        for name, now in observed.conditions.items()
+        if stored.conditions.get(name, now) != now
+    }
+
+
 def _loosened(observed: Observation, stored: Observation) -> Iterator[Remark]:
     for name, was in stored.tolerances.items():
         now = observed.tolerances.get(name)
@@ -105,8 +121,11 @@ def _paired_tests(observed: Observation, stored: Observation) -> Iterator[Remark
 
 
 def _metric_shifts(observed: Observation, stored: Observation) -> Iterator[Shift]:
+    incomparable = _other_conditions(observed, stored)
     for name, value in observed.metrics.items():
-        if name in stored.metrics:
+        if name in incomparable:
+            yield Shift(Status.STALE, name, stored.metrics.get(name), value)
+        elif name in stored.metrics:
             yield _shift(name, value, stored.metrics[name], _in_force(name, observed, stored), {})
         else:
             yield Shift(Status.MISSING, name, None, value)
@@ -143,6 +162,8 @@ def _shift(figure: str, now: Any, was: Any, tolerances: list[Tolerance], row: Ro
         now, was = math.dist(now, was) / math.sqrt(len(now)) / row["rms"], 0.0
     elif not (isinstance(now, int | float) and isinstance(was, int | float)):
         return Shift(Status.CHANGED, figure, was, now)
+    if caps := [tolerance.cap for tolerance in tolerances if tolerance.cap]:
+        now, was = min(now, *caps), min(was, *caps)
     judgements = [(*_judge(now, was, tolerance, row), tolerance.better) for tolerance in tolerances]
     status, allowed, better = min(judgements, key=lambda judgement: (judgement[0].rank, judgement[1]))
     return Shift(status, figure, was, now, allowed, better)

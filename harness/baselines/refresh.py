@@ -1,11 +1,15 @@
 """What a refresh may write, as one pure function."""
 
+from collections.abc import Mapping
 from dataclasses import dataclass, replace
+from typing import TypeVar
 
 from harness.baselines import codec
-from harness.baselines.matching import MATCHERS
+from harness.baselines.matching import MATCHERS, renamed_metrics, with_names
 from harness.core.observation import Acceptance, Baseline, Observation, Row
 from harness.core.verdict import Status, Verdict
+
+_T = TypeVar("_T")
 
 
 @dataclass(frozen=True)
@@ -30,7 +34,7 @@ def refreshed(observed: Observation, stored: Baseline | None, verdict: Verdict, 
     if stored is None or verdict.status is Status.REGRESSED or observed.data != stored.figures.data:
         figures = observed
     else:
-        figures = _merged(observed, stored.figures, verdict)
+        figures = _merged(observed, with_names(stored.figures, renamed_metrics(stored.figures, observed)), verdict)
     if consent.reason and verdict.status.fails:
         worse = verdict.status is Status.REGRESSED
         return Baseline(figures, Acceptance(consent.reason, codec.digest(figures), worse))
@@ -47,11 +51,16 @@ def _merged(observed: Observation, stored: Observation, verdict: Verdict) -> Obs
     taken = {(shift.table, shift.row, shift.figure) for shift in verdict.shifts if shift.status is not Status.PASSED}
     kept = {name for name in observed.metrics if ("", "", name) not in taken}
     source = observed if taken else stored
+
+    def by_metric(new: Mapping[str, _T], old: Mapping[str, _T]) -> dict[str, _T]:
+        return {**new, **{name: value for name, value in old.items() if name in kept}}
+
     return replace(
         observed,
-        metrics={name: (stored if name in kept else observed).metrics[name] for name in observed.metrics},
-        correct={**observed.correct, **{name: bits for name, bits in stored.correct.items() if name in kept}},
-        breakdown={**observed.breakdown, **{name: parts for name, parts in stored.breakdown.items() if name in kept}},
+        metrics=by_metric(observed.metrics, stored.metrics),
+        correct=by_metric(observed.correct, stored.correct),
+        conditions=by_metric(observed.conditions, stored.conditions),
+        breakdown=by_metric(observed.breakdown, stored.breakdown),
         layers=_merged_rows("layers", observed, stored, taken, verdict.status),
         slices=_merged_rows("slices", observed, stored, taken, verdict.status),
         reported=source.reported,

@@ -12,7 +12,7 @@ from harness.core.observation import Baseline
 from harness.core.text import shown
 
 # The folder of hand-written tests. No suite's name starts with an underscore.
-_HAND_WRITTEN = "_tests"
+HAND_WRITTEN = "_tests"
 
 
 @dataclass(frozen=True)
@@ -51,7 +51,7 @@ def hand_written_key(file: str, test: str) -> str:
     folders = [_file_name(part, r"[\w-][\w.-]*") for part in file.removesuffix(".py").split("/")]
     # Ids that differ only in letter case would share a file on macOS and Windows.
     name = _file_name(test.replace("::", "."), r"(Test\w*\.)*[a-z0-9_]+(\[[a-z0-9_.+=,-]*\])?")
-    return "/".join([_HAND_WRITTEN, *folders, name])
+    return "/".join([HAND_WRITTEN, *folders, name])
 
 
 def _file_name(text: str, plain: str) -> str:

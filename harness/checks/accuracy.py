@@ -68,7 +68,7 @@ class Accuracy:
                 name: term.tolerance if name in right_or_wrong else replace(term.tolerance, alpha=None)
                 for name, term in self._terms.items()
             },
-            correct={name: np.packbits(scores[name]).tobytes() for name in right_or_wrong},
+            correct={name: _bitmap(self._terms[name].metric, scores[name]) for name in right_or_wrong},
             original={name: _figure(self._terms[name].metric, values) for name, values in original.items()},
         )
 
@@ -124,6 +124,11 @@ def _batch_scores(metric: Metric, batch: Batch, labels: NDArray[Any]) -> NDArray
             "Return one number or boolean for each sample from `score`.",
         )
     return values if hasattr(metric, "reduce") else values.reshape(-1)
+
+
+def _bitmap(metric: Metric, scores: NDArray[np.bool_]) -> bytes:
+    """Where lower is better, as for an error rate, true means wrong."""
+    return np.packbits(scores if metric.better == "higher" else ~scores).tobytes()
 
 
 def _figure(metric: Metric, scores: NDArray[Any]) -> float:

@@ -1,6 +1,7 @@
 """How close a model's outputs are to the original's, and the original's to what they were."""
 
 import math
+import statistics
 from collections import defaultdict
 from collections.abc import Iterator
 from dataclasses import dataclass
@@ -9,6 +10,7 @@ from typing import Any, ClassVar
 import numpy as np
 from numpy.typing import NDArray
 
+from harness.checks.masks import masked, tamed
 from harness.checks.pairing import paired_outputs
 from harness.checks.protocol import Subject
 from harness.checks.sketch import sketched_by_axis
@@ -25,6 +27,9 @@ Array = NDArray[Any]
 _SLICE_EXTRA_DB = 2.5
 _SLICE_SCATTER_DB = 24.0
 _SLICE_SKETCH_FACTOR = 10
+_HIGHEST_CAP = 100
+# Enough that rounding stays well below what the highest cap lets through.
+_SKETCH_DIGITS = 7
 # Keeps the ratio of an output that is all zeros defined.
 _TINY = 1e-30
 
@@ -45,6 +50,8 @@ class Fidelity:
     def __post_init__(self) -> None:
         if arguments.amount("max_drop", self.max_drop) >= arguments.amount("cap", self.cap):
             raise DeclarationError(f"cap is {self.cap!r}, which leaves no drop to see.", "Make it more than max_drop.")
+        if self.cap > _HIGHEST_CAP:
+            raise DeclarationError(f"cap is {self.cap!r}, which float32 noise alone can break.", "Give 100 or less.")
 
     def measure(self, subject: Subject) -> Observation:
         observation = self._ratios(subject, subject.original) if subject.original else self._sketches(subject)
@@ -70,10 +77,10 @@ class Fidelity:
             if name in class_figures and None not in (output.shape or ()):
                 flips, divergence = np.concatenate(class_figures[name]).mean(0).tolist()
                 reported |= {f"flips[{name}]": round(flips, 6), f"kl[{name}]": rounded(divergence, 3)}
-        tolerances = dict.fromkeys(metrics, Tolerance(absolute=self.max_drop, better="higher"))
+        tolerances = dict.fromkeys(metrics, Tolerance(absolute=self.max_drop, better="higher", cap=self.cap))
         if slices:
             drop = round(self.max_drop + _SLICE_EXTRA_DB, 9)
-            tolerances["snr_db"] = Tolerance(absolute=drop, scatter=_SLICE_SCATTER_DB, better="higher")
+            tolerances["snr_db"] = Tolerance(absolute=drop, scatter=_SLICE_SCATTER_DB, better="higher", cap=self.cap)
         return Observation(metrics, tolerances, slices=slices, reported=reported)
 
     def _ratio(self, part: Slice, rms: float) -> float:
@@ -86,20 +93,18 @@ class Fidelity:
             for name, array in batch.outputs.items():
                 if array.dtype.kind in "biuf":
                     values = array.astype(np.float64)
-                    # An infinity counts by its sign, so that one that comes or goes is still a change.
-                    np.nan_to_num(values, copy=False, posinf=1.0, neginf=-1.0)
+                    masks = masked(values)
+                    values[masks] = tamed(values[masks])
                     energy, sketch = summed_by_axis(np.square(values)), sketched_by_axis(values, batch.start)
                     by_axis = [np.hstack(pair) for pair in zip(energy, sketch, strict=True)]
                     sums.setdefault(name, AxisSums(name)).add(values.shape, by_axis)
 
-        # Enough digits that rounding stays a hundredth of what the cap lets through.
-        digits = 3 + math.ceil(self.cap / 20)
         metrics, rows = {}, list[Row]()
         for name, output in sums.items():
             whole, shape = output.whole(), [-1 if size is None else size for size in output.shape or ()]
-            metrics[f"rms[{name}]"] = rounded(_rms(whole), digits)
-            rows.append({**_sketch_row(whole, _rms(whole), "sketch", digits), "shape": shape})
-            rows += [_sketch_row(part, rms, "slice_sketch", digits - 1) for part, rms in _slices(output)]
+            metrics[f"rms[{name}]"] = rounded(_rms(whole), _SKETCH_DIGITS)
+            rows.append({**_sketch_row(whole, _rms(whole), "sketch", _SKETCH_DIGITS), "shape": shape})
+            rows += [_sketch_row(part, rms, "slice_sketch", _SKETCH_DIGITS - 1) for part, rms in _slices(output)]
         share = rounded(10 ** (-self.cap / 20), 6)
         tolerances = {
             **dict.fromkeys(metrics, Tolerance(relative=share)),
@@ -115,8 +120,10 @@ def _rms(part: Slice) -> float:
 
 
 def _slices(output: AxisSums) -> Iterator[tuple[Slice, float]]:
-    least = SMALLEST_SLICE * _rms(output.whole())
-    return ((part, max(_rms(part), least)) for part in output.slices())
+    parts = list(output.slices())
+    # The median, since a few huge slices would lift the floor above all the rest.
+    typical = statistics.median([rms for rms in map(_rms, parts) if rms > _TINY] or [_TINY])
+    return ((part, max(_rms(part), SMALLEST_SLICE * typical)) for part in parts)
 
 
 def _sketch_row(part: Slice, rms: float, column: str, digits: int) -> Row:

@@ -58,6 +58,9 @@ class Memory:
         if unknown := [buffer.tensor for buffer in buffers if buffer.tensor not in types]:
             types |= _types_from_a_run(model, unknown, _feed(model, shapes, subject))
         peak = activations.peak(buffers, types)
+        # A shape that the model fixes is the model's own to answer for. One that the suite chose is not.
+        free = [port.name for port in model.signature.inputs if _batch_of_one(port) != shapes[port.name]]
+        chosen = " and ".join(shape_text(shapes[name]) for name in free)
         growth = Tolerance(relative=self.max_growth, better="lower")
         return Observation(
             metrics={
@@ -71,7 +74,7 @@ class Memory:
                 "peak_activation_bytes": growth,
             },
             breakdown={"weight_bytes": layers.bytes_by_node(graph), "peak_activation_bytes": peak},
-            provenance={f"input {name}": shape_text(shape) for name, shape in shapes.items()},
+            conditions={"peak_activation_bytes": f"inputs of {chosen}"} if chosen else {},
         )
 
     def _shapes(self, model: ModelFile, subject: Subject) -> Shapes:

@@ -6,6 +6,7 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
+from harness.checks.masks import masked, tamed
 from harness.checks.protocol import Subject
 from harness.core.batch import Batch
 from harness.core.errors import HarnessError
@@ -61,5 +62,7 @@ def _comparable(name: str, wanted: Array, got: Array, where: str) -> tuple[Array
             "Look for an overflow: keep the layer that causes it in float32.",
             bad_input=False,
         )
-    wanted[infinite] = got[infinite] = 0
+    masks = masked(wanted) & masked(got)
+    got[masks] = tamed(got[masks]) - tamed(wanted[masks])
+    wanted[masks] = 0
     return wanted, got

@@ -21,7 +21,7 @@ _SHORT_AXIS = 128
 _END = 8
 _GROUPS = 16
 
-# A slice counts as no smaller than this share of its output's RMS. Below it lies float noise.
+# A slice counts as no smaller than this share of the RMS of its output's typical slice. Below it lies float noise.
 SMALLEST_SLICE = 1e-5
 
 

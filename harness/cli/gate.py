@@ -34,7 +34,7 @@ def refresh(given: argparse.Namespace) -> int:
 
 def _finish(given: argparse.Namespace, status: int, observer: Observer) -> int:
     if given.json:
-        # A test that crashed, or failed before its figures were judged, has a report but no result.
+        # A file that cannot be collected, or a test that crashed or failed by itself, has a report but no result.
         others = [
             Result(report.nodeid, Status.ERROR, failed=True, message=report.longreprtext)
             for report in observer.failures

@@ -18,11 +18,13 @@ class Observer:
     def __init__(self) -> None:
         self.items: list[pytest.Item] = []
         self.results: list[Result] = []
-        self.failures: list[pytest.TestReport] = []
+        self.failures: list[pytest.TestReport | pytest.CollectReport] = []
         self.collected = True
 
     def pytest_collectreport(self, report: pytest.CollectReport) -> None:
-        self.collected &= not report.failed
+        if report.failed:
+            self.collected = False
+            self.failures.append(report)
 
     def pytest_collection_finish(self, session: pytest.Session) -> None:
         self.items = session.items

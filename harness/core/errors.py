@@ -1,5 +1,6 @@
 """Errors that are shown as a message, with no traceback of ours."""
 
+import errno
 import linecache
 import traceback
 from collections.abc import Iterator
@@ -50,5 +51,7 @@ def blamed_on(problem: str, remedy: str) -> Iterator[None]:
     except HarnessError:
         raise
     except Exception as error:
+        if isinstance(error, OSError) and error.errno in (errno.ENOSPC, errno.EDQUOT):
+            remedy = "Free some space, or point TMPDIR at a larger disk."
         lines = [f"{problem}:", f"{type(error).__name__}: {error}".strip(), *users_lines(error)]
         raise HarnessError("\n".join(lines), remedy) from error

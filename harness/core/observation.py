@@ -39,6 +39,8 @@ class Observation:
     data: Fingerprint | None = None
     # For each metric whose samples are right or wrong: a bitmap, first sample in the high bit.
     correct: Mapping[str, bytes] = field(default_factory=dict)
+    # For a metric that depends on more than the model: on what. Under other conditions it cannot be compared.
+    conditions: Mapping[str, str] = field(default_factory=dict)
     # The original model's metrics in the same run, for `retain`. They are not stored.
     original: Mapping[str, float] = field(default_factory=dict)
 

@@ -18,7 +18,7 @@ class Tolerance:
     """A figure may move by `absolute`, or by `relative` times its baseline, whichever is more.
 
     With `better`, only a move the other way fails; without it, any move does. `alpha` adds the paired
-    test, and `retain` a floor as a share of the original model's figure.
+    test, and `retain` a floor as a share of the original model's figure. Figures above `cap` count as `cap`.
 
     A figure of a layer or slice with `n` elements gets more room where `n` is small: at least
     `elements / n`, plus `scatter / sqrt(n)`.
@@ -29,11 +29,12 @@ class Tolerance:
     better: Better | None = None
     alpha: float | None = None
     retain: float | None = None
+    cap: float | None = None
     elements: float = 0.0
     scatter: float = 0.0
 
     def __post_init__(self) -> None:
-        for term in _WIDTHS + _GUARDS:
+        for term in (*_WIDTHS, *_GUARDS, "cap"):
             if term in _WIDTHS or getattr(self, term) is not None:
                 object.__setattr__(self, term, arguments.amount(term, getattr(self, term)))
         if self.better is not None:
@@ -55,6 +56,8 @@ class Tolerance:
         """The terms that let through something that `stored` would not."""
         terms = [term for term in _WIDTHS if getattr(self, term) > getattr(stored, term)]
         terms += [term for term in _GUARDS if (getattr(self, term) or 0) < (getattr(stored, term) or 0)]
+        if (self.cap or math.inf) < (stored.cap or math.inf):
+            terms.append("cap")
         if self.better not in (None, stored.better):
             terms.append("better")
         return terms

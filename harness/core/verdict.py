@@ -46,7 +46,7 @@ class Remark:
     """A finding that is no pair of figures."""
 
     status: Status
-    kind: Literal["not finite", "floor", "paired test", "data", "loosened", "removed"]
+    kind: Literal["not finite", "floor", "paired test", "data", "loosened", "removed", "renamed"]
     text: str
 
 

@@ -1,5 +1,6 @@
 """What every dataset can do: stream, split and preprocess."""
 
+import copy
 import hashlib
 from abc import ABC, abstractmethod
 from collections import Counter
@@ -104,7 +105,8 @@ class _Mapped(_Derived):
     def _samples(self, root: Path, keep: Container[int] | None) -> Iterator[Sample]:
         for sample in self._whole._samples(root, keep):
             with blamed_on(f"Preprocessing failed on {sample.origin}", "Mend the function that is given to `map`."):
-                inputs = self._function(sample.inputs)
+                # A copy, since a function that works in place would change a list of samples for good.
+                inputs = self._function(copy.deepcopy(sample.inputs))
             yield replace(sample, inputs=as_inputs(inputs, f"{sample.origin}, after `map`,"))
 
 

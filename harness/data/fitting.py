@@ -97,9 +97,9 @@ def _whole(array: Array, port: Port) -> Array:
 def _shape_remedy(shape: tuple[int, ...], port: Port) -> str:
     row = (port.shape or ())[1:]
     if len(shape) == 3 and _is_row((shape[2], *shape[:2]), port):
-        return "The data have their channels last. Add `.map(lambda x: x.transpose(2, 0, 1))` to the dataset."
+        return "The data have their channels last. Transpose each sample, as in `.map(lambda x: x.transpose(2, 0, 1))`."
     if len(shape) == 3 and _is_row((*shape[1:], shape[0]), port):
         return 'The model wants its channels last. Use layout="NHWC", or `.map(lambda x: x.transpose(1, 2, 0))`.'
     if row and None not in row and math.prod(size or 0 for size in row) == math.prod(shape):
-        return f"Add `.map(lambda x: x.reshape({', '.join(map(str, row))}))` to the dataset."
+        return f"Reshape each sample, as in `.map(lambda x: x.reshape({', '.join(map(str, row))}))`."
     return f"Make each sample {shape_text(row)}: the input's shape without its batch axis."

@@ -33,7 +33,7 @@ def as_array(value: object, what: str) -> Array:
     if array.dtype.hasobject:
         raise HarnessError(
             f"{what} is a {type(value).__name__}, which is no array of numbers or text.",
-            "A sample is `inputs` or the tuple `(inputs, label)`. Inputs are an array, or a dict of arrays by name.",
+            "A sample is `inputs` or `(inputs, label)`: a tuple, not a list. Inputs are an array, or a dict of them.",
         )
     return array
 

@@ -5,7 +5,7 @@ from os import PathLike
 from pathlib import Path
 from typing import Any
 
-import xxhash
+import numpy as np
 
 from harness.core.errors import DeclarationError, blamed_on
 from harness.data.dataset import Dataset
@@ -18,7 +18,7 @@ class Samples(Dataset):
     """Anything that can be iterated again and again, or a function that returns an iterable.
 
     Each sample is `inputs` or the tuple `(inputs, label)`. The data are fingerprinted as they are yielded,
-    unless there is a `key`, here or as an attribute of `source`: then they are the same while the key is.
+    unless there is a `key`, here or as an attribute of `source`: then the key stands for the inputs.
     """
 
     def __init__(self, source: Source, *, key: str | None = None) -> None:
@@ -65,8 +65,7 @@ class Samples(Dataset):
         inputs = as_inputs(given, origin)
         # A copy, since a loader may fill one buffer again for the next sample.
         label = None if label is None else as_array(label, f"The label of {origin}").copy()
-        stored = digest(inputs, label) if self._key is None else xxhash.xxh3_128_digest(f"{index} {self._key}".encode())
-        return Sample(inputs, label, stored, origin)
+        return Sample(inputs, label, digest(inputs if self._key is None else np.array(str(self._key)), label), origin)
 
 
 def as_dataset(source: Dataset | Source) -> Dataset:

@@ -7,7 +7,7 @@ from pathlib import Path
 from harness.baselines import codec, store
 from harness.baselines.compare import compare
 from harness.baselines.refresh import Consent, refreshed
-from harness.core.errors import HarnessError
+from harness.core.errors import HarnessError, blamed_on
 from harness.core.observation import Baseline, Observation
 from harness.core.verdict import Status, Verdict
 
@@ -34,14 +34,25 @@ def settle(measure: Callable[[], Observation], key: str, baselines: store.Store,
     try:
         stored = store.read(source) if source else None
         observed = measure()
+        verdict = compare(observed, stored.figures if stored else None)
+        # A variant gets a file of its own only where the plain baseline does not pass.
+        wanted = verdict.status.fails or source == baselines.target(key)
+        return Outcome(
+            verdict, source, None, observed, stored, _text(observed, stored, verdict, consent if wanted else None)
+        )
     except HarnessError as error:
         return Outcome(Verdict(Status.ERROR), source, error)
     except OSError as error:
         problem = HarnessError(f"A file could not be used: {error}", "Check its permissions, and the free disk space.")
         return Outcome(Verdict(Status.ERROR), source, problem)
 
-    verdict = compare(observed, stored.figures if stored else None)
-    # A variant gets a file of its own only where the plain baseline does not pass.
-    wanted = verdict.status.fails or source == baselines.target(key)
-    fresh = refreshed(observed, stored, verdict, consent) if consent and wanted else None
-    return Outcome(verdict, source, None, observed, stored, codec.dumps(fresh) if fresh else None)
+
+def _text(observed: Observation, stored: Baseline | None, verdict: Verdict, consent: Consent | None) -> str | None:
+    with blamed_on("The figures cannot be stored", "Give only names and finite numbers from the check."):
+        fresh = refreshed(observed, stored, verdict, consent) if consent else None
+        if fresh is None:
+            return None
+        # What is written must read back.
+        text = codec.dumps(fresh)
+        codec.loads(text.encode())
+        return text

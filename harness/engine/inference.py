@@ -32,6 +32,7 @@ class Inference:
         self._session, self._signature, self._title = session, signature, title
         # Outputs with no batch axis, such as a list of detections. With any, samples run one at a time.
         self._unbatched: set[str] = set()
+        self._probed = False
 
     def run(self, samples: Callable[[], Iterable[Sample]], batch_size: int | None, target: Path) -> Tally:
         """Store the outputs and labels at `target`, for `stored_batches`."""
@@ -46,13 +47,21 @@ class Inference:
                 self._unbatched.add(error.args[0])
 
     def _rows(self, feed: Feed) -> Iterator[dict[str, Array]]:
+        if feed.rows > 1 and not self._probed and not fixed_batch(self._signature.inputs):
+            # An output's first axis may equal the batch size by chance, but not two batch sizes.
+            self._probed = True
+            self._outputs(Feed({name: array[:1] for name, array in feed.arrays.items()}, feed.samples[:1], 1))
         outputs = self._outputs(feed)
+        suspect = [
+            name for name, output in outputs.items() if output.dtype.kind in "fV" and not np.isfinite(output).all()
+        ]
         for index, sample in enumerate(feed.samples):
             row = {name: output[index, ...] for name, output in outputs.items()}
-            for name, values in row.items():
-                if values.dtype.kind not in "biuOSU" and np.isnan(values).any():
+            for name in suspect:
+                # Some infinities may be a mask, but not all of them.
+                if (nan := np.isnan(row[name]).any()) or not np.isfinite(row[name]).any():
                     raise HarnessError(
-                        f"The output {name!r} of {self._title} is NaN for {sample.origin}.",
+                        f"The output {name!r} of {self._title} is {'NaN' if nan else 'infinite'} for {sample.origin}.",
                         "Look for a NaN or a zero scale in the weights, or for inputs outside the model's range.",
                         bad_input=False,
                     )

@@ -5,7 +5,7 @@ from contextlib import closing
 from dataclasses import replace
 from pathlib import Path
 
-from harness.checks import Accuracy, Check
+from harness.checks import Accuracy, Check, Weights
 from harness.core.batch import Batch
 from harness.core.errors import HarnessError, blamed_on
 from harness.core.names import ORIGINAL
@@ -99,7 +99,8 @@ class _Subject:
 
 def _validated(observation: Observation, check: Check) -> Observation:
     """A check of the user's own may give anything."""
-    if not isinstance(observation, Observation) or not (observation.metrics or observation.tolerances):
+    # A model may have no weights, and its baseline then holds it to that.
+    if not isinstance(observation, Observation) or not (observation.metrics or isinstance(check, Weights)):
         raise HarnessError(
             f"The check {check.name} gave no figures.", "Return a checks.Observation from its `measure`."
         )

@@ -12,7 +12,7 @@ import pytest
 
 from harness.core.errors import HarnessError, users_lines
 from harness.plugin import options
-from harness.plugin.run import RUN, Run
+from harness.plugin.run import KEY, RUN, Run
 
 if TYPE_CHECKING:
     from harness.plugin.fixture import ModelBaseline
@@ -60,8 +60,16 @@ def model_baseline(request: pytest.FixtureRequest) -> Iterator["ModelBaseline"]:
 
 @pytest.hookimpl(wrapper=True)
 def pytest_runtest_call(item: pytest.Item) -> Generator[None, None, None]:
-    yield
-    if "harness.plugin.fixture" in sys.modules:
+    try:
+        yield
+    except (pytest.skip.Exception, pytest.xfail.Exception):
+        _settle_figures(item, cut_short=True)
+        raise
+    _settle_figures(item, cut_short=False)
+
+
+def _settle_figures(item: pytest.Item, cut_short: bool) -> None:
+    if KEY not in item.stash and ("harness.plugin.fixture" in sys.modules or item.config.stash[RUN].has_baseline(item)):
         from harness.plugin.fixture import settle_figures
 
-        settle_figures(item)
+        settle_figures(item, cut_short)

@@ -28,16 +28,15 @@ def suite_nodes(module: pytest.Module, name: str, value: object) -> list[pytest.
     collected = module.config.stash[RUN].suites
     nodes: list[pytest.Collector] = []
     for suite in dict.fromkeys(declaration_of(suite) for suites in holders.values() for suite in suites):
-        first, path = collected.setdefault(suite.name.casefold(), (suite, module.path))
+        # A suite that a second file imports is collected there too, as an imported test function is.
+        first = collected.setdefault(suite.name.casefold(), suite)
         if first is not suite:
             raise DeclarationError(
                 f"Two suites are named {suite.name!r}, so they would share their baselines: "
                 f"at {shown(first.file)}:{first.line} and at {shown(suite.file)}:{suite.line}.",
                 "Rename one of them.",
             )
-        # A suite that a second file imports is still one suite.
-        if path == module.path:
-            nodes.append(SuiteNode.from_parent(module, name=suite.name, suite=suite))
+        nodes.append(SuiteNode.from_parent(module, name=suite.name, suite=suite))
     return nodes
 
 
@@ -71,6 +70,10 @@ class SuiteItem(pytest.Item):
 
     parent: SuiteNode
     parts: Mapping[str, str | None]
+
+    def __init__(self, *, name: str, parent: SuiteNode, **arguments: Any) -> None:
+        # Only from a whole id does pytest take the brackets for parameters, which --lf needs to know the test again.
+        super().__init__(name=name, parent=parent, nodeid=f"{parent.nodeid}::{name}", **arguments)
 
     def reportinfo(self) -> tuple[Path, int, str]:
         return self.path, self.parent.suite.line - 1, f"{self.parent.name}::{self.name}"

@@ -21,7 +21,7 @@ class ModelBaseline:
     def __init__(self) -> None:
         self._metrics: dict[str, float] = {}
         self._tolerances: dict[str, Tolerance] = {}
-        self._settled = False
+        self._called = self._settled = False
 
     def check(self, figures: Mapping[str, Any], tolerance: float = 0.0, better: Better | None = None) -> None:
         """Hold each figure within `tolerance` of its baseline.
@@ -30,6 +30,7 @@ class ModelBaseline:
         figures with another tolerance or direction.
         """
         __tracebackhide__ = True
+        self._called = True
         try:
             self._add(figures, Tolerance(absolute=arguments.amount("tolerance", tolerance), better=better))
         except DeclarationError as error:
@@ -51,12 +52,16 @@ class ModelBaseline:
 FIGURES = pytest.StashKey[ModelBaseline]()
 
 
-def settle_figures(item: pytest.Item) -> None:
-    gathered, run = item.stash.get(FIGURES, None), item.config.stash[RUN]
-    if gathered is None:
+def settle_figures(item: pytest.Item, cut_short: bool) -> None:
+    """`cut_short` is true where the test skipped itself, perhaps before it gave all of its figures."""
+    gathered, has_baseline = item.stash.get(FIGURES, None), item.config.stash[RUN].has_baseline(item)
+    if gathered is None and not has_baseline:
         return
+    gathered = gathered or ModelBaseline()
     gathered._settled = True
+    if not (gathered._called or has_baseline or cut_short):
+        pytest.fail(f"{item.name} takes model_baseline but checked nothing. Call its `check`.", pytrace=False)
     # With a baseline and no figures, the call of `check` is gone, which fails like any figure that is removed.
-    if gathered._metrics or run.store.find(run.key_of(item)):
+    if gathered._metrics or (has_baseline and not cut_short):
         observation = Observation(gathered._metrics, gathered._tolerances, provenance=provenance.environment())
-        settle_item(item, item.name, "model_baseline", lambda: observation)
+        settle_item(item, item.name, "model_baseline", lambda: observation, partial=cut_short)

@@ -1,6 +1,9 @@
 """The plugin's flags."""
 
+import os
+import re
 from dataclasses import dataclass
+from pathlib import Path
 
 import pytest
 
@@ -43,6 +46,8 @@ def read(config: pytest.Config) -> Options:
         raise pytest.UsageError("--harness-accept and --harness-allow-worse need --harness-refresh.")
     if reason is not None and not reason.strip():
         raise pytest.UsageError("The reason to accept is empty. Say why the figures changed.")
+    if reason and _names_tests(reason):
+        raise pytest.UsageError(f"{reason!r} names tests, and is no reason. Put the reason before it.")
     if given.harness_allow_worse and reason is None:
         raise pytest.UsageError("Recording worse figures needs a reason: add --harness-accept REASON.")
     try:
@@ -51,3 +56,9 @@ def read(config: pytest.Config) -> Options:
         raise pytest.UsageError(str(error)) from None
     gate_only = given.harness_check or given.harness_refresh
     return Options(gate_only, given.harness_refresh, reason and reason.strip(), given.harness_allow_worse, variant)
+
+
+def _names_tests(reason: str) -> bool:
+    """With the reason forgotten, the test id takes its place, and every other test would be accepted too."""
+    is_folder = os.path.isdir(reason)  # noqa: PTH112  It takes any text without an error.
+    return bool(re.fullmatch(r"\S+\.py(::.*)?", reason)) or (is_folder and any(Path(reason).rglob("test_*.py")))

@@ -36,10 +36,14 @@ class Run:
         self.options = options
         self.store = store.Store(config.rootpath / "baselines", options.variant)
         self.results: list[Result] = []
-        # By its name in lower case: each suite collected so far, and the file that it is collected from.
-        self.suites: dict[str, tuple[Declaration, Path]] = {}
+        # By its name in lower case: each suite collected so far.
+        self.suites: dict[str, Declaration] = {}
         self.progress = StatusLine(partial(progress.draw, config))
         self._config = config
+        self._collected = True
+        # By id: the result of each test that is still to be torn down, and the tests of which any part failed.
+        self._open: dict[str, Result] = {}
+        self._failed: set[str] = set()
         worker = getattr(config, "workerinput", None)
         self._is_worker = worker is not None
         self._token: str = (worker or {}).get("harness_token") or secrets.token_hex(8)
@@ -70,9 +74,21 @@ class Run:
             items[:] = [item for item, gates in zip(items, gating, strict=True) if gates]
 
     def _gates(self, item: pytest.Item) -> bool:
-        # A test that asks for the fixture only as it runs is known by its baseline.
-        declared = KEY in item.stash or "model_baseline" in getattr(item, "fixturenames", ())
-        return declared or self.store.find(self.key_of(item)) is not None
+        if KEY in item.stash or "model_baseline" in getattr(item, "fixturenames", ()):
+            return True
+        # A test that asks for the fixture only as it runs is known by its baseline, or by being named.
+        return self.has_baseline(item) or any(name.endswith(f"::{_name_in_file(item)}") for name in self._config.args)
+
+    def has_baseline(self, item: pytest.Item) -> bool:
+        """For a test that is no suite's."""
+        return self._any_hand_written and self.store.find(self.key_of(item)) is not None
+
+    @cached_property
+    def _any_hand_written(self) -> bool:
+        return (self.store.folder / store.HAND_WRITTEN).is_dir()
+
+    def pytest_collectreport(self, report: pytest.CollectReport) -> None:
+        self._collected &= not report.failed
 
     @pytest.hookimpl(wrapper=True)
     def pytest_runtest_makereport(
@@ -89,17 +105,32 @@ class Run:
 
     @pytest.hookimpl(tryfirst=True)
     def pytest_runtest_logreport(self, report: pytest.TestReport) -> None:
-        if self._is_worker or not (text := getattr(report, "harness_result", None)):
+        if self._is_worker:
             return
-        result = Result.loads(text)
-        self.results.append(result)
-        if result.text is not None and result.baseline and report.passed:
-            try:
-                write_whole(self._config.rootpath / result.baseline, result.text, "baseline")
-                result.written = True
-            except HarnessError as error:
-                result.status, result.failed, result.message = "error", True, str(error)
-                report.outcome, report.longrepr = "failed", str(error)
+        if text := getattr(report, "harness_result", None):
+            self.results.append(Result.loads(text))
+            self._open[report.nodeid] = self.results[-1]
+            # A mark such as xfail has the last word.
+            self.results[-1].failed = report.failed
+        if report.failed or report.skipped:
+            self._failed.add(report.nodeid)
+        if report.when == "teardown":
+            result = self._open.pop(report.nodeid, None)
+            if result and self._collected and report.nodeid not in self._failed:
+                self._write(result, report)
+            elif result and result.text:
+                result.failed = True
+            self._failed.discard(report.nodeid)
+
+    def _write(self, result: Result, report: pytest.TestReport) -> None:
+        if result.text is None or result.baseline is None:
+            return
+        try:
+            write_whole(self._config.rootpath / result.baseline, result.text, "baseline")
+            result.written = True
+        except HarnessError as error:
+            result.status, result.failed, result.message = "error", True, str(error)
+            report.outcome, report.longrepr = "failed", str(error)
 
     def pytest_terminal_summary(self, terminalreporter: Any) -> None:
         if not self.results:

@@ -2,12 +2,14 @@
 
 import math
 from collections.abc import Callable
+from pathlib import Path
 
 import pytest
 
 from harness.baselines.refresh import Consent
 from harness.core.observation import Observation
 from harness.core.text import counted
+from harness.core.verdict import Status
 from harness.engine.gate import Outcome, settle
 from harness.plugin.run import RESULT, RUN, argument_for
 from harness.report import figures
@@ -15,17 +17,30 @@ from harness.report.failure import Test, failure
 from harness.report.result import Result
 
 
-def settle_item(item: pytest.Item, subject: str, check: str, measure: Callable[[], Observation]) -> None:
-    """Fail the item, or let it pass. Either way its result goes onto its report."""
+def settle_item(
+    item: pytest.Item, subject: str, check: str, measure: Callable[[], Observation], partial: bool = False
+) -> None:
+    """Fail the item, or let it pass. Either way its result goes onto its report.
+
+    `partial` figures are never recorded, and fail only by what they show themselves.
+    """
     config, run = item.config, item.config.stash[RUN]
     options, key = run.options, run.key_of(item)
     try:
         outcome = settle(
-            measure, key, run.store, Consent(options.reason, options.allow_worse) if options.refresh else None
+            measure,
+            key,
+            run.store,
+            Consent(options.reason, options.allow_worse) if options.refresh and not partial else None,
         )
     finally:
         run.progress.clear()
-    test = Test(subject, check, argument_for(item), options.variant, config.get_verbosity() > 0)
+    shown = {outcome.verdict.status, *(shift.status for shift in outcome.verdict.shifts)}
+    if partial and not shown & {Status.ERROR, Status.REGRESSED, Status.CHANGED}:
+        return
+    test = Test(
+        subject, check, argument_for(item), options.variant, config.get_verbosity() > 0, _other_root(config, key)
+    )
     path = run.store.target(key) if outcome.text else outcome.source
     metrics = outcome.observed.metrics if outcome.observed else {}
     conclude(
@@ -43,6 +58,12 @@ def settle_item(item: pytest.Item, subject: str, check: str, measure: Callable[[
             text=outcome.text,
         ),
     )
+
+
+def _other_root(config: pytest.Config, key: str) -> Path | None:
+    """Without a configuration file, pytest's root directory follows the working folder, away from the baselines."""
+    above = () if config.inipath else config.rootpath.parents
+    return next((folder for folder in above if (folder / "baselines" / key.partition("/")[0]).is_dir()), None)
 
 
 def conclude(item: pytest.Item, result: Result) -> None:

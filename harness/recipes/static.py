@@ -78,7 +78,7 @@ class Static(Quantizer):
         from onnxruntime import quantization
 
         chosen = self._options
-        _require_variety(calibration)
+        _require_ranges(calibration, one_shape=chosen["calibration_method"] != "minmax")
         arguments["extra_options"]["QuantizeBias"] = not chosen["disable_quantize_bias"]
         # The quantizer drops a Relu and trusts the range to clip at zero. A symmetric range does not, and
         # OpenVINO does not clip 16-bit types.
@@ -96,14 +96,25 @@ class Static(Quantizer):
         )
 
 
-def _require_variety(calibration: Calibration) -> None:
-    """The quantizer takes a range of no width without a word, and gives a ruined model."""
+def _require_ranges(calibration: Calibration, one_shape: bool) -> None:
+    """The quantizer takes a range of no width, or of no end, without a word, and gives a ruined model."""
     first: dict[str, Any] = {}
-    for feed in calibration:
+    varied = False
+    for number, feed in enumerate(calibration):
         for name, array in feed.items():
-            if array.size and np.any(array != first.setdefault(name, array.flat[0])):
-                return
-    raise HarnessError(
-        "The calibration data are all one value, so they show no range.",
-        "Calibrate on real samples, and check their preprocessing.",
-    )
+            if array.dtype.kind == "f" and not np.isfinite(array).all():
+                raise HarnessError(
+                    f"Calibration sample {number} has an infinite value in {name!r}, so it shows no range.",
+                    "Mend the data, or their preprocessing.",
+                )
+            if one_shape and array.shape != first.setdefault(name, array).shape:
+                raise HarnessError(
+                    f"The calibration samples of {name!r} differ in shape, which only the minmax method allows.",
+                    'Pad them to one shape, or use calibration_method="minmax".',
+                )
+            varied = varied or bool(array.size and np.any(array != first.setdefault(name, array).flat[0]))
+    if not varied:
+        raise HarnessError(
+            "The calibration data are all one value, so they show no range.",
+            "Calibrate on real samples, and check their preprocessing.",
+        )

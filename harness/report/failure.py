@@ -28,19 +28,23 @@ _HEADLINES = {
 
 @dataclass(frozen=True)
 class Test:
-    """`subject` is as in "resnet18 / int8". `id` works as an argument from the folder where pytest started."""
+    """`subject` is as in "resnet18 / int8". `id` works as an argument from the folder where pytest started.
+
+    `other_root` is a folder above pytest's root directory that has baselines for it.
+    """
 
     subject: str
     check: str
     id: str
     variant: str | None = None
     verbose: bool = False
+    other_root: Path | None = None
 
 
 def failure(test: Test, outcome: Outcome) -> str:
     status = outcome.verdict.status
     kinds: set[str] = {remark.kind for remark in outcome.verdict.remarks}
-    pattern = "{} is past its floor" if kinds == {"floor"} else _HEADLINES[status]
+    pattern = "{} is past its floor" if "floor" in kinds else _HEADLINES[status]
     if status is Status.MISSING and outcome.stored:
         pattern = "no baseline yet for a new figure of {}"
     headline = f"{test.subject}: {pattern.format(test.check)}"
@@ -49,9 +53,11 @@ def failure(test: Test, outcome: Outcome) -> str:
 
     remarks, shifts = [remark.text for remark in outcome.verdict.remarks], shift_table(outcome.verdict, test.verbose)
     blocks = [remarks, shifts] if "data" in kinds else [shifts, remarks]
-    if outcome.observed and outcome.stored and status not in (Status.MISSING, Status.ERROR):
+    if outcome.observed and outcome.stored and status is not Status.MISSING and "not finite" not in kinds:
         observed, stored = outcome.observed, outcome.stored.figures
-        blocks += [_growth(shift, observed, stored) for shift in outcome.verdict.shifts if shift.status.fails]
+        blocks += [
+            _growth(shift, observed, stored) for shift in outcome.verdict.shifts if shift.status is Status.REGRESSED
+        ]
         blocks += [
             _reported(observed, stored) if shifts else [],
             _since(observed.provenance, stored.provenance, status, test),
@@ -123,12 +129,17 @@ def _next_step(test: Test, outcome: Outcome, kinds: set[str]) -> list[str]:
     if status is Status.ERROR:
         return ["No refresh can lift a floor. Improve the model, or lower `retain` in the suite."]
     command = refresh_command(status, test.variant, test.id)
+    if status is Status.MISSING and test.other_root and not outcome.source:
+        return [
+            f"There are baselines in {test.other_root}, but pytest's root directory is below that folder.",
+            "Run from there, or put a pytest.ini there, so that every run finds them.",
+        ]
     if status is Status.MISSING:
         return [f"To record it: {command}", f"To record all that are missing: {refresh_command(status, test.variant)}"]
     lines = [f"Baseline: {shown(outcome.source)}"] if outcome.source else []
     accepted = outcome.stored.accepted if outcome.stored else None
     if outcome.stored and accepted and accepted.digest == codec.digest(outcome.stored.figures):
         lines.append(f"It was accepted with the reason: {accepted.reason}")
-    if "data" in kinds:
+    if "data" in kinds and status is Status.STALE:
         lines.insert(0, "Figures on different data cannot be compared, so judge these yourself.")
     return [*lines, f"If this is intended: {command}"]

@@ -15,12 +15,11 @@ _WRITTEN = {Status.MISSING: "recorded", Status.IMPROVED: "improved", Status.PASS
 def gate_summary(results: Sequence[Result], variant: str | None) -> list[str]:
     improved = [result for result in results if result.status == Status.IMPROVED and not result.failed]
     lines = table([("improved", result.id, result.changes) for result in improved])
-    if improved:
-        lines.append(f"To hold the model to its better figures: {refresh_command(Status.IMPROVED, variant)}")
+    # A variant's refresh leaves the plain files alone.
+    for used in dict.fromkeys(variant if f"@{variant}." in (result.baseline or "") else None for result in improved):
+        lines.append(f"To hold the model to its better figures: {refresh_command(Status.IMPROVED, used)}")
     if failed := _failures(results):
         lines.append(f"Failed: {failed}.")
-    if any(result.failed and result.status == Status.MISSING for result in results):
-        lines.append(f"To record the missing baselines: {refresh_command(Status.MISSING, variant)}")
     return lines
 
 

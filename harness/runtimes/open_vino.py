@@ -45,7 +45,10 @@ class OpenVINO:
         if self.threads:
             settings["INFERENCE_NUM_THREADS"] = self.threads
         core = ov.Core()
-        compiled = core.compile_model(core.read_model(path), self.device, settings)
+        model = core.read_model(path)
+        if "LP_TRANSFORMS_MODE" in settings:
+            _widen_fake_quantized(model)
+        compiled = core.compile_model(model, self.device, settings)
         request = compiled.create_infer_request()
         places = {
             name: place
@@ -60,6 +63,32 @@ class OpenVINO:
             return [_values(tensor) for tensor in request.output_tensors]
 
         return run
+
+
+def _widen_fake_quantized(model: Any) -> None:
+    """Make a graph whose FakeQuantize nodes are f16 into one of f32, which is what it is computed in.
+
+    Without its int8 kernels, OpenVINO can fuse a per-channel Multiply into such a node wrongly, and ruin the outputs.
+    """
+    import openvino as ov
+    import openvino.opset13 as ops
+
+    def is_half(port: Any) -> bool:
+        return bool(port.get_element_type() == ov.Type.f16)
+
+    nodes = model.get_ordered_ops()
+    if not any(node.get_type_name() == "FakeQuantize" and is_half(node.output(0)) for node in nodes):
+        return
+    sources = [node for node in nodes if node.get_type_name() == "Convert" or not any(map(is_half, node.inputs()))]
+    for port in [port for source in sources for port in source.outputs() if is_half(port)]:
+        node, targets = port.get_node(), port.get_target_inputs()
+        if node.get_type_name() == "Constant":
+            wide = ops.constant(node.data.astype("float32"))
+        else:
+            wide = ops.convert(node.input_value(0) if node.get_type_name() == "Convert" else port, "f32")
+        for target in targets:
+            target.replace_source_output(wide.output(0))
+    model.validate_nodes_and_infer_types()
 
 
 def _values(tensor: Any) -> NDArray[Any]:

@@ -51,6 +51,15 @@ def test_metrics_of_ones_own():
     assert not observed.correct
 
 
+def test_where_lower_is_better_true_means_wrong():
+    class ErrorRate(Distance):
+        def score(self, outputs, labels):
+            return outputs[0].argmax(1) != labels
+
+    correct = on_digits(checks.Accuracy([ErrorRate(), metrics.Top1()])).correct
+    assert correct["distance"] == correct["top1"]
+
+
 def test_a_metric_that_averages_a_batch_is_refused():
     class Mean(Distance):
         def score(self, outputs, labels):

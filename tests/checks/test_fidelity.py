@@ -126,3 +126,25 @@ def test_an_output_with_no_batch_axis(tmp_path):
     found = np.nonzero(SAMPLES > 0)[1]
     assert fidelity(path).metrics["rms[y]"] == pytest.approx(np.sqrt(np.mean(np.square(found)) / 2), rel=1e-5)
     assert fidelity(path, path).metrics == {"snr_db[y]": 60}
+
+
+@pytest.mark.parametrize("mask", [-1e4, -1e9, np.finfo(np.float32).min])
+def test_a_mask_whose_place_varies_does_not_drown_the_other_values(tmp_path, mask):
+    def masking(path, factor):
+        nodes = [node("Mul", "x f", "scaled"), node("Less", "x low", "hide"), node("Where", "hide m scaled", "y")]
+        weights = {"f": np.float32(factor), "low": np.float32(-1.5), "m": np.float32(mask)}
+        return models.save(tmp_path / path, nodes, {"x": ["n", 6]}, {"y": ["n", 6]}, weights)
+
+    original, changed = masking("a.onnx", 1), masking("b.onnx", 1.1)
+    assert fidelity(original, changed).metrics == {"snr_db[y]": 20}
+    assert compare(fidelity(changed), fidelity(original)).status == "changed"
+
+
+def test_one_huge_slice_does_not_hide_the_others(tmp_path):
+    original, lost = (scaling(tmp_path / f"{rest}.onnx", [1e9, *[rest] * 5]) for rest in (1, 0))
+    assert [row["snr_db"] for row in fidelity(original, lost, np.abs(SAMPLES)).slices] == [60, 0, 0, 0, 0, 0]
+
+
+def test_a_first_axis_that_equals_the_batch_size_by_chance(tmp_path):
+    path = models.save(tmp_path / "a.onnx", [node("Transpose", "x", "y")], {"x": ["n", 6]}, {"y": [6, "n"]})
+    assert compare(fidelity(path, batch_size=6), fidelity(path, batch_size=5)).status == "passed"

@@ -1,6 +1,5 @@
 """Expected figures come from hand-made tensors, or from running the model on an identity matrix."""
 
-
 import ml_dtypes
 import numpy as np
 import onnx

@@ -71,3 +71,16 @@ def test_a_failing_source_shows_the_users_line():
 
     with pytest.raises(HarnessError, match=r"(?s)`broken` failed.*KeyError.*test_sources\.py:\d+: yield"):
         list(data.Samples(broken))
+
+
+def test_a_key_does_not_hide_another_order_of_the_labels(tmp_path):
+    first, second = (
+        [s.stored for s in stream(data.Samples([(0, y) for y in ys], key="v1"), tmp_path)] for ys in ("ab", "ba")
+    )
+    assert first != second
+
+
+def test_preprocessing_in_place_leaves_the_source_alone():
+    source = [{"x": np.ones(2)}]
+    halved = data.Samples(source).map(lambda inputs: np.divide(inputs["x"], 2, out=inputs["x"]))
+    assert [next(iter(halved)).tolist() for _ in range(2)] == [[0.5, 0.5]] * 2

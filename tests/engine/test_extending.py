@@ -39,7 +39,7 @@ def test_a_check_that_reads_outputs_is_tied_to_the_data(tmp_path):
     ("result", "message"),
     [
         (None, "gave no figures"),
-        (checks.Observation({}, {}), "gave no figures"),
+        (checks.Observation({}, {"a": checks.Tolerance()}), "gave no figures"),
         (checks.Observation({"a": 1}, {}), "gave 'a' no tolerance"),
         (checks.Observation({"a": 1}, {"a": checks.Tolerance(retain=0.9)}), "Only checks.Accuracy"),
     ],

@@ -54,8 +54,37 @@ def test_each_suite_is_collected_once_however_it_is_held(project):
         make("c")
         table = {"key": make("d")}
     """)
-    project.write("from test_gate import suite", "test_other.py")
     assert collected(project) == [f"test_gate.py::{name}::weights[original]" for name in "eabcd"]
+
+
+def test_a_file_that_imports_a_suite_cannot_take_it_from_its_own(project):
+    project.suite(checks="[checks.Weights()]")
+    project.write("from test_gate import net\npytestmark = pytest.mark.skip", "test_a.py")
+    assert "test_gate.py::net::weights[original]" in project.gate().only_failure()
+
+
+def test_last_failed_runs_the_gates_failures_again(project):
+    project.suite(checks="[checks.Weights(), checks.Memory()]")
+    project.record("-k", "weights")
+    for mended in (False, True):
+        project.write(f"def test_other():\n    assert {mended}", "test_other.py")
+        result = project.pytester.runpytest("--lf")
+    result.assert_outcomes(passed=1, failed=1, deselected=1)
+
+
+def test_a_run_below_the_baselines_says_where_they_are(project, monkeypatch):
+    (project.path / "tox.ini").unlink()
+    project.write('Suite("net", "../model.onnx", checks=[checks.Weights()])', "sub/test_a.py")
+    project.record()
+    monkeypatch.chdir("sub")
+    assert f"There are baselines in {project.path}," in project.gate().only_failure()
+
+
+def test_nothing_is_written_after_an_error_in_collection(project):
+    project.suite()
+    project.write('Suite("net", "shipped.onnx")', "test_other.py")
+    assert project.refresh("--continue-on-collection-errors").status == 1
+    assert not project.files()
 
 
 @pytest.mark.parametrize("second", ["net", "NET"])

@@ -92,3 +92,38 @@ def test_each_parameter_class_and_file_has_its_own_baseline(project):
 def test_a_refresh_runs_only_the_gate(project):
     write(project, "{'bleu': 0.3}", after="pass\ndef test_unrelated():\n    assert False")
     assert project.record().passed == {"test_text"}
+
+
+@pytest.mark.parametrize("leave", ["pytest.skip()", "pytest.xfail()"])
+def test_leaving_early_hides_no_regression_and_records_nothing(project, leave):
+    write(project, "{'a': 1}, better='higher'", "{'b': 1}")
+    project.record()
+    before = project.files()
+    write(project, "{'a': 2}, better='higher'", after=leave)
+    assert (project.refresh(accept="why").skipped, project.files()) == ({"test_text"}, before)
+    write(project, "{'a': 0}, better='higher'", after=leave)
+    assert "regressed" in project.gate().only_failure()
+
+
+def test_a_test_that_checks_nothing_fails(project):
+    write(project)
+    assert "checked nothing" in project.gate().only_failure()
+    write(project, "{'a': 1}")
+    project.record()
+    project.write("def test_text(): pass")
+    assert "a is in the baseline, but is no longer checked" in project.gate().only_failure()
+
+
+def test_a_test_whose_teardown_fails_records_nothing(project):
+    project.write("""
+        def test_text(model_baseline, request):
+            request.addfinalizer(lambda: 1 / 0)
+            model_baseline.check({"a": 1})
+    """)
+    assert (project.refresh().status, project.files()) == (1, {})
+
+
+def test_a_test_that_asks_for_the_fixture_as_it_runs(project):
+    project.write('def test_text(request):\n    request.getfixturevalue("model_baseline").check({"a": 1})')
+    project.record("test_gate.py::test_text")
+    assert project.gate("--harness-check").passed == {"test_text"}

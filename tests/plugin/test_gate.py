@@ -3,6 +3,7 @@
 import shutil
 
 import numpy as np
+import onnx
 import pytest
 
 from tests.support import models
@@ -206,3 +207,42 @@ def test_names_from_a_model_stay_text(project):
         run = action()
     assert r"a\x1b[2J\nb   sparsity" in run.only_failure()
     assert "\x1b" not in run.output
+
+
+def test_a_renamed_output_needs_a_reason_and_cannot_hide_a_drop(project):
+    def export(output):
+        project.suite(recipes=SHIPPED, checks=f"[checks.Accuracy(metrics.Top1(output={output!r})), checks.Fidelity()]")
+        for path in (project.model, project.shipped):
+            model = onnx.load(path)
+            model.graph.node[-1].output[0] = model.graph.output[0].name = output
+            onnx.save(model, path)
+
+    export("logits")
+    project.record()
+    export("scores")
+    assert "snr_db[logits] is now snr_db[scores]" in project.refresh().failed["fidelity[shipped]"]
+    assert (project.refresh(accept="renamed").status, project.gate().status) == (0, 0)
+    export("output_0")
+    models.edit_weight(project.shipped, "conv2.weight", models.pruned(0.95))
+    assert set(project.refresh(accept="renamed").failed) == {"accuracy[shipped]", "fidelity[shipped]"}
+
+
+def test_another_cap_is_no_change_of_the_model(project):
+    project.suite(recipes=SHIPPED, checks="[checks.Fidelity()]")
+    project.record()
+    project.suite(recipes=SHIPPED, checks="[checks.Fidelity(cap=90)]")
+    assert project.gate().status == 0
+    project.suite(recipes=SHIPPED, checks="[checks.Fidelity(cap=50)]")
+    assert "is stale" in project.gate().failed["fidelity[shipped]"]
+    assert (project.refresh(accept="noisy").status, project.gate().status) == (0, 0)
+
+
+@pytest.mark.parametrize("length", [50, 200])
+def test_a_peak_at_another_length_of_input_is_stale_not_better_or_worse(project, length):
+    models.save(project.model, [models.node("Relu", "x", "y")], {"x": ["n", "t"]}, {"y": None})
+    project.suite(evaluation="[np.ones(100)]", checks="[checks.Memory()]")
+    project.record()
+    project.suite(evaluation=f"[np.ones({length})]", checks="[checks.Memory()]")
+    assert f"with inputs of [1, 100], and now with inputs of [1, {length}]" in project.refresh().only_failure()
+    assert (project.refresh(accept="new data").status, project.gate().status) == (0, 0)
+    assert project.baseline("net/original/memory")["metrics"]["peak_activation_bytes"] == 4 * length

@@ -53,6 +53,8 @@ def test_a_failure_on_another_architecture_says_so(recorded):
         ["--harness-accept=why"],
         ["--harness-refresh", "--harness-allow-worse"],
         ["--harness-refresh", "--harness-accept= "],
+        ["--harness-refresh", "--harness-accept", "test_gate.py::net::weights[original]"],
+        ["--harness-refresh", "--harness-accept", "."],
         ["--harness-refresh", "--harness-check"],
     ],
 )
@@ -60,3 +62,12 @@ def test_flags_that_cannot_be_used(project, flags):
     project.suite()
     assert project.gate(*flags).status == pytest.ExitCode.USAGE_ERROR
     assert not project.files()
+
+
+def test_a_broken_floor_still_shows_the_baseline_and_its_architecture(project):
+    project.suite(recipes='{"shipped": recipes.Prebuilt("shipped.onnx")}', checks="[checks.Accuracy(retain=0.99)]")
+    project.record()
+    project.edit_baseline("net/shipped/accuracy", lambda found: found["provenance"].update(architecture="riscv64"))
+    models.edit_weight(project.shipped, "conv2.weight", models.pruned(0.95))
+    message = project.gate().only_failure()
+    assert all(words in message for words in ("past its floor", "baseline   observed", "The baseline is from riscv64"))

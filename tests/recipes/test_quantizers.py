@@ -131,6 +131,8 @@ def test_an_old_export_is_upgraded_for_per_channel_weights(tmp_path):
         (recipes.Static(op_types_to_quantize=["LSTM"]), CALIBRATION, "quantized nothing"),
         (recipes.Dynamic(nodes_to_quantize=["relu1"]), (), "quantized nothing"),
         (recipes.Static(), [{"image": np.zeros((1, 1, 8, 8), np.float32)}] * 3, "all one value"),
+        (recipes.Static(), [*CALIBRATION, {"image": np.full((1, 1, 8, 8), np.inf, "f")}], "sample 40 has an infinite"),
+        (recipes.Static(calibration_method="percentile"), [*CALIBRATION, {"image": IMAGES[:2]}], "differ in shape"),
     ],
 )
 def test_what_cannot_be_built_rightly_is_refused(tmp_path, recipe, calibration, message):

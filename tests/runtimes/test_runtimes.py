@@ -1,7 +1,8 @@
 import numpy as np
 import pytest
 
-from harness import HarnessError, runtimes
+from harness import HarnessError, data, runtimes
+from model_suites.public_data import DATA, needs_data
 from tests.support import models
 from tests.support.models import node
 
@@ -42,3 +43,39 @@ def test_openvino_computes_in_f32_and_keeps_the_order_of_outputs(tmp_path):
 def test_a_provider_that_is_not_there_is_no_fallback_to_the_cpu():
     with pytest.raises(HarnessError, match="cannot use the provider 'QNNExecutionProvider'"):
         runtimes.OnnxRuntime(providers=["QNNExecutionProvider"]).load(models.DIGITS)
+
+
+def test_a_quantized_ir_of_f16_keeps_its_meaning_and_its_inputs_when_it_is_widened(tmp_path):
+    import openvino as ov
+    import openvino.opset13 as ops
+
+    random = np.random.default_rng(0)
+    kernel, slopes = random.normal(size=(16, 16, 1, 1)).astype("e"), random.uniform(size=(1, 16, 1, 1)).astype("e")
+    low, high = np.full((1, 16, 1, 1), -8, "e"), random.uniform(6, 9, (1, 16, 1, 1)).astype("e")
+    x = ops.parameter([1, 16, 6, 6], np.float16, name="x")
+    bent = ops.prelu(ops.convolution(x, kernel, [1, 1], [0, 0], [0, 0], [1, 1]), slopes)
+    model = ov.Model([ops.convert(ops.fake_quantize(bent, low, high, low, high, 256), "f32")], [x])
+    ov.save_model(model, tmp_path / "m.xml")
+
+    image = random.normal(size=(1, 16, 6, 6)).astype("e")
+    exact = np.einsum("nchw,oc->nohw", image.astype("d"), kernel[:, :, 0, 0].astype("d"))
+    exact = np.where(exact < 0, exact * slopes, exact).clip(low, high)
+    # Half a step of the quantizer, at its widest.
+    np.testing.assert_allclose(
+        runtimes.OpenVINO().load(tmp_path / "m.xml")({"x": image})[0], exact, atol=17 / 510 + 1e-3
+    )
+
+
+@needs_data
+def test_intels_int8_model_is_as_close_to_float_as_on_the_default_settings():
+    import openvino as ov
+
+    paths = [next((DATA / "ov-landmarks-0009" / name).glob("*.xml")) for name in ("FP32", "FP16-INT8")]
+    photos = data.ImageFolder(DATA / "imagenet-sample/images", resize=48, crop=48, scale=1).split(20)[0]
+    images = [image[None] for image, _ in photos]
+    exact, default = (ov.compile_model(path, "CPU", {"INFERENCE_PRECISION_HINT": "f32"}) for path in paths)
+    exact, default = (np.array([model(image)[0] for image in images]) for model in (exact, default))
+    session = runtimes.OpenVINO().load(paths[1])
+    portable = np.array([session({"0": image})[0] for image in images])
+    # As OpenVINO fuses the f16 graph, the error is seven times as large.
+    assert np.linalg.norm(portable - exact) < 1.5 * np.linalg.norm(default - exact)
