@@ -8,7 +8,7 @@ from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
 from harness.core import arguments
-from harness.models.file import open_model
+from harness.models.file import ModelFile, open_model
 from harness.models.survey import LayerFigures, survey
 
 if TYPE_CHECKING:
@@ -38,7 +38,7 @@ Record = dict[str, Any]
 class WeightReport:
     """`stray_nan` has the layer and the tensor of each NaN that no record counts, such as one in a bias."""
 
-    model: Path
+    model: ModelFile
     columns: tuple[str, ...]
     layers: list[Record]
     stray_nan: list[Record]
@@ -65,7 +65,7 @@ def weight_report(
     found = survey(model.reader.graph(model.path), structure, progress)
     columns = (*_COLUMNS, *(_STRUCTURE if structure else ()), *(["histogram"] if histogram else ()))
     stray = [{"layer": layer, "tensor": tensor} for tensor, layer in found.stray_nan]
-    return WeightReport(model.path, columns, [_record(figures, columns) for figures in found.layers], stray)
+    return WeightReport(model, columns, [_record(figures, columns) for figures in found.layers], stray)
 
 
 def weight_table(model: str | PathLike[str], *, structure: bool = False, histogram: bool = False) -> "DataFrame":

@@ -10,21 +10,20 @@ from harness.core.errors import HarnessError
 from harness.core.files import write_whole
 from harness.core.progress import StatusLine
 from harness.core.text import listed, shown
+from harness.models.file import FORMATS
 from harness.report.weights import as_csv, as_json, as_table
-
-_NOT_A_CSV = (".onnx", ".xml", ".bin", ".data", ".onnx_data")
 
 
 def weights(given: argparse.Namespace) -> int:
-    if isinstance(given.csv, str) and given.csv.lower().endswith(_NOT_A_CSV):
-        raise HarnessError(f"--csv {given.csv} would overwrite a model.", "Give it the name of a .csv file, or none.")
     line = StatusLine(_show)
     try:
         report = weight_report(Path(given.model), given.structure, given.histogram, line.show)
     finally:
         line.clear()
     if given.csv is not None:
-        target = report.model.with_name("weight_dist.csv") if given.csv is True else Path(given.csv)
+        target = report.model.path.with_name("weight_dist.csv") if given.csv is True else Path(given.csv)
+        if target.suffix.lower() in FORMATS or target.resolve() in {path.resolve() for path in report.model.files}:
+            raise HarnessError(f"--csv {shown(target)} would overwrite a model.", "Name a .csv file, or none.")
         write_whole(target, as_csv(report), "CSV file")
         print(f"Wrote {shown(target)}.", file=sys.stderr)
     print(as_json(report) if given.json else as_table(report))

@@ -106,7 +106,8 @@ class Tracer:
             return quantized.fake_quantized(node.attributes["levels"], self.codes(holder), *ranges)
         if node.op == "FakeConvert":
             parameters = map(self.value, node.inputs[1:])
-            return quantized.fake_converted(node.attributes["destination_type"], self.codes(holder), *parameters)
+            # From its result, since OpenVINO cuts subnormals off, and does not round them, as it folds a weight.
+            return quantized.fake_converted(node.attributes["destination_type"], self.codes(name), *parameters)
         if node.op == "Gather":
             return replace(self.weight(holder), codebook=self.value(node.inputs[0]).astype(np.float32))
         return self._spelled_out(node, name)
@@ -136,8 +137,9 @@ class Tracer:
         if node.op in _SUBTRACT and plain and _is_code(weight.codes.dtype):
             weight = weight.laid_out()
             return replace(weight, zero_point=Spread.broadcast(self.value(operand), weight.codes.shape))
-        # A factor for each element is a mask, not a scale.
-        if node.op in _MULTIPLY and not (source and source.type.numel == math.prod(weight.codes.shape) > 1):
+        # On floats, a factor for each element is a mask, not a scale.
+        is_mask = source and source.type.numel == math.prod(weight.codes.shape) > 1 and not _is_code(weight.codes.dtype)
+        if node.op in _MULTIPLY and not is_mask:
             return replace(weight, scales=(*weight.scales, self.codes(operand)))
         return Weight(from_array(self.value(name)))
 
