@@ -6,7 +6,6 @@ It needs Linux, an idle machine and 3 GB of temporary disk, and exits with 1 if 
 """
 
 import os
-import statistics
 import subprocess
 import sys
 import tempfile
@@ -18,13 +17,14 @@ from functools import partial
 from pathlib import Path
 
 import numpy as np
+from numpy.typing import NDArray
 
 from benchmarks.weight_models import GROUP, SIDE, Kind, layer, write_ir, write_onnx
 from harness.analysis.weights import weight_report
 from harness.report.table import table
 from harness.report.weights import as_table
 
-ROUNDS = 7
+ROUNDS = 9
 MODEL_BYTES = 1 << 29
 PEER_WEIGHTS = 1 << 21
 WRITERS = {"IR": (write_ir, "model.xml"), "ONNX": (write_onnx, "model.onnx")}
@@ -58,10 +58,11 @@ def seconds(work: Callable[[], object], one_core: bool = True) -> float:
     return elapsed
 
 
-def medians(**works: Callable[[], float]) -> dict[str, float]:
-    """Interleaved, so that a slow spell of the machine falls on all alike. The first round only warms up."""
-    rounds = [{name: work() for name, work in works.items()} for _ in range(ROUNDS + 1)][1:]
-    return {name: statistics.median(timings[name] for timings in rounds) for name in works}
+def interleaved(**works: Callable[[], float]) -> dict[str, NDArray[np.float64]]:
+    """The seconds of each in each round. Ratios are taken within a round, since the machine's speed drifts."""
+    rounds = [{name: work() for name, work in works.items()} for _ in range(ROUNDS + 1)]
+    # The first round only warms up.
+    return {name: np.array([timings[name] for timings in rounds[1:]]) for name in works}
 
 
 def default_output(path: Path) -> str:
@@ -89,7 +90,7 @@ def speed() -> Iterator[bool]:
         for form in WRITERS:
             with model(form, kind, layers) as path:
                 assert weight_report(path).totals["sparsity"] == np.mean(codes == points)
-                taken = medians(
+                taken = interleaved(
                     counter=partial(seconds, partial(Counter, sample)),
                     unique=partial(seconds, partial(np.unique, sample, return_counts=True)),
                     ours=partial(seconds, partial(default_output, path)),
@@ -97,11 +98,10 @@ def speed() -> Iterator[bool]:
                 )
             counter, unique = (PEER_WEIGHTS / taken[peer] / 1e6 for peer in ("counter", "unique"))
             ours = layers * SIDE**2 / taken["ours"] / 1e6
-            figures = (f"{figure:,.0f}" for figure in (unique, ours, ours / counter, ours / unique))
-            rows.append(
-                (name, form, f"{counter:.1f}", *figures, f"{taken['ours'] / taken['spread']:.2f}x", str(target or ""))
-            )
-            yield ours / counter >= (target or 0)
+            speeds = (counter, unique, ours, ours / counter, ours / unique)
+            gain = f"{np.median(taken['ours'] / taken['spread']):.2f}x"
+            rows.append((name, form, *(f"{np.median(speed):,.0f}" for speed in speeds), gain, str(target or "")))
+            yield np.median(ours / counter) >= (target or 0)
     print("\n".join(table(rows, right=range(2, 9))), end="\n\n")
 
 
@@ -125,9 +125,11 @@ def scale() -> Iterator[bool]:
         for form in WRITERS:
             with model(form, kind, tenth) as small, model(form, kind, 10 * tenth) as large:
                 works = {"small": small, "large": large}
-                taken = medians(**{key: partial(seconds, partial(default_output, path)) for key, path in works.items()})
+                taken = interleaved(
+                    **{key: partial(seconds, partial(default_output, path)) for key, path in works.items()}
+                )
                 (plain, memory), (slow, more) = run_command(large), run_command(large, "--structure")
-            growth = taken["large"] / taken["small"]
+            growth = np.median(taken["large"] / taken["small"])
             rows.append((name, form, f"{plain:.1f}", f"{memory:.0f}", f"{slow:.1f}", f"{more:.0f}", f"{growth:.1f}"))
             yield max(memory, more) < 300 and growth <= 11
     print("\n".join(table(rows, right=range(2, 7))), end="\n\n")

@@ -167,6 +167,10 @@ def from_array(array: Array, like: Codes | None = None) -> Stored:
 def unpacked(data: Array, bits: int, high_first: bool = False) -> Array:
     """A byte for each element along the last axis."""
     each = 8 // bits
+    if bits == 4 and not high_first:
+        # Twice as fast as writing every other byte.
+        wide = data.astype("<u2", order="C")
+        return np.asarray((wide | wide << 4) & 0x0F0F).view(np.uint8)
     codes = np.empty((*data.shape, each), np.uint8)
     for place in range(each):
         shift = (each - 1 - place if high_first else place) * bits

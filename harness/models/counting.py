@@ -1,6 +1,7 @@
 """Exact counts over the tiles of a weight, at close to the speed of memory."""
 
 import math
+from collections.abc import Iterator
 from dataclasses import dataclass, replace
 from functools import cache
 
@@ -11,12 +12,13 @@ from harness.core.tensors import BITS, NUMPY_NAMES, is_integer
 from harness.models.codes import Array, Codes, Stored, Tile, shape_of, tiles
 from harness.models.weight import Spread, Weight
 
-# The bytes of one job. Each call of Pillow costs as much as counting some 100 KB.
-_TILE_BYTES = 1 << 21
-# The bytes of one step of work that NumPy does in several passes, which should find them in the cache.
-_STEP_BYTES = 1 << 18
-# Up to this many bytes, a group's zero point is spread by a look-up. NumPy broadcasts short rows slowly.
-_SHORT_GROUP = 512
+# The bytes of a tile that is counted where it lies. Each call of Pillow costs as much as counting some 100 KB.
+_TILE_BYTES = 1 << 23
+# The elements of a tile that has to be decoded, and the bytes of one step of work that NumPy does in several
+# passes. Both should stay in the cache.
+_STEP = 1 << 18
+# Up to this many bytes, the zero point of a run is spread by a look-up. NumPy broadcasts over short rows slowly.
+_SHORT_RUN = 1024
 
 
 @dataclass(frozen=True)
@@ -54,25 +56,36 @@ class Counter:
             self._zero_patterns = values == self._zero_point.values.item()
 
     def tiles(self) -> list[Tile]:
-        # Wider types become 64-bit as they are counted, and computed ones are floats first.
-        fast = self._bits <= 8 and isinstance(self._codes, Stored)
-        return list(tiles(self._codes.shape, _TILE_BYTES * 8 // max(self._bits, 4) if fast else _STEP_BYTES))
+        assert self._zero_point is not None
+        codes, points = self._codes, self._zero_point
+        in_runs = points.block == 1 and points.values.shape[-1:] in ((), (1,)) and points.values.dtype.kind in "iu"
+        in_place = isinstance(codes, Stored) and not codes.row and codes.width == self._bits <= 8
+        if in_place and (in_runs or self._zero_patterns is not None):
+            return list(tiles(codes.shape, _TILE_BYTES * 8 // max(self._bits, 4)))
+        return list(tiles(codes.shape, _STEP))
+
+    def zero_masks(self) -> Iterator[Array]:
+        """For all of the elements in order, a flat piece at a time: which are zeros."""
+        return (self._zero_mask(tile).reshape(-1) for tile in tiles(self._codes.shape, 4 * _STEP))
 
     def count(self, tile: Tile) -> Count:
         if self._codes.table is None:
             values = self._codes.values(tile)
             return replace(_moments(values), zeros=int(np.count_nonzero(self._are_zero(values, tile))))
         packed = self._codes.packed(tile)
+        # The histogram goes first: it is slow enough to hide the wait for memory, and leaves the tile in the cache.
         if packed is None:
             histogram = _histogram(self._codes.patterns(tile), len(self._codes.table))
         else:
             histogram = _byte_histogram(packed) @ _patterns_in_bytes(self._bits)
         if self._zero_patterns is not None:
             return Count(histogram, int(histogram[self._zero_patterns].sum()))
-        zeros = None if packed is None else self._packed_zeros(packed, tile)
-        return Count(histogram, int(np.count_nonzero(self.zero_mask(tile))) if zeros is None else zeros)
+        runs = self._runs(tile, packed)
+        return Count(
+            histogram, _zeros_in_runs(*runs, self._bits) if runs else int(np.count_nonzero(self._zero_mask(tile)))
+        )
 
-    def zero_mask(self, tile: Tile) -> Array:
+    def _zero_mask(self, tile: Tile) -> Array:
         if self._zero_patterns is None:
             return self._are_zero(self._codes.values(tile), tile)
         patterns = self._codes.patterns(tile)
@@ -85,29 +98,33 @@ class Counter:
         assert self._zero_point is not None
         return np.asarray(values == self._zero_point.at(tile))
 
-    def _packed_zeros(self, packed: Array, tile: Tile) -> int | None:
-        """Without unpacking, where each zero point serves a run of whole bytes: XOR turns the zeros into 0."""
+    def _runs(self, tile: Tile, packed: Array | None) -> tuple[Array, Array] | None:
+        """The tile as rows of bytes that have one zero point each, and the bit pattern of each row's."""
         assert self._zero_point is not None
         points, shape = self._zero_point.at(tile), shape_of(tile)
         varying = max((axis + 1 for axis, size in enumerate(points.shape) if size > 1), default=0)
         run_bits = math.prod(shape[varying:]) * self._bits
-        if run_bits % 8 or points.dtype.kind not in "iu" or not is_integer(self._codes.dtype):
+        if points.dtype.kind not in "iu" or (packed is None and self._bits != 8) or run_bits % 8:
             return None
-        mask = (1 << self._bits) - 1
         points = np.broadcast_to(points, shape[:varying] + (1,) * (len(shape) - varying)).reshape(-1)
-        filled = (points.astype(np.uint8) & np.uint8(mask)) * np.uint8(255 // mask)
-        runs = packed.reshape(len(filled), -1)
-        step, others = max(_STEP_BYTES // runs.shape[1], 1), 0
-        for start in range(0, len(runs), step):
-            part, fills = runs[start : start + step], filled[start : start + step]
-            if runs.shape[1] <= _SHORT_GROUP:
-                difference = _filled_rows(runs.shape[1]).take(fills, 0)
-                difference ^= part
-            else:
-                difference = part ^ fills[:, None]
-            for bit in range(0, 8, self._bits):
-                others += int(np.count_nonzero(difference & np.uint8(mask << bit)))
-        return math.prod(shape) - others
+        data = np.ascontiguousarray(self._codes.patterns(tile)) if packed is None else packed
+        return data.reshape(len(points), -1), points.view(np.uint8) & np.uint8((1 << self._bits) - 1)
+
+
+def _zeros_in_runs(runs: Array, points: Array, bits: int) -> int:
+    """Without unpacking: XOR with a byte full of its zero point turns each zero into 0."""
+    mask, length = (1 << bits) - 1, runs.shape[1]
+    fills, step = points * np.uint8(255 // mask), max(_STEP // length, 1)
+    scratch, others = np.empty((2, min(step, len(runs)), length), np.uint8), 0
+    for start in range(0, len(runs), step):
+        part, fill = runs[start : start + step], fills[start : start + step]
+        difference, field = scratch[:, : len(part)]
+        spread = _filled_rows(length).take(fill, 0, difference, "clip") if length <= _SHORT_RUN else fill[:, None]
+        np.bitwise_xor(spread, part, out=difference)
+        for bit in range(0, 8, bits):
+            kept = difference if bits == 8 else np.bitwise_and(difference, mask << bit, out=field)
+            others += int(np.count_nonzero(kept))
+    return runs.size * 8 // bits - others
 
 
 def codebook_values(weight: Weight) -> Array:
@@ -118,9 +135,10 @@ def codebook_values(weight: Weight) -> Array:
     return entries[np.where(np.abs(weight.codes.table) < len(weight.codebook), weight.codes.table, -1)]
 
 
-def count_whole(codes: Codes) -> Count:
-    counter = Counter(Weight(codes, Spread.broadcast(np.array(0), codes.shape)))
-    return sum(map(counter.count, counter.tiles()), Count())
+def moments(codes: Codes) -> Count:
+    """With no histogram, which for a few scales would take longer than they do."""
+    parts = (codes.values(tile) for tile in tiles(codes.shape, max(_STEP // 8, 1)))
+    return sum((replace(_moments(values), zeros=int(np.count_nonzero(values == 0))) for values in parts), Count())
 
 
 def _settled(weight: Weight) -> Weight:
@@ -173,8 +191,11 @@ def _filled_rows(length: int) -> Array:
 
 def _moments(values: Array) -> Count:
     with np.errstate(all="ignore"):
-        squares = np.square(values, dtype=np.float64)
-        if math.isfinite(energy := float(squares.sum())):
+        values = values.astype(np.float64, copy=False).reshape(-1)
+        # Not np.dot, whose sum depends on the number of threads.
+        if math.isfinite(energy := float(np.einsum("i,i", values, values))):
             return Count(energy=energy)
         nan, infinite = np.isnan(values), np.isinf(values)
-        return Count(energy=float(squares[~(nan | infinite)].sum()), nan=int(nan.sum()), infinite=int(infinite.sum()))
+        return Count(
+            energy=float(np.square(values[~(nan | infinite)]).sum()), nan=int(nan.sum()), infinite=int(infinite.sum())
+        )

@@ -16,6 +16,7 @@ from harness.models import ir_tensors
 from harness.models.codes import Array
 from harness.models.graph import Graph, Node, TensorType
 
+_RESHAPES = ("Reshape", "Squeeze", "Unsqueeze", "Transpose")
 _BODIES = {"If": ("get_then_body", "get_else_body"), "Loop": ("get_function",), "TensorIterator": ("get_function",)}
 
 
@@ -95,6 +96,12 @@ def _shape(port: Any) -> tuple[int | None, ...] | None:
     return None if shape.rank.is_dynamic else tuple(dim.get_length() if dim.is_static else None for dim in shape)
 
 
+def _sizes(op: Any) -> tuple[int, ...]:
+    # By index, since iterating over a Shape ends in a C++ exception, which takes far longer.
+    shape = op.get_output_shape(0)
+    return tuple(shape[axis] for axis in range(len(shape)))
+
+
 def _tensors(model: Any) -> dict[str, Any]:
     """Every tensor, by a name that is the same each time the file is read. OpenVINO's own are optional."""
     return {
@@ -103,28 +110,27 @@ def _tensors(model: Any) -> dict[str, Any]:
 
 
 def _graph(model: Any) -> Graph:
-    ports = _tensors(model)
-    names = {(port.get_node().get_instance_id(), port.get_index()): name for name, port in ports.items()}
+    operators = model.get_ordered_ops()
+    places = {op.get_instance_id(): place for place, op in enumerate(operators)}
 
-    def named(tensors: Any) -> tuple[str, ...]:
-        return tuple(names[port.get_node().get_instance_id(), port.get_index()] for port in tensors)
+    def named(ports: Any) -> tuple[str, ...]:
+        return tuple(f"{places[port.get_node().get_instance_id()]}:{port.get_index()}" for port in ports)
 
     nodes, constants = [], {}
-    for op in model.get_ordered_ops():
-        kind, outputs = op.get_type_name(), named(op.outputs())
+    for place, op in enumerate(operators):
+        kind, outputs = op.get_type_name(), tuple(f"{place}:{index}" for index in range(op.get_output_size()))
         if kind == "Constant":
-            stored = TensorType(_dtype(op.output(0)), tuple(op.get_output_shape(0)))
-            constants[outputs[0]] = ir_tensors.constant(op, stored)
+            constants[outputs[0]] = ir_tensors.constant(op, TensorType(_dtype(op), _sizes(op)))
         elif kind not in ("Parameter", "Result"):
             attributes = op.get_attributes() if kind in ("FakeQuantize", "FakeConvert", "MatMul") else {}
             bodies = tuple(_graph(getattr(op, getter)()) for getter in _BODIES.get(kind, ()))
-            static = outputs and op.get_output_partial_shape(0).is_static
-            shape = tuple(op.get_output_shape(0)) if static else None
+            shape = _sizes(op) if kind in _RESHAPES and op.get_output_partial_shape(0).is_static else None
             inputs = named(op.input_values())
             nodes.append(Node(op.get_friendly_name(), kind, inputs, outputs, attributes, bodies, shape))
 
     def evaluate(node: Node, value_of: Callable[[str], Array]) -> list[Array]:
-        results = [ops.result(ops.convert(ports[name], "f32")) for name in node.outputs]
+        ports = operators[int(node.outputs[0].partition(":")[0])].outputs()
+        results = [ops.result(ops.convert(port, "f32")) for port in ports]
         values = [ov.Tensor(ov.Type.f32, result.get_output_shape(0)) for result in results]
         if not ov.Model(results, []).evaluate(values, []):
             raise NotImplementedError(f"OpenVINO cannot fold {node.op}")

@@ -1,7 +1,9 @@
 """How ONNX stores a tensor: in the model, or in a file beside it."""
 
+import mmap
 import os
 from collections.abc import Iterable, Iterator
+from functools import lru_cache
 from pathlib import Path
 
 import numpy as np
@@ -62,14 +64,20 @@ def external_place(tensor: TensorProto, model: Path) -> tuple[Path, int] | None:
     if tensor.data_location != TensorProto.EXTERNAL:
         return None
     entries = {entry.key: entry.value for entry in tensor.external_data}
-    location, offset = Path(os.path.normpath(entries.get("location", ""))), entries.get("offset", "0")
-    if location.anchor or location.parts[:1] in ((), ("..",)) or not offset.isdecimal():
+    file, offset = _beside(model, entries.get("location", "")), entries.get("offset", "0")
+    if file is None or not offset.isdecimal():
         raise HarnessError(
             f"The model {shown(model)} keeps the tensor {tensor.name!r} at {entries.get('location', '')!r}, "
             f"offset {offset!r}, which is no place inside its own folder.",
             "Save the model again with its external data beside it.",
         )
-    return model.parent / location, int(offset)
+    return file, int(offset)
+
+
+@lru_cache(maxsize=16)
+def _beside(model: Path, location: str) -> Path | None:
+    relative = Path(os.path.normpath(location))
+    return None if relative.anchor or relative.parts[:1] in ((), ("..",)) else model.parent / relative
 
 
 def constant(name: str, tensor: TensorProto | onnx.SparseTensorProto, model: Path) -> Constant:
@@ -94,7 +102,12 @@ def _mapped(tensor: TensorProto, model: Path) -> Array | None:
     place, size = external_place(tensor, model), size_of(tensor)
     if place is None:
         return None
-    return np.asarray(np.memmap(place[0], np.uint8, "r", place[1], (size,))) if size else np.empty(0, np.uint8)
+    if not size:
+        return np.empty(0, np.uint8)
+    skipped = place[1] % mmap.ALLOCATIONGRANULARITY
+    with place[0].open("rb", buffering=0) as file:
+        mapped = mmap.mmap(file.fileno(), skipped + size, access=mmap.ACCESS_READ, offset=place[1] - skipped)
+    return np.frombuffer(mapped, np.uint8, size, skipped)
 
 
 def _dense(tensor: TensorProto, model: Path) -> Array:

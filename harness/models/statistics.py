@@ -6,8 +6,8 @@ from dataclasses import dataclass
 import numpy as np
 
 from harness.core.tensors import BITS, is_integer
-from harness.models.codes import Array, Codes
-from harness.models.counting import Count, codebook_values, count_whole
+from harness.models.codes import Array
+from harness.models.counting import Count, codebook_values, moments
 from harness.models.weight import Weight
 
 
@@ -34,7 +34,7 @@ def statistics(weight: Weight, count: Count) -> Statistics:
     numel = math.prod(weight.codes.shape)
     table = weight.codes.table if weight.codebook is None else codebook_values(weight)
     own = _Moments.of(count, table, numel)
-    scale_counts = [(part, count_whole(part)) for part in weight.scales]
+    scale_counts = [(part, moments(part)) for part in weight.scales]
     scales = [_Moments.of(counted, part.table, math.prod(part.shape)) for part, counted in scale_counts]
     # Quantized codes fill their range whatever the weights were. Floats and codebooks have a size of their own.
     dtype = weight.codes.dtype
@@ -67,10 +67,6 @@ def statistics(weight: Weight, count: Count) -> Statistics:
         entropy_bits=float(-(shares * np.log2(shares)).sum()) + 0.0,
         histogram=(values, counts),
     )
-
-
-def has_nan(codes: Codes) -> bool:
-    return _Moments.of(count_whole(codes), codes.table, 1).nan > 0
 
 
 @dataclass(frozen=True)

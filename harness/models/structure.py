@@ -27,8 +27,7 @@ def structure(counter: Counter, channels: Axis | None, inputs: Sequence[Axis]) -
     by_channel = _Blocks(channels.stride if channels else 1)
     by_four = {axis: _Blocks(4 * axis.stride) for axis in inputs if axis.size and axis.size % 4 == 0}
     sparse_groups, numel = dict.fromkeys(by_four, 0), 0
-    for tile in counter.tiles():
-        zeros = counter.zero_mask(tile).reshape(-1)
+    for zeros in counter.zero_masks():
         numel += zeros.size
         if channels and zeros.size:
             first, runs = by_channel.taken, by_channel.take(zeros)

@@ -8,15 +8,13 @@ from dataclasses import dataclass
 
 from harness.models import layers
 from harness.models.codes import Tile, UndecodableError
-from harness.models.counting import Count, Counter
+from harness.models.counting import Count, Counter, moments
 from harness.models.graph import Graph
 from harness.models.layers import Layer
 from harness.models.orientation import axes_of
-from harness.models.statistics import Statistics, has_nan, statistics
+from harness.models.statistics import Statistics, statistics
 from harness.models.structure import Structure, structure
 from harness.models.weight import Weight
-
-_TILES_IN_A_JOB = 4
 
 
 @dataclass(frozen=True)
@@ -67,9 +65,9 @@ def _start(
         return lambda: figures
     counted.update(codes.origin for codes in (weight.codes, *weight.scales))
     counter = Counter(weight)
-    tiles = counter.tiles()
-    starts = range(0, len(tiles), _TILES_IN_A_JOB)
-    jobs = [pool.submit(_count, counter, tiles[start : start + _TILES_IN_A_JOB]) for start in starts]
+    tiles, cores = counter.tiles(), _cores()
+    # A job for each core at most, so that a weight of many small tiles makes no more work of its own.
+    jobs = [pool.submit(_count, counter, tiles[first::cores]) for first in range(min(cores, len(tiles)))]
     zeros = pool.submit(structure, counter, *axes_of(layer, weight)) if with_structure else None
     return lambda: _finish(layer, weight, jobs, zeros)
 
@@ -90,7 +88,7 @@ def _stray_nan(graph: Graph, counted: set[object]) -> Iterator[tuple[str, str]]:
     for constant, user in layers.constants(graph):
         if constant not in counted and constant.type.dtype.startswith(("f", "bf")):
             counted.add(constant)
-            if has_nan(constant.codes()):
+            if moments(constant.codes()).nan:
                 yield constant.name, user.name
 
 
