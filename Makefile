@@ -3,7 +3,7 @@ VENV ?= .venv
 BIN := $(VENV)/bin
 INSTALL := $(BIN)/python -m pip install --quiet --disable-pip-version-check --constraint constraints.txt
 
-.PHONY: gate test test-slow suites lint
+.PHONY: gate test test-slow suites benchmark lint
 
 gate: $(VENV)/.base  ## Gate the digits model
 	$(BIN)/harness check model_suites/test_digits.py
@@ -16,6 +16,9 @@ test-slow: $(VENV)/.dev  ## Installation from a wheel and from git, other proces
 
 suites: $(VENV)/.dev  ## Gate every model; those on public data need HARNESS_DATA
 	$(BIN)/harness check model_suites
+
+benchmark: $(VENV)/.dev  ## Speed and memory beside the peers, on an idle machine
+	$(BIN)/python -m benchmarks.weights
 
 lint: $(VENV)/.dev  ## Style, types and the import contract
 	$(BIN)/ruff check .

@@ -24,7 +24,7 @@ from harness.analysis.weights import weight_report
 from harness.report.table import table
 from harness.report.weights import as_table
 
-ROUNDS = 9
+ROUNDS = 15
 MODEL_BYTES = 1 << 29
 PEER_WEIGHTS = 1 << 21
 WRITERS = {"IR": (write_ir, "model.xml"), "ONNX": (write_onnx, "model.onnx")}

@@ -116,14 +116,17 @@ def _zeros_in_runs(runs: Array, points: Array, bits: int) -> int:
     mask, length = (1 << bits) - 1, runs.shape[1]
     fills, step = points * np.uint8(255 // mask), max(_STEP // length, 1)
     scratch, others = np.empty((2, min(step, len(runs)), length), np.uint8), 0
-    for start in range(0, len(runs), step):
-        part, fill = runs[start : start + step], fills[start : start + step]
-        difference, field = scratch[:, : len(part)]
-        spread = _filled_rows(length).take(fill, 0, difference, "clip") if length <= _SHORT_RUN else fill[:, None]
-        np.bitwise_xor(spread, part, out=difference)
-        for bit in range(0, 8, bits):
-            kept = difference if bits == 8 else np.bitwise_and(difference, mask << bit, out=field)
-            others += int(np.count_nonzero(kept))
+    with np.errstate():
+        # With a buffer longer than a run, NumPy copies the broadcast zero points into it. The block restores it.
+        np.setbufsize(_SHORT_RUN)
+        for start in range(0, len(runs), step):
+            part, fill = runs[start : start + step], fills[start : start + step]
+            difference, field = scratch[:, : len(part)]
+            spread = _filled_rows(length).take(fill, 0, difference, "clip") if length <= _SHORT_RUN else fill[:, None]
+            np.bitwise_xor(spread, part, out=difference)
+            for bit in range(0, 8, bits):
+                kept = difference if bits == 8 else np.bitwise_and(difference, mask << bit, out=field)
+                others += int(np.count_nonzero(kept))
     return runs.size * 8 // bits - others
 
 

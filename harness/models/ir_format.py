@@ -1,9 +1,10 @@
 """OpenVINO IR files: an .xml for the graph and a .bin for the weights."""
 
+import re
 from collections.abc import Callable, Mapping
 from pathlib import Path
 from typing import Any
-from xml.etree import ElementTree
+from xml.parsers import expat
 
 import openvino as ov
 import openvino.opset13 as ops
@@ -16,6 +17,7 @@ from harness.models import ir_tensors
 from harness.models.codes import Array
 from harness.models.graph import Graph, Node, TensorType
 
+_NUMBERS = re.compile(rb"""\s(offset|size)\s*=\s*["'](\d{1,20})["']""")
 _RESHAPES = ("Reshape", "Squeeze", "Unsqueeze", "Transpose")
 _BODIES = {"If": ("get_then_body", "get_else_body"), "Loop": ("get_function",), "TensorIterator": ("get_function",)}
 
@@ -60,21 +62,19 @@ def expose(path: Path, tensors: list[str], target: Path) -> None:
 
 
 def _extents(path: Path) -> set[tuple[int, int]]:
-    """The offset and size of each constant in the .bin."""
+    """The offset and size of each constant in the .bin. No tree is built, since most of an IR is lists of shapes."""
+    content = path.read_bytes()
     try:
-        root = ElementTree.parse(path).getroot()
-        found = {
-            (int(data.get("offset", 0)), int(data.get("size", 0)))
-            for data in root.iterfind(".//layer[@type='Const']/data")
-        }
-    except (ElementTree.ParseError, ValueError):
-        root = ElementTree.Element("")
-    if root.tag.lower() != "net":
+        expat.ParserCreate().Parse(content, True)
+    except expat.ExpatError:
+        content = b""
+    if not re.search(rb"<net[\s>]", content, re.IGNORECASE):
         raise HarnessError(
             f"The model {shown(path)} ({path.stat().st_size:,} bytes) is cut short, or is not an OpenVINO IR.",
             "Download or export it again.",
         )
-    return found
+    tags = (dict(_NUMBERS.findall(tag)) for tag in re.findall(rb"<data\s[^>]*\boffset\b[^>]*>", content))
+    return {(int(tag[b"offset"]), int(tag[b"size"])) for tag in tags if len(tag) == 2}
 
 
 def _read(path: Path) -> Any:
