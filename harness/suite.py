@@ -2,13 +2,12 @@
 
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from dataclasses import dataclass
-from functools import reduce
-from operator import or_
 from os import PathLike
 from pathlib import Path
 from typing import Any
 
 from harness.checks import Accuracy, Check, Fidelity, Memory, Weights
+from harness.checks.accuracy import joined
 from harness.core import arguments, names
 from harness.core.callers import folder_of, users_stack
 from harness.core.errors import DeclarationError
@@ -181,7 +180,7 @@ def _checks(checks: Sequence[Check] | None, evaluation: Dataset | None) -> list[
                 f"checks.{type(check).__name__} needs evaluation data, and the suite has none.", "Pass `evaluation=`."
             )
     accuracies = [check for check in checks if type(check) is Accuracy]
-    merged: list[Check] = [reduce(or_, accuracies)] if accuracies else []
+    merged: list[Check] = [joined(accuracies)] if accuracies else []
     merged += [check for check in checks if type(check) is not Accuracy]
     names.require_distinct("check", (check.name for check in merged), "Keep one of them.")
     return merged

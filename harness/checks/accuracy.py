@@ -50,12 +50,6 @@ class Accuracy:
             raise DeclarationError(f"retain is {retain!r}.", "Give a share of the original's figure: 0.98 is 98%.")
         self._terms = _distinct(_term(metric, max_drop, retain, alpha) for metric in metrics)
 
-    def __or__(self, other: "Accuracy") -> "Accuracy":
-        """One check with the metrics of both, each with its own tolerance."""
-        joined = Accuracy()
-        joined._terms = _distinct([*self._terms.values(), *other._terms.values()])
-        return joined
-
     def measure(self, subject: Subject) -> Observation:
         scores = _scores(subject, self._terms.values())
         right_or_wrong = {name for name, values in scores.items() if values.dtype == bool and values.ndim == 1}
@@ -71,6 +65,13 @@ class Accuracy:
             correct={name: _bitmap(self._terms[name].metric, scores[name]) for name in right_or_wrong},
             original={name: _figure(self._terms[name].metric, values) for name, values in original.items()},
         )
+
+
+def joined(checks: Iterable[Accuracy]) -> Accuracy:
+    """One check with the metrics of all, each with its own tolerance."""
+    check = Accuracy()
+    check._terms = _distinct(term for other in checks for term in other._terms.values())
+    return check
 
 
 def _term(metric: Any, max_drop: float | None, retain: float | None, alpha: float | None) -> _Term:

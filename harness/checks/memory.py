@@ -19,7 +19,8 @@ from harness.core.tolerance import Tolerance
 from harness.models import activations, layers
 from harness.models.file import ModelFile, open_model
 from harness.models.graph import TensorType
-from harness.runtimes import OnnxRuntime, OpenVINO
+from harness.runtimes import OpenVINO
+from harness.runtimes.onnx_runtime import load_as_written
 
 Shapes = dict[str, tuple[int, ...]]
 
@@ -121,7 +122,7 @@ def _types_from_a_run(model: ModelFile, tensors: list[str], feed: dict[str, NDAr
         copy = model.copy_to(Path(folder))
         probe = copy.with_stem(f"{copy.stem}-probe")
         model.reader.expose(copy, tensors, probe)
-        values = (OnnxRuntime().load_as_written(probe) if model.format == "onnx" else OpenVINO().load(probe))(feed)
+        values = (load_as_written(probe) if model.format == "onnx" else OpenVINO().load(probe))(feed)
     return dict(zip(tensors, map(_type_of, values), strict=True))
 
 

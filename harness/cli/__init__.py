@@ -1,6 +1,7 @@
 """The `harness` command. It exits with 0 for a pass, 1 for a regression and 2 for a call or input it could not use."""
 
 import argparse
+import json
 import os
 import sys
 from collections.abc import Sequence
@@ -28,6 +29,10 @@ def main(argv: Sequence[str] | None = None) -> int:
         sys.stdout.flush()
     except HarnessError as error:
         print("harness:", "\n".join(map(printable, str(error).splitlines())), file=sys.stderr)
+        if given.json:
+            print(json.dumps({"exit_status": UNUSABLE, "error": str(error)}))
+        return UNUSABLE
+    except KeyboardInterrupt:
         return UNUSABLE
     except BrokenPipeError:
         # As under `| head`. Python would otherwise complain again as it flushes on exit.

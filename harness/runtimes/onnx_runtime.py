@@ -37,10 +37,6 @@ class OnnxRuntime:
     def load(self, path: Path) -> Session:
         return self._open(path, optimize=True)
 
-    def load_as_written(self, path: Path) -> Session:
-        """With no optimization, so that every node runs as the file has it."""
-        return self._open(path, optimize=False)
-
     def _open(self, path: Path, optimize: bool) -> Session:
         import onnxruntime as ort
 
@@ -67,3 +63,8 @@ class OnnxRuntime:
                     f"ONNX Runtime cannot use the provider {name!r} on this machine.",
                     f"Install a build that has it, or change `providers`. {nearest(name, available)}",
                 )
+
+
+def load_as_written(path: Path) -> Session:
+    """With no optimization, so that every node runs as the file has it."""
+    return OnnxRuntime()._open(path, optimize=False)

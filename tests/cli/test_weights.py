@@ -116,4 +116,5 @@ def test_a_missing_or_cut_bin(tmp_path, weights, length, cause):
     status, output, errors = weights(path.parent, "--csv")
     assert (status, output, len(errors.splitlines())) == (2, "", 2)
     assert f"openvino_model.bin {cause}" in errors
+    assert cause in json.loads(weights(path, "--json")[1])["error"]
     assert not (tmp_path / "weight_dist.csv").exists()

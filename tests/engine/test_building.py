@@ -5,8 +5,9 @@ import signal
 import subprocess
 import sys
 import time
-from pathlib import Path
+from contextlib import suppress
 
+import psutil
 import pytest
 
 from tests.support import models
@@ -20,12 +21,12 @@ def recipe(project, body, checks="[checks.Weights()]", **arguments):
 
 def has_ended(pid):
     deadline = time.monotonic() + 20
-    while time.monotonic() < deadline:
-        state = subprocess.run(["ps", "-o", "stat=", "-p", str(pid)], capture_output=True, text=True, check=False)
-        if state.stdout.strip()[:1] in ("", "Z"):
-            return True
-        time.sleep(0.05)
-    return False
+    with suppress(psutil.NoSuchProcess):
+        while psutil.Process(int(pid)).status() != psutil.STATUS_ZOMBIE:
+            if time.monotonic() > deadline:
+                return False
+            time.sleep(0.05)
+    return True
 
 
 @pytest.mark.parametrize("mode", ["prepend", "importlib"])
@@ -93,4 +94,4 @@ def test_a_recipe_does_not_outlive_the_run(project, tmp_path, how):
             time.sleep(0.05)
         run.send_signal(how)
     assert run.returncode != 0
-    assert all(map(has_ended, Path(pids).read_text().split()))
+    assert all(map(has_ended, pids.read_text().split()))

@@ -9,6 +9,7 @@ import pytest
 from onnx import numpy_helper
 
 from harness import runtimes
+from harness.runtimes.onnx_runtime import load_as_written
 from model_suites.public_data import DATA, needs_data
 from tests.support import models
 from tests.support.counting import assert_counted, assert_structure, records
@@ -76,7 +77,7 @@ def test_onnx_runtimes_4_bit_quantizer(tmp_path, symmetric, quant_format, block)
     quantizer.process()
     onnx.save(quantizer.model.model, tmp_path / "q.onnx")
     # As written, since ONNX Runtime fuses the QDQ form into a kernel that rounds.
-    zeros = runtimes.OnnxRuntime().load_as_written(tmp_path / "q.onnx")({"x": IDENTITY})[0] == 0
+    zeros = load_as_written(tmp_path / "q.onnx")({"x": IDENTITY})[0] == 0
     [record] = records(tmp_path / "q.onnx")
     assert (record["dtype"][1:], record["numel"], record["sparsity"]) == ("4", WEIGHT.size, np.mean(zeros))
     assert_structure(record, zeros)
