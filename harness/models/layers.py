@@ -126,7 +126,8 @@ def _decoded(node: Node, operand: Operand, tracer: Tracer) -> Weight:
         # A quantized embedding is looked up first and dequantized after.
         after = _only_consumer(node, tracer, "DequantizeLinear")
         if after and weight.zero_point is None and operand.weight == 0:
-            return tracer.dequantized(after, weight)
+            # Its axis counts those of the indices too, and only the table's last one is left in the result.
+            return tracer.dequantized(replace(after, attributes={**after.attributes, "axis": -1}), weight)
         return weight
 
     weight, points = weight.laid_out(), tracer.optional(node.input(operand.zero_point))

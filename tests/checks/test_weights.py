@@ -75,6 +75,13 @@ def test_a_quantized_embedding_that_is_dequantized_after_the_lookup(tmp_path):
     assert (row["embed"]["sparsity"], row["embed"]["magnitude"]) == (0.5, 0.25)
 
 
+def test_an_embedding_with_a_zero_point_for_each_column(tmp_path):
+    weights = {"q": np.array([[7, 8], [7, 7]], "B"), "s": np.ones(2, "f"), "z": np.array([7, 8], "B")}
+    nodes = [node("Gather", "q ids", "g", "embed"), node("DequantizeLinear", "g s z", "y", axis=2)]
+    path = models.save(tmp_path / "m.onnx", nodes, {"ids": (TensorProto.INT64, ["n", 5])}, {"y": None}, weights)
+    assert rows(path)["embed"]["sparsity"] == 0.75
+
+
 @pytest.mark.parametrize("tensor", ["conv2.weight", "conv2.bias"])
 def test_a_nan_names_its_layer(tmp_path, tensor):
     onnx.save(onnx.load(models.DIGITS), tmp_path / "m.onnx")
