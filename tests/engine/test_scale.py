@@ -6,6 +6,7 @@ import pytest
 from tests.support import models
 
 SUITE = """
+    import atexit
     import os
 
     def images():
@@ -15,7 +16,8 @@ SUITE = """
     Suite("net", "model.onnx", evaluation=images, recipes={"same": recipes.Prebuilt("model.onnx")},
           checks=[checks.Accuracy(retain=0.9), checks.Fidelity()])
 
-    def test_peak(model_baseline):
+    @atexit.register
+    def print_peak():
         # VmHWM, since ru_maxrss is inherited from the parent.
         with open("/proc/self/status") as status:
             print("peak", next(line.split()[1] for line in status if line.startswith("VmHWM")))
@@ -30,7 +32,7 @@ def test_50000_images_and_their_outputs_need_not_fit_in_memory(project, monkeypa
     peaks = []
     for samples in (1_000, 50_000):
         monkeypatch.setenv("SAMPLES", str(samples))
-        command = [sys.executable, "-m", "harness", "refresh", "--accept", "more data", "-s"]
+        command = [sys.executable, "-m", "harness", "refresh", "--accept", "more data"]
         peaks.append(int(subprocess.check_output(command, text=True).partition("peak ")[2].split()[0]) * 1024)
     assert project.baseline("net/same/fidelity")["data"]["samples"] == 50_000
     # The images take 960 MB, and so do the outputs of each of the two models.
