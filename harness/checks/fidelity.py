@@ -5,10 +5,9 @@ import statistics
 from collections import defaultdict
 from collections.abc import Iterator
 from dataclasses import dataclass
-from typing import Any, ClassVar
+from typing import ClassVar
 
 import numpy as np
-from numpy.typing import NDArray
 
 from harness.checks.masks import masked, tamed
 from harness.checks.pairing import paired_outputs
@@ -19,9 +18,8 @@ from harness.core import arguments
 from harness.core.errors import DeclarationError, HarnessError
 from harness.core.observation import Observation, Row, rounded
 from harness.core.tolerance import Tolerance
+from harness.data.sample import Array
 from harness.metrics import class_scores
-
-Array = NDArray[Any]
 
 # A slice has fewer values than its output, and there are many slices, so chance moves the worst of them further.
 _SLICE_EXTRA_DB = 2.5

@@ -3,12 +3,9 @@
 Counted as signal, one of them would outweigh every other value, and no noise could lower the ratio.
 """
 
-from typing import Any
-
 import numpy as np
-from numpy.typing import NDArray
 
-Array = NDArray[Any]
+from harness.data.sample import Array
 
 # The usual masks are -1e4, -1e9, the lowest float and minus infinity.
 _HIGHEST_MASK = -9000

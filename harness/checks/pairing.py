@@ -1,18 +1,15 @@
 """Each output of a model beside the same output of the original."""
 
 from collections.abc import Iterator
-from typing import Any
 
 import numpy as np
-from numpy.typing import NDArray
 
 from harness.checks.masks import masked, tamed
 from harness.checks.protocol import Subject
 from harness.core.batch import Batch
 from harness.core.errors import HarnessError
 from harness.core.text import listed, shape_text
-
-Array = NDArray[Any]
+from harness.data.sample import Array
 
 
 def paired_outputs(original: Subject, subject: Subject) -> Iterator[tuple[str, Array, Array]]:

@@ -5,12 +5,9 @@ sketches lie about as far apart as their outputs do, wherever the difference is.
 one factor for each axis, which keeps the work to a few small matrix products.
 """
 
-from typing import Any
-
 import numpy as np
-from numpy.typing import NDArray
 
-Array = NDArray[Any]
+from harness.data.sample import Array
 
 LENGTH = 8
 

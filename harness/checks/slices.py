@@ -11,9 +11,8 @@ from itertools import pairwise
 from typing import Any
 
 import numpy as np
-from numpy.typing import NDArray
 
-Array = NDArray[Any]
+from harness.data.sample import Array
 
 # An axis up to this long gets a slice for each index.
 _SHORT_AXIS = 128

@@ -32,9 +32,9 @@ class Count:
     infinite: int = 0
 
     def __add__(self, other: "Count") -> "Count":
-        both = self.histogram is not None and other.histogram is not None
+        mine, theirs = self.histogram, other.histogram
         return Count(
-            np.add(self.histogram, other.histogram) if both else other.histogram,  # type: ignore[arg-type]
+            theirs if mine is None else mine if theirs is None else mine + theirs,
             self.zeros + other.zeros,
             self.energy + other.energy,
             self.nan + other.nan,
@@ -47,16 +47,15 @@ class Counter:
 
     def __init__(self, weight: Weight) -> None:
         weight = _settled(weight)
+        assert weight.zero_point is not None
         self._codes, self._zero_point = weight.codes, weight.zero_point
         self._bits = BITS[self._codes.dtype]
         # Where one zero point serves the whole tensor, the histogram has the zeros too.
         self._zero_patterns: Array | None = None
-        if self._zero_point is not None and self._zero_point.values.size == 1 and self._codes.table is not None:
-            values = self._codes.table if weight.codebook is None else codebook_values(weight)
+        if self._zero_point.values.size == 1 and (values := pattern_values(weight)) is not None:
             self._zero_patterns = values == self._zero_point.values.item()
 
     def tiles(self) -> list[Tile]:
-        assert self._zero_point is not None
         codes, points = self._codes, self._zero_point
         in_runs = points.block == 1 and points.values.shape[-1:] in ((), (1,)) and points.values.dtype.kind in "iu"
         in_place = isinstance(codes, Stored) and not codes.row and codes.width == self._bits <= 8
@@ -95,12 +94,10 @@ class Counter:
         return mask
 
     def _are_zero(self, values: Array, tile: Tile) -> Array:
-        assert self._zero_point is not None
         return np.asarray(values == self._zero_point.at(tile))
 
     def _runs(self, tile: Tile, packed: Array | None) -> tuple[Array, Array] | None:
         """The tile as rows of bytes that have one zero point each, and the bit pattern of each row's."""
-        assert self._zero_point is not None
         points, shape = self._zero_point.at(tile), shape_of(tile)
         varying = max((axis + 1 for axis, size in enumerate(points.shape) if size > 1), default=0)
         run_bits = math.prod(shape[varying:]) * self._bits
@@ -130,10 +127,10 @@ def _zeros_in_runs(runs: Array, points: Array, bits: int) -> int:
     return runs.size * 8 // bits - others
 
 
-def codebook_values(weight: Weight) -> Array:
-    """For each bit pattern of the codes. One that points past the codebook has no value."""
-    assert weight.codebook is not None
-    assert weight.codes.table is not None
+def pattern_values(weight: Weight) -> Array | None:
+    """The value of each bit pattern, through the codebook if there is one. A code past its end has no value."""
+    if weight.codebook is None or weight.codes.table is None:
+        return weight.codes.table
     entries = np.append(weight.codebook.astype(np.float64), np.nan)
     return entries[np.where(np.abs(weight.codes.table) < len(weight.codebook), weight.codes.table, -1)]
 

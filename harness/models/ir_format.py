@@ -102,11 +102,14 @@ def _sizes(op: Any) -> tuple[int, ...]:
     return tuple(shape[axis] for axis in range(len(shape)))
 
 
+def _tensor_name(place: int, index: int) -> str:
+    """From its node's place in the graph, which is the same each time the file is read. OpenVINO's are optional."""
+    return f"{place}:{index}"
+
+
 def _tensors(model: Any) -> dict[str, Any]:
-    """Every tensor, by a name that is the same each time the file is read. OpenVINO's own are optional."""
-    return {
-        f"{place}:{port.get_index()}": port for place, op in enumerate(model.get_ordered_ops()) for port in op.outputs()
-    }
+    operators = enumerate(model.get_ordered_ops())
+    return {_tensor_name(place, port.get_index()): port for place, op in operators for port in op.outputs()}
 
 
 def _graph(model: Any) -> Graph:
@@ -114,11 +117,11 @@ def _graph(model: Any) -> Graph:
     places = {op.get_instance_id(): place for place, op in enumerate(operators)}
 
     def named(ports: Any) -> tuple[str, ...]:
-        return tuple(f"{places[port.get_node().get_instance_id()]}:{port.get_index()}" for port in ports)
+        return tuple(_tensor_name(places[port.get_node().get_instance_id()], port.get_index()) for port in ports)
 
     nodes, constants = [], {}
     for place, op in enumerate(operators):
-        kind, outputs = op.get_type_name(), tuple(f"{place}:{index}" for index in range(op.get_output_size()))
+        kind, outputs = op.get_type_name(), tuple(_tensor_name(place, index) for index in range(op.get_output_size()))
         if kind == "Constant":
             constants[outputs[0]] = ir_tensors.constant(op, TensorType(_dtype(op), _sizes(op)))
         elif kind not in ("Parameter", "Result"):

@@ -7,7 +7,7 @@ import numpy as np
 
 from harness.core.tensors import BITS, is_integer
 from harness.models.codes import Array
-from harness.models.counting import Count, codebook_values, moments
+from harness.models.counting import Count, moments, pattern_values
 from harness.models.weight import Weight
 
 
@@ -32,8 +32,7 @@ class Statistics:
 
 def statistics(weight: Weight, count: Count) -> Statistics:
     numel = math.prod(weight.codes.shape)
-    table = weight.codes.table if weight.codebook is None else codebook_values(weight)
-    own = _Moments.of(count, table, numel)
+    own = _Moments.of(count, pattern_values(weight), numel)
     scale_counts = [(part, moments(part)) for part in weight.scales]
     scales = [_Moments.of(counted, part.table, math.prod(part.shape)) for part, counted in scale_counts]
     # Quantized codes fill their range whatever the weights were. Floats and codebooks have a size of their own.

@@ -77,19 +77,14 @@ def _count(counter: Counter, tiles: list[Tile]) -> Count:
 
 
 def _finish(layer: Layer, weight: Weight, jobs: list[Future[Count]], zeros: Future[Structure] | None) -> LayerFigures:
-    count = Count()
-    while jobs:
-        count += jobs.pop().result()
-    codes = weight.codes
+    count, codes = sum((job.result() for job in jobs), Count()), weight.codes
     return LayerFigures(layer, codes.dtype, codes.shape, statistics(weight, count), zeros.result() if zeros else None)
 
 
 def _stray_nan(graph: Graph, counted: set[object]) -> Iterator[tuple[str, str]]:
     for constant, user in layers.constants(graph):
-        if constant not in counted and constant.type.dtype.startswith(("f", "bf")):
-            counted.add(constant)
-            if moments(constant.codes()).nan:
-                yield constant.name, user.name
+        if constant not in counted and constant.type.dtype.startswith(("f", "bf")) and moments(constant.codes()).nan:
+            yield constant.name, user.name
 
 
 def _cores() -> int:

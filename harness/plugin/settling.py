@@ -38,22 +38,23 @@ def settle_item(
     shown = {outcome.verdict.status, *(shift.status for shift in outcome.verdict.shifts)}
     if partial and not shown & {Status.ERROR, Status.REGRESSED, Status.CHANGED}:
         return
-    test = Test(
-        subject, check, argument_for(item), options.variant, config.get_verbosity() > 0, _other_root(config, key)
-    )
+    test_id, message = argument_for(item), ""
+    if outcome.fails:
+        test = Test(subject, check, test_id, options.variant, config.get_verbosity() > 0, _other_root(config, key))
+        message = failure(test, outcome)
     path = run.store.target(key) if outcome.text else outcome.source
     metrics = outcome.observed.metrics if outcome.observed else {}
     conclude(
         item,
         Result(
-            id=test.id,
+            id=test_id,
             status=outcome.verdict.status,
             failed=outcome.fails,
             baseline=path.relative_to(config.rootpath).as_posix() if path else None,
             metrics={name: value if math.isfinite(value) else None for name, value in metrics.items()},
             baseline_metrics=dict(outcome.stored.figures.metrics) if outcome.stored else {},
             changes=_changes(outcome),
-            message=failure(test, outcome) if outcome.fails else "",
+            message=message,
             bad_input=bool(outcome.error and outcome.error.bad_input),
             text=outcome.text,
         ),
