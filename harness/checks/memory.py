@@ -94,7 +94,7 @@ class Memory:
         shapes = {name: tuple(self.input_shapes.get(name, ())) or _batch_of_one(port) for name, port in ports.items()}
         known = {name: shape for name, shape in shapes.items() if shape is not None}
         free = [name for name in ports if name not in known]
-        example = subject.example() if free else {}
+        example = next(subject.inputs(), None) if free else {}
         if example is None:
             raise HarnessError(
                 f"The input {free[0]!r} of {shown(model.path)} has free dimensions, and the suite has no data.",
@@ -111,7 +111,7 @@ def _batch_of_one(port: Port) -> tuple[int, ...] | None:
 
 def _feed(model: ModelFile, shapes: Shapes, subject: Subject) -> dict[str, NDArray[Any]]:
     """The suite's first sample, repeated or cut to the shapes in force. Zeros where the suite has no data."""
-    if example := subject.example():
+    if example := next(subject.inputs(), None):
         return {name: np.resize(example[name], shape) for name, shape in shapes.items()}
     return {port.name: np.zeros(shapes[port.name], NUMPY_NAMES[port.dtype]) for port in model.signature.inputs}
 

@@ -6,6 +6,7 @@ import os
 import sys
 from collections.abc import Sequence
 from importlib import import_module, metadata
+from typing import NamedTuple
 
 from harness.cli.status import UNUSABLE
 from harness.core.errors import HarnessError
@@ -14,18 +15,36 @@ from harness.core.text import printable
 _TO_PYTEST = "Other arguments go to pytest: paths, test ids, -k, -x, -n, --harness-variant NAME and the rest."
 
 
+class _Command(NamedTuple):
+    """Its module has `function`, and `FUNCTION_flags` if it takes any."""
+
+    module: str
+    function: str
+    text: str
+    starts_pytest: bool = False
+
+
+_COMMANDS = {
+    "check": _Command("gate", "check", "Hold the models against their baselines.", starts_pytest=True),
+    "refresh": _Command("gate", "refresh", "Record baselines that are missing or improved.", starts_pytest=True),
+    "list": _Command("listing", "list_cases", "Show the gate's tests, and which have baselines.", starts_pytest=True),
+    "weights": _Command("weights", "weights", "Show the statistics of each layer's weight."),
+    "memory": _Command("memory", "memory", "Show the memory that a model's weights and activations take."),
+    "quantize": _Command("quantize", "quantize", "Quantize an ONNX model statically, and prove that it runs."),
+}
+
+
 def main(argv: Sequence[str] | None = None) -> int:
-    parser = _parser()
-    given, others = parser.parse_known_args(sys.argv[1:] if argv is None else argv)
-    if others and not given.starts_pytest:
+    words = sys.argv[1:] if argv is None else argv
+    parser = _parser(next(iter(words), None))
+    given, others = parser.parse_known_args(words)
+    if others and not _COMMANDS[given.command].starts_pytest:
         parser.error(f"unrecognized arguments: {' '.join(others)}")
     if given.command == "refresh" and given.allow_worse and given.accept is None:
         parser.error("--allow-worse needs a reason: add --accept REASON")
     given.for_pytest = others
-    # Each command imports what it needs only as it runs: pytest for some, the model libraries for others.
-    module, function = given.run.split(".")
     try:
-        status = int(getattr(import_module(f"harness.cli.{module}"), function)(given))
+        status = int(given.run(given))
         sys.stdout.flush()
     except HarnessError as error:
         print("harness:", "\n".join(map(printable, str(error).splitlines())), file=sys.stderr)
@@ -41,33 +60,21 @@ def main(argv: Sequence[str] | None = None) -> int:
     return status
 
 
-def _parser() -> argparse.ArgumentParser:
+def _parser(chosen: str | None) -> argparse.ArgumentParser:
+    """Only the chosen command is imported, since some need pytest and others the model libraries."""
     parser = argparse.ArgumentParser(
         prog="harness", description="A regression gate for ONNX and OpenVINO models.", allow_abbrev=False
     )
     parser.add_argument("--version", action="version", version=metadata.version("pytest-model-harness"))
     commands = parser.add_subparsers(dest="command", required=True, metavar="COMMAND")
-
-    def command(name: str, run: str, text: str, starts_pytest: bool = True) -> argparse.ArgumentParser:
-        epilog = _TO_PYTEST if starts_pytest else None
-        added = commands.add_parser(name, help=text, description=text, epilog=epilog, allow_abbrev=False)
+    for name, command in _COMMANDS.items():
+        epilog = _TO_PYTEST if command.starts_pytest else None
+        added = commands.add_parser(
+            name, help=command.text, description=command.text, epilog=epilog, allow_abbrev=False
+        )
         added.add_argument("--json", action="store_true", help="print one JSON document, and all else on stderr")
-        added.set_defaults(run=run, starts_pytest=starts_pytest)
-        return added
-
-    command("check", "gate.check", "Hold the models against their baselines.")
-    refresh = command("refresh", "gate.refresh", "Record baselines that are missing or improved.")
-    refresh.add_argument("--accept", metavar="REASON", help="record changed and stale baselines too")
-    refresh.add_argument(
-        "--allow-worse", "--allow_worse", action="store_true", help="with --accept: record regressions too"
-    )
-    command("list", "listing.list_cases", "Show the gate's tests, and which have baselines.")
-
-    weights = command("weights", "weights.weights", "Show the statistics of each layer's weight.", starts_pytest=False)
-    weights.add_argument("model", metavar="MODEL", help="an .onnx file, an OpenVINO .xml file, or a folder with one")
-    weights.add_argument(
-        "--csv", nargs="?", const=True, metavar="FILE", help="write CSV too (default: weight_dist.csv beside the model)"
-    )
-    weights.add_argument("--structure", action="store_true", help="add dead channels and the 2:4 pattern (slower)")
-    weights.add_argument("--histogram", action="store_true", help="add the count of each code to JSON and CSV")
+        if name == chosen:
+            module = import_module(f"harness.cli.{command.module}")
+            added.set_defaults(run=getattr(module, command.function))
+            getattr(module, f"{command.function}_flags", lambda _: None)(added)
     return parser

@@ -6,6 +6,7 @@ from contextlib import nullcontext
 from dataclasses import asdict
 from typing import Any
 
+from harness.cli.flags import flag
 from harness.cli.session import Observer, run_pytest, stdout_to_stderr
 from harness.cli.status import REGRESSION, UNUSABLE
 from harness.core.verdict import Status
@@ -21,6 +22,11 @@ def check(given: argparse.Namespace) -> int:
     if status == REGRESSION and unusable and unusable >= len(observer.failures):
         status = UNUSABLE
     return _finish(given, status, observer)
+
+
+def refresh_flags(parser: argparse.ArgumentParser) -> None:
+    flag(parser, "accept", metavar="REASON", help="record changed and stale baselines too")
+    flag(parser, "allow_worse", action="store_true", help="with --accept: record regressions too")
 
 
 def refresh(given: argparse.Namespace) -> int:

@@ -6,20 +6,26 @@ from pathlib import Path
 
 from harness.analysis.weights import weight_report
 from harness.cli.status import PASS, UNUSABLE
+from harness.cli.terminal import progress
 from harness.core.errors import HarnessError
 from harness.core.files import write_whole
-from harness.core.progress import StatusLine
 from harness.core.text import listed, shown
 from harness.models.file import FORMATS
 from harness.report.weights import as_csv, as_json, as_table
 
 
+def weights_flags(parser: argparse.ArgumentParser) -> None:
+    parser.add_argument("model", metavar="MODEL", help="an .onnx file, an OpenVINO .xml file, or a folder with one")
+    parser.add_argument(
+        "--csv", nargs="?", const=True, metavar="FILE", help="write CSV too (default: weight_dist.csv beside the model)"
+    )
+    parser.add_argument("--structure", action="store_true", help="add dead channels and the 2:4 pattern (slower)")
+    parser.add_argument("--histogram", action="store_true", help="add the count of each code to JSON and CSV")
+
+
 def weights(given: argparse.Namespace) -> int:
-    line = StatusLine(_show)
-    try:
-        report = weight_report(Path(given.model), given.structure, given.histogram, line.show)
-    finally:
-        line.clear()
+    with progress() as show:
+        report = weight_report(Path(given.model), given.structure, given.histogram, show)
     if given.csv is not None:
         target = report.model.path.with_name("weight_dist.csv") if given.csv is True else Path(given.csv)
         if target.suffix.lower() in FORMATS or target.resolve() in {path.resolve() for path in report.model.files}:
@@ -32,8 +38,3 @@ def weights(given: argparse.Namespace) -> int:
         layers = listed(record["layer"] for record in report.undecodable)
         print(f"harness: there is no decoder for {types}, so these layers have no figures: {layers}.", file=sys.stderr)
     return UNUSABLE if report.undecodable else PASS
-
-
-def _show(text: str) -> None:
-    if sys.stderr.isatty():
-        print(f"\r{text}\x1b[K\r", end="", file=sys.stderr, flush=True)

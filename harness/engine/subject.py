@@ -19,7 +19,7 @@ from harness.engine.inference import stored_batches
 from harness.engine.plain import plain_metrics
 from harness.engine.workbench import Run, Workbench
 from harness.recipes import Prebuilt
-from harness.runtimes import Runtime
+from harness.runtimes.protocol import Runtime, Session
 from harness.suite import FORMAT_NAMES, Case, Declaration
 
 
@@ -61,6 +61,18 @@ class _Subject:
         self._bench, self._suite, self._recipe, self._preferred, self._runs = bench, suite, recipe, runtime, runs
 
     @property
+    def name(self) -> str:
+        return self._recipe
+
+    @property
+    def recipe(self) -> object:
+        return self._suite.recipes.get(self._recipe)
+
+    @property
+    def root(self) -> Path:
+        return self._suite.root
+
+    @property
     def path(self) -> Path:
         return self._bench.model(self._suite, self._recipe).file.path
 
@@ -88,13 +100,15 @@ class _Subject:
             )
         return stored_batches(run.outputs)
 
-    def example(self) -> dict[str, Array] | None:
-        dataset = self._suite.evaluation or self._suite.calibration
-        if dataset is None:
-            return None
-        built = self._bench.model(self._suite, self._recipe)
-        with closing(stream(dataset, self._suite.root)) as samples:
-            return next(feeds(samples, built.file.signature.inputs, built.title, batch_size=1)).arrays
+    def inputs(self, batch_size: int | None = 1) -> Iterator[dict[str, Array]]:
+        if dataset := self._suite.evaluation or self._suite.calibration:
+            built = self._bench.model(self._suite, self._recipe)
+            with closing(stream(dataset, self._suite.root)) as samples:
+                for feed in feeds(samples, built.file.signature.inputs, built.title, batch_size):
+                    yield feed.arrays
+
+    def load(self, runtime: Runtime | None = None) -> Session:
+        return self._bench.load(self._suite, self._recipe, runtime or self.runtime)
 
 
 def _validated(observation: Observation, check: Check) -> Observation:

@@ -19,7 +19,7 @@ from harness.engine.inference import Inference
 from harness.engine.scratch import Scratch
 from harness.models.file import ModelFile, open_model
 from harness.recipes import Prebuilt, Recipe
-from harness.runtimes import Runtime
+from harness.runtimes.protocol import Runtime, Session
 from harness.suite import FORMAT_NAMES, Declaration
 
 
@@ -58,6 +58,17 @@ class Workbench:
             self._built[suite.name, name] = built
         return self._built[suite.name, name]
 
+    def load(self, suite: Declaration, name: str, runtime: Runtime) -> Session:
+        built = self.model(suite, name)
+        self._progress(f"loading {name} on {runtime.name}")
+        path = built.file.path
+        # OpenVINO refuses weights behind a link, which is how the Hugging Face cache stores them.
+        if any(file.resolve().parent != file.parent.resolve() for file in built.file.weight_files):
+            path = Path(self._scratch.once(("copy", suite.name, name), lambda to: str(built.file.copy_to(to)))[1])
+        problem = f"{runtime.name} cannot load {built.title}"
+        with blamed_on(problem, "Export the model for this runtime's version, or run it on another runtime."):
+            return runtime.load(path)
+
     def run(self, suite: Declaration, name: str, runtime: Runtime) -> Run:
         built, dataset = self.model(suite, name), suite.evaluation
         if dataset is None:
@@ -67,14 +78,7 @@ class Workbench:
             return self._counted(stream(dataset, suite.root), f"running {name} on {runtime.name}")
 
         def make(folder: Path) -> tuple[int, str, str]:
-            self._progress(f"loading {name} on {runtime.name}")
-            # OpenVINO refuses weights behind a link, which is how the Hugging Face cache stores them.
-            linked = any(path.resolve().parent != path.parent.resolve() for path in built.file.weight_files)
-            path = built.file.copy_to(folder / "model") if linked else built.file.path
-            problem = f"{runtime.name} cannot load {built.title}"
-            with blamed_on(problem, "Export the model for this runtime's version, or run it on another runtime."):
-                session = runtime.load(path)
-            inference = Inference(session, built.file.signature, built.title)
+            inference = Inference(self.load(suite, name, runtime), built.file.signature, built.title)
             return inference.run(samples, suite.batch_size, folder / "outputs").summary()
 
         folder, (count, stored, fed) = self._scratch.once(("run", suite.name, name, runtime.name), make)
