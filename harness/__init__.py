@@ -11,11 +11,22 @@ from harness.core import telemetry
 from harness.core.errors import HarnessError
 
 if TYPE_CHECKING:
-    from harness import checks, data, metrics, recipes, runtimes
+    from harness import checks, data, metrics, postprocess, recipes, runtimes, strategies
     from harness.analysis.weights import weight_table
     from harness.suite import Suite
 
-__all__ = ["HarnessError", "Suite", "checks", "data", "metrics", "recipes", "runtimes", "weight_table"]
+__all__ = [
+    "HarnessError",
+    "Suite",
+    "checks",
+    "data",
+    "metrics",
+    "postprocess",
+    "recipes",
+    "runtimes",
+    "strategies",
+    "weight_table",
+]
 
 telemetry.turn_off()
 

@@ -9,6 +9,7 @@ from typing import Any
 from harness.checks import Accuracy, Check, Fidelity, Memory, Weights
 from harness.checks.accuracy import joined
 from harness.core import arguments, names
+from harness.core.batch import Postprocess
 from harness.core.callers import folder_of, users_stack
 from harness.core.errors import DeclarationError
 from harness.core.names import ORIGINAL
@@ -16,6 +17,7 @@ from harness.data.dataset import Dataset, may_have_labels
 from harness.data.samples import Source, as_dataset
 from harness.models.file import format_of
 from harness.recipes import Prebuilt, Recipe
+from harness.recipes.protocol import FORMAT_NAMES as FORMAT_NAMES
 from harness.runtimes import OnnxRuntime, OpenVINO, Runtime
 
 # The global of a module that lists the suites declared in it. A suite that is made in a loop, or whose
@@ -24,7 +26,6 @@ DECLARED = "__harness_suites__"
 
 _RUNTIMES: dict[str, Runtime] = {"onnxruntime": OnnxRuntime(), "openvino": OpenVINO()}
 _USUAL_RUNTIME = {"onnx": _RUNTIMES["onnxruntime"], "ir": _RUNTIMES["openvino"]}
-FORMAT_NAMES = {"onnx": "an ONNX model", "ir": "an OpenVINO IR"}
 
 
 class Suite:
@@ -32,7 +33,8 @@ class Suite:
 
     `model` is an .onnx file, an .xml file, a folder that holds one, or a function that returns such a path.
     Relative paths start at the suite's file. Without `checks`, it gets those of the default checks that its
-    data allow. `marks` are pytest's, and `recipe_timeout` is in seconds.
+    data allow. `postprocess(outputs, inputs)` turns one sample's outputs into what the checks get.
+    `marks` are pytest's, and `recipe_timeout` is in seconds.
     """
 
     def __init__(
@@ -45,12 +47,15 @@ class Suite:
         recipes: Mapping[str, Recipe | Prebuilt] | None = None,
         checks: Sequence[Check] | None = None,
         runtimes: Sequence[str | Runtime] | None = None,
+        postprocess: Postprocess | None = None,
         batch_size: int | None = None,
         recipe_timeout: float = 3600,
         marks: Any = (),
     ) -> None:
         frames = list(users_stack())
         frame = next((frame for frame in frames if frame.f_code.co_name == "<module>"), frames[0])
+        if postprocess is not None and not callable(postprocess):
+            raise DeclarationError(f"postprocess is {postprocess!r}.", "Give a function of `outputs` and `inputs`.")
         evaluation = None if evaluation is None else as_dataset(evaluation)
         self._declaration = Declaration(
             name=names.valid("suite", name),
@@ -60,6 +65,7 @@ class Suite:
             recipes=_recipes({} if recipes is None else recipes, calibration is not None),
             checks=_checks(checks, evaluation),
             runtimes=None if runtimes is None else _runtimes(runtimes),
+            postprocess=postprocess,
             batch_size=None if batch_size is None else arguments.count("batch_size", batch_size),
             recipe_timeout=arguments.amount("recipe_timeout", recipe_timeout),
             marks=tuple(marks) if isinstance(marks, list | tuple) else (marks,),
@@ -86,6 +92,7 @@ class Declaration:
     recipes: Mapping[str, Recipe | Prebuilt]
     checks: Sequence[Check]
     runtimes: Sequence[Runtime] | None
+    postprocess: Postprocess | None
     batch_size: int | None
     recipe_timeout: float
     marks: tuple[Any, ...]

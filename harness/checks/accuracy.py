@@ -14,7 +14,7 @@ from harness.core.errors import DeclarationError, HarnessError, blamed_on
 from harness.core.observation import Observation, rounded
 from harness.core.text import counted, shape_text
 from harness.core.tolerance import Tolerance
-from harness.metrics import Metric, Top1, TopK
+from harness.metrics import F1, Metric, Spearman, Top1, TopK
 
 
 @dataclass(frozen=True)
@@ -26,8 +26,8 @@ class _Term:
 class Accuracy:
     """Holds one metric, or a list of them, against the baseline. The default is top-1.
 
-    `max_drop` is how much worse a metric may get; it defaults to the metric's own tolerance. Where samples
-    are right or wrong, a smaller drop fails too if the paired test finds it significant at `alpha`.
+    `max_drop` is how much worse a metric may get, in its own unit; it defaults to the metric's tolerance. Where
+    samples are right or wrong, a smaller drop fails too if the paired test finds it significant at `alpha`.
     `retain` is a floor, as a share of the original model's figure, that no refresh can lift.
     """
 
@@ -83,8 +83,11 @@ def _term(metric: Any, max_drop: float | None, retain: float | None, alpha: floa
         drop = arguments.amount(f"The tolerance of the metric {metric.name}", metric.tolerance)
     else:
         # A share can never drop by 1, so max_drop=1, meant as one point, would switch the check off.
-        drop = arguments.amount("max_drop", max_drop, below=1 if isinstance(metric, TopK) else np.inf)
-    return _Term(metric, Tolerance(absolute=drop, better=metric.better, alpha=alpha, retain=retain))
+        drop = arguments.amount("max_drop", max_drop, below=1 if isinstance(metric, TopK | F1 | Spearman) else np.inf)
+    absolute, relative = (0.0, drop) if max_drop is None and getattr(metric, "relative", False) else (drop, 0.0)
+    return _Term(
+        metric, Tolerance(absolute=absolute, relative=relative, better=metric.better, alpha=alpha, retain=retain)
+    )
 
 
 def _distinct(terms: Iterable[_Term]) -> dict[str, _Term]:

@@ -9,7 +9,6 @@ from typing import ClassVar
 
 import numpy as np
 
-from harness.checks.masks import masked, tamed
 from harness.checks.pairing import paired_outputs
 from harness.checks.protocol import Subject
 from harness.checks.sketch import sketched_by_axis
@@ -18,8 +17,9 @@ from harness.core import arguments
 from harness.core.errors import DeclarationError, HarnessError
 from harness.core.observation import Observation, Row, rounded
 from harness.core.tolerance import Tolerance
+from harness.data.masks import masked, tamed
 from harness.data.sample import Array
-from harness.metrics import class_scores
+from harness.metrics.classification import class_scores
 
 # A slice has fewer values than its output, and there are many slices, so chance moves the worst of them further.
 _SLICE_EXTRA_DB = 2.5

@@ -4,11 +4,11 @@ from collections.abc import Iterator
 
 import numpy as np
 
-from harness.checks.masks import masked, tamed
 from harness.checks.protocol import Subject
 from harness.core.batch import Batch
 from harness.core.errors import HarnessError
 from harness.core.text import listed, shape_text
+from harness.data.masks import masked, tamed
 from harness.data.sample import Array
 
 
@@ -22,7 +22,7 @@ def paired_outputs(original: Subject, subject: Subject) -> Iterator[tuple[str, A
             if got is None or at == got.start + got.size:
                 got = next(theirs)
             stop = min(wanted.start + wanted.size, got.start + got.size)
-            for name, counterpart in _counterparts(list(wanted.outputs), list(got.outputs)).items():
+            for name, counterpart in counterparts(list(wanted.outputs), list(got.outputs)).items():
                 if wanted.outputs[name].dtype.kind in "biuf":
                     left = wanted.outputs[name][at - wanted.start : stop - wanted.start]
                     right = got.outputs[counterpart][at - got.start : stop - got.start]
@@ -30,7 +30,7 @@ def paired_outputs(original: Subject, subject: Subject) -> Iterator[tuple[str, A
             at = stop
 
 
-def _counterparts(wanted: list[str], got: list[str]) -> dict[str, str]:
+def counterparts(wanted: list[str], got: list[str]) -> dict[str, str]:
     """By name. A conversion may rename outputs, and those that it did are paired in order."""
     lost, new = [name for name in wanted if name not in got], [name for name in got if name not in wanted]
     if lost and len(lost) != len(new):

@@ -25,6 +25,12 @@ def count(name: str, value: object) -> int:
     return int(value)
 
 
+def switch(name: str, value: object) -> bool:
+    if not isinstance(value, bool):
+        raise DeclarationError(f"{name} is {value!r}.", "Give True or False.")
+    return value
+
+
 def choice(name: str, value: object, choices: Collection[str]) -> str:
     if not isinstance(value, str) or value not in choices:
         raise DeclarationError(f"{name} cannot be {value!r}.", nearest(str(value), choices))

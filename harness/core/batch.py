@@ -1,6 +1,6 @@
 """A model's outputs for some samples, as metrics and checks get them."""
 
-from collections.abc import Iterator, Mapping
+from collections.abc import Callable, Iterator, Mapping
 from dataclasses import dataclass
 from typing import TYPE_CHECKING, Any
 
@@ -29,6 +29,10 @@ class Outputs(Mapping[str, "NDArray[Any]"]):
 
     def __len__(self) -> int:
         return len(self._arrays)
+
+
+# From one sample's outputs and inputs to what the checks get in place of those outputs.
+Postprocess = Callable[[Outputs, Mapping[str, "NDArray[Any]"]], Any]
 
 
 class _NoSuchOutputError(HarnessError, KeyError):

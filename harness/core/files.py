@@ -1,8 +1,13 @@
 """The accidents that can befall any file that we read or write."""
 
+import json
 import os
 import secrets
+from collections import Counter
+from collections.abc import Iterator
+from contextlib import contextmanager
 from pathlib import Path
+from typing import Any
 
 from harness.core.errors import HarnessError
 from harness.core.text import shown
@@ -43,15 +48,45 @@ def require_folder(path: Path, what: str) -> None:
         )
 
 
+def read_json(path: Path, what: str) -> Any:
+    """In UTF-8, UTF-16 or UTF-32, with or without a byte-order mark."""
+    require_file(path, what)
+
+    def unique(pairs: list[tuple[str, Any]]) -> dict[str, Any]:
+        for key, count in Counter(key for key, _ in pairs).most_common(1):
+            if count > 1:
+                raise HarnessError(f"The {what} {shown(path)} has the key {key!r} twice.", "Keep one of the two.")
+        return dict(pairs)
+
+    try:
+        return json.loads(path.read_bytes(), object_pairs_hook=unique)
+    except (ValueError, RecursionError) as error:
+        raise HarnessError(f"The {what} {shown(path)} is not JSON: {error}.", "Correct it.") from None
+
+
+def own_folder(root: Path) -> Path:
+    """`.harness` in `root`, for files that are worth keeping but not committing."""
+    folder = root / ".harness"
+    folder.mkdir(exist_ok=True)
+    if not (folder / ".gitignore").exists():
+        (folder / ".gitignore").write_text("*\n")
+    return folder
+
+
 def write_whole(path: Path, text: str, what: str) -> None:
-    """Replace the file in one step, so that it is wholly old or wholly new whatever happens."""
+    with replacing(path, what) as draft:
+        draft.write_text(text, encoding="utf-8", newline="\n")
+
+
+@contextmanager
+def replacing(path: Path, what: str) -> Iterator[Path]:
+    """A file to write, which then replaces `path` in one step: it is wholly old or wholly new whatever happens."""
     draft = path.parent / f".{secrets.token_hex(8)}.tmp"
     try:
         path.parent.mkdir(parents=True, exist_ok=True)
         try:
-            with draft.open("x", encoding="utf-8", newline="\n") as file:
-                file.write(text)
-                file.flush()
+            yield draft
+            with draft.open("r+b") as file:
                 os.fsync(file.fileno())
             draft.replace(path)
         finally:

@@ -5,5 +5,6 @@ from harness.data.image_folder import ImageFolder
 from harness.data.npz import Npz
 from harness.data.samples import Samples
 from harness.data.test_data_sets import TestDataSets
+from harness.data.text import Text
 
-__all__ = ["Dataset", "ImageFolder", "Npz", "Samples", "TestDataSets"]
+__all__ = ["Dataset", "ImageFolder", "Npz", "Samples", "TestDataSets", "Text"]

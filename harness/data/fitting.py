@@ -100,6 +100,8 @@ def _shape_remedy(shape: tuple[int, ...], port: Port) -> str:
         return "The data have their channels last. Transpose each sample, as in `.map(lambda x: x.transpose(2, 0, 1))`."
     if len(shape) == 3 and _is_row((*shape[1:], shape[0]), port):
         return 'The model wants its channels last. Use layout="NHWC", or `.map(lambda x: x.transpose(1, 2, 0))`.'
+    if port.name == "input_ids" and row and row[-1]:
+        return f"The model takes one length. Give data.Text max_length={row[-1]} and pad=True."
     if row and None not in row and math.prod(size or 0 for size in row) == math.prod(shape):
         return f"Reshape each sample, as in `.map(lambda x: x.reshape({', '.join(map(str, row))}))`."
     return f"Make each sample {shape_text(row)}: the input's shape without its batch axis."

@@ -30,7 +30,8 @@ class Samples(Dataset):
             )
         if isinstance(source, str | bytes | PathLike):
             raise DeclarationError(
-                f"{source!r} is a path, not a dataset.", "Use data.Npz, data.ImageFolder or data.TestDataSets."
+                f"{source!r} is a path, not a dataset.",
+                "Use data.Npz, data.ImageFolder, data.Text or data.TestDataSets.",
             )
         readable = isinstance(source, Iterable) or hasattr(source, "__getitem__") or callable(source)
         if isinstance(source, Mapping) or not readable:

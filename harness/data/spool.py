@@ -20,7 +20,7 @@ class Spool:
             for batch in batches:
                 np.save(file, np.array(list(batch), str))
                 for array in batch.values():
-                    np.save(file, _plain(array), allow_pickle=False)
+                    np.save(file, storable(array), allow_pickle=False)
 
     def __iter__(self) -> Iterator[dict[str, Array]]:
         size = self.path.stat().st_size
@@ -29,7 +29,7 @@ class Spool:
                 yield {str(name): np.load(file) for name in np.load(file)}
 
 
-def _plain(array: Array) -> Array:
+def storable(array: Array) -> Array:
     """The .npy format has neither Python strings nor the small floats of ml_dtypes."""
     if array.dtype.hasobject:
         return array.astype(str)

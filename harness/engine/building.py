@@ -8,25 +8,48 @@ import os
 import signal
 import subprocess
 import sys
+from collections.abc import Iterable
 from contextlib import ExitStack, suppress
 from pathlib import Path
+from typing import NamedTuple
 
 import cloudpickle
 
 from harness.core.callers import is_users
 from harness.core.errors import HarnessError, blamed_on
+from harness.core.observation import Fingerprint
+from harness.core.text import shown
+from harness.data.batching import feeds
+from harness.data.sample import Sample
+from harness.data.spool import Spool
+from harness.data.tally import Tally
 from harness.models.file import ModelFile
+from harness.recipes.chain import steps_of
 from harness.recipes.protocol import Calibration, Recipe
-from harness.suite import Declaration
 
 _LOG_LINES = 10
 
 
-def build(recipe: Recipe, model: ModelFile, calibration: Calibration, suite: Declaration, folder: Path) -> Path:
-    """The path of the model that the recipe made, somewhere in `folder`."""
+class Product(NamedTuple):
+    """`notes` are what the recipe logged for its user."""
+
+    path: Path
+    notes: list[str]
+
+
+def build(
+    recipe: Recipe,
+    model: ModelFile,
+    calibration: Calibration,
+    folder: Path,
+    timeout: float | None = None,
+    module: str | None = None,
+) -> Product:
+    """The model that the recipe made, somewhere in `folder`. `module` is the one that declares the recipe."""
     job, result, log, work = (folder / name for name in ("job.pickle", "result.json", "log.txt", "work"))
     work.mkdir()
-    job.write_bytes(_pickled((recipe, model.copy_to(work), calibration), {suite.module, type(recipe).__module__}))
+    modules = {*filter(None, [module]), *(type(step).__module__ for step in steps_of(recipe))}
+    job.write_bytes(_pickled((recipe, model.copy_to(work), calibration), modules))
     environment = {
         **os.environ,
         "PYTHONPATH": os.pathsep.join(str(Path(entry).absolute()) for entry in sys.path),
@@ -48,10 +71,10 @@ def build(recipe: Recipe, model: ModelFile, calibration: Calibration, suite: Dec
         ) as child,
     ):
         try:
-            status = child.wait(suite.recipe_timeout)
+            status = child.wait(timeout)
         except subprocess.TimeoutExpired:
             raise HarnessError(
-                f"The recipe did not finish in {suite.recipe_timeout:g} seconds.{_last_words(log)}",
+                f"The recipe did not finish in {timeout:g} seconds.{_last_words(log)}",
                 "If it needs longer, raise the suite's `recipe_timeout`.",
             ) from None
         finally:
@@ -59,12 +82,22 @@ def build(recipe: Recipe, model: ModelFile, calibration: Calibration, suite: Dec
     if status or not result.exists():
         raise HarnessError(
             f"The recipe's process {_ending(status)} before it gave a model.{_last_words(log)}",
-            "If it ran out of memory, calibrate on fewer samples. Otherwise change the recipe's options.",
+            "If it ran out of memory, use a larger machine or smaller samples. Otherwise change the recipe's options.",
         )
     outcome = json.loads(result.read_text())
     if "error" in outcome:
         raise HarnessError(*outcome["error"])
-    return Path(outcome["path"])
+    return Product(Path(outcome["path"]), outcome["notes"])
+
+
+def spool_calibration(samples: Iterable[Sample], model: ModelFile, spool: Spool) -> Fingerprint:
+    """On disk, so that the child process needs neither the dataset nor its preprocessing."""
+    tally = Tally()
+    # One sample at a time, so that averages over samples do not depend on the batch size.
+    batches = feeds(tally.over(samples), model.signature.inputs, shown(model.path), batch_size=1)
+    spool.write(feed.arrays for feed in batches)
+    count, stored, _ = tally.summary()
+    return Fingerprint(stored, count)
 
 
 def _pickled(job: object, module_names: set[str]) -> bytes:

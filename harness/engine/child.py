@@ -1,11 +1,13 @@
 """The child process that runs one recipe: `python -m harness.engine.child JOB RESULT`."""
 
 import json
+import logging
 import os
 import pickle
 import signal
 import sys
 import threading
+from logging.handlers import BufferingHandler
 from pathlib import Path
 from typing import Any
 
@@ -14,6 +16,9 @@ from harness.core.errors import HarnessError, blamed_on
 
 def main(job: Path, result: Path) -> None:
     threading.Thread(target=_end_with_parent, daemon=True).start()
+    notes, logger = BufferingHandler(sys.maxsize), logging.getLogger("harness")
+    logger.addHandler(notes)
+    logger.setLevel(logging.INFO)
     outcome: dict[str, Any]
     try:
         with blamed_on("The recipe failed", "Mend its `build`."):
@@ -21,7 +26,7 @@ def main(job: Path, result: Path) -> None:
             built = recipe.build(model, calibration)
         if not isinstance(built, str | os.PathLike):
             raise HarnessError(f"The recipe's `build` returned a {type(built).__name__}.", "Return the model's path.")
-        outcome = {"path": str(Path(built).absolute())}
+        outcome = {"path": str(Path(built).absolute()), "notes": [record.getMessage() for record in notes.buffer]}
     except HarnessError as error:
         outcome = {"error": error.args}
     result.write_text(json.dumps(outcome))

@@ -1,11 +1,11 @@
 """Running a model over a dataset, with its outputs going to disk."""
 
-from collections.abc import Callable, Iterable, Iterator
+from collections.abc import Callable, Iterable, Iterator, Mapping
 from pathlib import Path
 
 import numpy as np
 
-from harness.core.batch import Batch, Outputs
+from harness.core.batch import Batch, Outputs, Postprocess
 from harness.core.errors import HarnessError, blamed_on
 from harness.core.tensors import Signature
 from harness.core.text import shape_text
@@ -17,6 +17,7 @@ from harness.runtimes.protocol import Session
 
 # Outputs are stored in pieces whose sizes do not depend on the model's batch. No output's name is empty.
 _LABEL = ""
+_NONE = np.array(None)
 _PIECE_SAMPLES = 256
 _PIECE_VALUES = 1 << 19
 
@@ -28,8 +29,10 @@ class _NoBatchAxisError(Exception):
 class Inference:
     """`title` names the model in messages."""
 
-    def __init__(self, session: Session, signature: Signature, title: str) -> None:
-        self._session, self._signature, self._title = session, signature, title
+    def __init__(
+        self, session: Session, signature: Signature, title: str, postprocess: Postprocess | None = None
+    ) -> None:
+        self._session, self._signature, self._title, self._postprocess = session, signature, title, postprocess
         # Outputs with no batch axis, such as a list of detections. With any, samples run one at a time.
         self._unbatched: set[str] = set()
         self._probed = False
@@ -52,20 +55,28 @@ class Inference:
             self._probed = True
             self._outputs(Feed({name: array[:1] for name, array in feed.arrays.items()}, feed.samples[:1], 1))
         outputs = self._outputs(feed)
-        suspect = [
-            name for name, output in outputs.items() if output.dtype.kind in "fV" and not np.isfinite(output).all()
-        ]
+        suspect = [name for name, output in outputs.items() if not _finite(output)]
         for index, sample in enumerate(feed.samples):
             row = {name: output[index, ...] for name, output in outputs.items()}
-            for name in suspect:
-                # Some infinities may be a mask, but not all of them.
-                if (nan := np.isnan(row[name]).any()) or not np.isfinite(row[name]).any():
-                    raise HarnessError(
-                        f"The output {name!r} of {self._title} is {'NaN' if nan else 'infinite'} for {sample.origin}.",
-                        "Look for a NaN or a zero scale in the weights, or for inputs outside the model's range.",
-                        bad_input=False,
-                    )
+            self._require_numbers({name: row[name] for name in suspect}, self._title, sample)
+            if self._postprocess:
+                inputs = {
+                    name: fed[index] if fed.shape[:1] == (feed.rows,) else fed for name, fed in feed.arrays.items()
+                }
+                row = _postprocessed(self._postprocess, row, inputs, sample)
+                self._require_numbers(row, f"{self._title}, after `postprocess`,", sample)
             yield row if sample.label is None else {**row, _LABEL: sample.label}
+
+    @staticmethod
+    def _require_numbers(row: dict[str, Array], source: str, sample: Sample) -> None:
+        for name, values in row.items():
+            # Some infinities may be a mask, but not all of them.
+            if not _finite(values) and ((nan := np.isnan(values).any()) or not np.isfinite(values).any()):
+                raise HarnessError(
+                    f"The output {name!r} of {source} is {'NaN' if nan else 'infinite'} for {sample.origin}.",
+                    "Look for a NaN or a zero scale in the weights, or for inputs outside the model's range.",
+                    bad_input=False,
+                )
 
     def _outputs(self, feed: Feed) -> dict[str, Array]:
         batched = feed.rows > 1 and not fixed_batch(self._signature.inputs)
@@ -91,6 +102,27 @@ class Inference:
             elif output.shape[:1] != (feed.rows,):
                 raise _NoBatchAxisError(name)
         return outputs
+
+
+def _finite(values: Array) -> bool:
+    return values.dtype.kind not in "fV" or bool(np.isfinite(values).all())
+
+
+def _postprocessed(
+    function: Postprocess, row: dict[str, Array], inputs: dict[str, Array], sample: Sample
+) -> dict[str, Array]:
+    with blamed_on(f"`postprocess` failed on {sample.origin}", "Mend it. It gets one sample, with no batch axis."):
+        result = function(Outputs(row), inputs)
+    named = result if isinstance(result, Mapping) else {"output": result}
+    arrays = {name: np.asarray(values) for name, values in named.items() if not isinstance(values, tuple)}
+    if not named or not all(
+        name and isinstance(name, str) and not arrays.get(name, _NONE).dtype.hasobject for name in named
+    ):
+        raise HarnessError(
+            f"`postprocess` gave a {type(result).__name__} for {sample.origin}, which is not arrays by name.",
+            "Return one array or number, or a dict of them.",
+        )
+    return arrays
 
 
 def stored_batches(path: Path) -> Iterator[Batch]:

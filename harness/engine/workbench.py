@@ -9,18 +9,17 @@ from harness.core.errors import HarnessError, blamed_on
 from harness.core.names import ORIGINAL
 from harness.core.observation import Fingerprint
 from harness.core.text import shown
-from harness.data.batching import feeds
 from harness.data.dataset import stream
 from harness.data.sample import Sample
 from harness.data.spool import Spool
-from harness.data.tally import Tally
 from harness.engine import building
 from harness.engine.inference import Inference
 from harness.engine.scratch import Scratch
 from harness.models.file import ModelFile, open_model
 from harness.recipes import Prebuilt, Recipe
+from harness.recipes.protocol import FORMAT_NAMES
 from harness.runtimes.protocol import Runtime, Session
-from harness.suite import FORMAT_NAMES, Declaration
+from harness.suite import Declaration
 
 
 @dataclass(frozen=True)
@@ -78,7 +77,7 @@ class Workbench:
             return self._counted(stream(dataset, suite.root), f"running {name} on {runtime.name}")
 
         def make(folder: Path) -> tuple[int, str, str]:
-            inference = Inference(self.load(suite, name, runtime), built.file.signature, built.title)
+            inference = Inference(self.load(suite, name, runtime), built.file.signature, built.title, suite.postprocess)
             return inference.run(samples, suite.batch_size, folder / "outputs").summary()
 
         folder, (count, stored, fed) = self._scratch.once(("run", suite.name, name, runtime.name), make)
@@ -114,25 +113,20 @@ class Workbench:
 
         def make(folder: Path) -> str:
             self._progress(f"building {name}")
-            return str(building.build(recipe, original.file, calibration or (), suite, folder))
+            made = building.build(recipe, original.file, calibration or (), folder, suite.recipe_timeout, suite.module)
+            return str(made.path)
 
         file = open_model(Path(self._scratch.once(("build", suite.name, name), make)[1]))
         return Built(file, f"the {name} model built from {original.title}", fingerprint)
 
     def _calibration(self, suite: Declaration) -> tuple[Spool | None, str | None]:
-        """On disk, so that the child process needs neither the dataset nor its preprocessing."""
         original, dataset = self.model(suite, ORIGINAL), suite.calibration
         if dataset is None:
             return None, None
 
         def make(folder: Path) -> str:
-            tally = Tally()
-            samples = tally.over(self._counted(stream(dataset, suite.root), "reading calibration data"))
-            # One sample at a time, since the histogram methods crash on a last batch that is smaller.
-            batches = feeds(samples, original.file.signature.inputs, original.title, batch_size=1)
-            Spool(folder / "feeds").write(feed.arrays for feed in batches)
-            count, stored, _ = tally.summary()
-            return str(Fingerprint(stored, count))
+            samples = self._counted(stream(dataset, suite.root), "reading calibration data")
+            return str(building.spool_calibration(samples, original.file, Spool(folder / "feeds")))
 
         folder, fingerprint = self._scratch.once(("calibration", suite.name), make)
         return Spool(folder / "feeds"), fingerprint

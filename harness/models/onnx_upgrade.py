@@ -1,30 +1,42 @@
-"""An old ONNX export, made fit for a quantizer."""
+"""An old ONNX export, made fit for a recipe."""
 
 from pathlib import Path
 
-from onnx import helper, version_converter
+from onnx import GraphProto, helper, version_converter
+from onnx.inliner import inline_local_functions
 
 from harness.core.errors import blamed_on
 from harness.models import onnx_format
+from harness.models.onnx_draft import graphs_in, sort_nodes
 
 # From this IR version on, an initializer need not be an input too.
 _FREE_INITIALIZERS = 4
 
 
 def upgrade(path: Path, opset: int) -> None:
-    """Rewrite the file with at least this opset, a name for each node, and weights that are constants."""
+    """Rewrite the file with at least this opset, no functions, a name for each node, and weights that are constants."""
     model = onnx_format.load(path, lean=False)
+    if model.functions:
+        model = inline_local_functions(model)
+    sort_nodes(model.graph)
+    # Before the conversion too, which may give a node another output, and so another name than the user knows.
+    _name_nodes(model.graph)
     now = next((entry.version for entry in model.opset_import if entry.domain in ("", "ai.onnx")), opset)
     if now < opset:
         problem = f"The recipe needs opset {opset}, and the model cannot be converted from {now}"
         with blamed_on(problem, f"Export the model with opset {opset} or later."):
             model = version_converter.convert_version(model, opset)
         model.ir_version = max(model.ir_version, helper.find_min_ir_version_for([helper.make_opsetid("", opset)]))
+        _name_nodes(model.graph)
     model.ir_version = max(model.ir_version, _FREE_INITIALIZERS)
     stored = {tensor.name for tensor in model.graph.initializer}
     for index in reversed(range(len(model.graph.input))):
         if model.graph.input[index].name in stored:
             del model.graph.input[index]
-    for node in model.graph.node:
-        node.name = onnx_format.node_name(node)
     path.write_bytes(model.SerializeToString())
+
+
+def _name_nodes(graph: GraphProto) -> None:
+    for inner in graphs_in(graph):
+        for node in inner.node:
+            node.name = onnx_format.node_name(node)

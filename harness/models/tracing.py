@@ -61,7 +61,14 @@ class Tracer:
         return self.constants.get(self.start(name))
 
     def value(self, name: str) -> Array:
-        return self._exact_value(self._uncast(name))
+        return self.computed(self._uncast(name))
+
+    def computed(self, name: str) -> Array:
+        """In the type that the graph gives it, where `value` stops short of a cast."""
+        if name in self.constants:
+            return self.constants[name].read()
+        node = self.producers[name]
+        return self.graph.evaluate(node, self.computed)[node.outputs.index(name)]
 
     def optional(self, name: str) -> Array | None:
         return self.value(name) if name in self.static else None
@@ -85,7 +92,7 @@ class Tracer:
         if not holder:
             return self.value(name).shape
         stand_in = np.broadcast_to(np.float32(0), self.shape(holder))
-        return self.graph.evaluate(node, lambda read: stand_in if read == holder else self._exact_value(read))[0].shape
+        return self.graph.evaluate(node, lambda read: stand_in if read == holder else self.computed(read))[0].shape
 
     def weight(self, name: str) -> Weight:
         node, holder = next(self.chain(name), (None, ""))
@@ -160,12 +167,6 @@ class Tracer:
         while inner not in self.constants and self.producers[inner].op in _CASTS:
             inner = self.producers[inner].inputs[0]
         return inner if inner in self.constants else name
-
-    def _exact_value(self, name: str) -> Array:
-        if name in self.constants:
-            return self.constants[name].read()
-        node = self.producers[name]
-        return self.graph.evaluate(node, self._exact_value)[node.outputs.index(name)]
 
 
 def _spread(node: Node, values: Array, codes: Codes) -> Spread:

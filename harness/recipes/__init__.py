@@ -1,8 +1,26 @@
 """What is done to a model before it is checked."""
 
+from harness.recipes.chain import Chain
 from harness.recipes.dynamic import Dynamic
+from harness.recipes.fp16 import Fp16
+from harness.recipes.grids import grid
+from harness.recipes.open_vino import Nncf, NncfWeights
 from harness.recipes.prebuilt import Prebuilt
 from harness.recipes.protocol import Recipe
+from harness.recipes.prune import Prune
 from harness.recipes.static import Static
+from harness.recipes.weight_only import WeightOnly
 
-__all__ = ["Dynamic", "Prebuilt", "Recipe", "Static"]
+__all__ = [
+    "Chain",
+    "Dynamic",
+    "Fp16",
+    "Nncf",
+    "NncfWeights",
+    "Prebuilt",
+    "Prune",
+    "Recipe",
+    "Static",
+    "WeightOnly",
+    "grid",
+]

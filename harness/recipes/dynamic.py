@@ -2,11 +2,11 @@
 
 from collections.abc import Mapping
 from pathlib import Path
-from typing import Any, ClassVar
+from typing import ClassVar
 
 from harness.recipes.options import Option, one_of, switch
 from harness.recipes.protocol import Calibration
-from harness.recipes.quantizer import SHARED_OPTIONS, Quantizer
+from harness.recipes.quantizer import SHARED_OPTIONS, Quantizer, quant_type
 
 
 class Dynamic(Quantizer):
@@ -16,19 +16,34 @@ class Dynamic(Quantizer):
     """
 
     calibrates = False
+    batch_dependent = True
 
     _table: ClassVar[Mapping[str, Option]] = {
         "weight_type": one_of("qint8", "quint8"),
         **SHARED_OPTIONS,
-        "matmul_const_b_only": switch("MatMulConstBOnly", default=True),
+        "matmul_const_b_only": switch(extra="MatMulConstBOnly", default=True),
     }
 
-    def _quantize(self, model: Path, result: Path, calibration: Calibration, arguments: dict[str, Any]) -> None:
-        from onnxruntime import quantization
+    def _quantize(self, model: Path, result: Path, calibration: Calibration) -> None:
+        from onnxruntime.quantization import quantize_dynamic
 
+        from harness.models import onnx_draft, onnx_format
+
+        options = self._options
         # It turns each Gemm into a MatMul with a longer name before it looks at these lists.
-        for option in ("nodes_to_quantize", "nodes_to_exclude"):
-            arguments[option] = [*arguments[option], *(f"{name}_MatMul" for name in arguments[option])]
-        if "Gemm" in arguments["op_types_to_quantize"]:
-            arguments["op_types_to_quantize"] = [*arguments["op_types_to_quantize"], "MatMul"]
-        quantization.quantize_dynamic(model, result, **arguments)
+        nodes = {
+            option: [*options[option], *(f"{name}_MatMul" for name in options[option])]
+            for option in ("nodes_to_quantize", "nodes_to_exclude")
+        }
+        op_types = options["op_types_to_quantize"]
+        quantize_dynamic(
+            model,
+            result,
+            op_types_to_quantize=[*op_types, "MatMul"] if "Gemm" in op_types else op_types,
+            per_channel=options["per_channel"],
+            reduce_range=options["reduce_range"],
+            weight_type=quant_type(options["weight_type"]),
+            use_external_data_format=onnx_format.weight_bytes(model) > onnx_draft.LARGEST_SINGLE_FILE,
+            extra_options=self._extra_options(),
+            **nodes,
+        )

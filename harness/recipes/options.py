@@ -1,8 +1,8 @@
-"""The options of the quantizing recipes, each declared once."""
+"""The options of our recipes. Each is declared once, and its flag, validation and part of the key follow from that."""
 
 from collections.abc import Callable, Mapping
-from dataclasses import dataclass
-from typing import Any
+from dataclasses import dataclass, field
+from typing import Any, ClassVar, Self
 
 from harness.core import arguments
 from harness.core.errors import DeclarationError
@@ -11,44 +11,96 @@ from harness.core.text import nearest
 
 @dataclass(frozen=True)
 class Option:
-    """`parse` validates a value, given the option's name. `extra` is its key in ONNX Runtime's `extra_options`."""
+    """`parse` validates a value, given the option's name. `flag` holds argparse's settings for it."""
 
     default: Any
     parse: Callable[[str, Any], Any]
+    help: str = ""
+    flag: Mapping[str, Any] = field(default_factory=dict)
+    # Its key in ONNX Runtime's `extra_options`.
     extra: str | None = None
 
 
-def switch(extra: str | None = None, default: bool = False) -> Option:
-    def parse(name: str, value: Any) -> bool:
-        if not isinstance(value, bool):
-            raise DeclarationError(f"{name} is {value!r}.", "Give True or False.")
-        return value
-
-    return Option(default, parse, extra)
+def switch(help: str = "", extra: str | None = None, default: bool = False) -> Option:
+    return Option(default, arguments.switch, help, {"action": "store_true"}, extra)
 
 
-def one_of(*choices: str) -> Option:
+def one_of(*choices: Any, help: str = "") -> Option:
     """The first choice is the default."""
-    return Option(choices[0], lambda name, value: arguments.choice(name, value, choices))
+
+    def parse(name: str, value: Any) -> Any:
+        if isinstance(choices[-1], str):
+            return arguments.choice(name, value, [choice for choice in choices if choice is not None])
+        if isinstance(value, bool) or value not in choices:
+            raise DeclarationError(f"{name} cannot be {value!r}.", f"Choose from {', '.join(map(str, choices))}.")
+        return choices[choices.index(value)]
+
+    return Option(choices[0], parse, f"{help} (default: {choices[0]})", {"choices": choices})
 
 
-def names(extra: str | None = None, empty: bool = True) -> Option:
+def number(default: float | None, low: float, high: float, help: str = "", extra: str | None = None) -> Option:
+    """From `low` to `high`. It is a whole number if its default is one."""
+    kind = int if isinstance(default, int) else float
+
+    def parse(name: str, value: Any) -> float:
+        given = arguments.count(name, value) if kind is int else arguments.amount(name, value)
+        if not low <= given <= high:
+            raise DeclarationError(f"{name} is {value!r}.", f"Give a number from {low:g} to {high:g}.")
+        return given
+
+    text = help if default is None else f"{help} (default: {default:g})"
+    return Option(default, parse, text, {"type": kind, "metavar": "N"}, extra)
+
+
+def names(help: str = "", extra: str | None = None, empty: bool = True) -> Option:
     def parse(name: str, value: Any) -> list[str]:
         if not isinstance(value, list | tuple | set | frozenset) or not all(isinstance(entry, str) for entry in value):
             raise DeclarationError(f"{name} is {value!r}.", "Give a list of names.")
         if not value and not empty:
             raise DeclarationError(f"{name} is empty, which would quantize nothing.", "Name some, or leave it out.")
-        return sorted(value)
+        return sorted(set(value))
 
-    return Option([], parse, extra)
+    return Option([], parse, help, {"nargs": "+", "action": "extend", "metavar": "NAME"}, extra)
 
 
-def parsed(recipe: str, table: Mapping[str, Option], given: Mapping[str, Any]) -> dict[str, Any]:
-    """Every option's value. None stands for the default."""
-    for name in given:
-        if name not in table:
-            raise DeclarationError(f"recipes.{recipe} has no option {name!r}.", nearest(name, table))
-    return {
-        name: option.default if given.get(name) is None else option.parse(name, given[name])
-        for name, option in table.items()
-    }
+class Configured:
+    """A recipe that takes the options of its `_table` by name. None stands for an option's default."""
+
+    _table: ClassVar[Mapping[str, Option]]
+
+    def __init__(self, *unnamed: Any, **options: Any) -> None:
+        recipe = f"recipes.{type(self).__name__}"
+        if unnamed:
+            example = f"{recipe}({next(iter(self._table))}={unnamed[0]!r})"
+            raise DeclarationError(f"{recipe} takes its options by name.", f"Write, for example, {example}.")
+        for name in options:
+            if name not in self._table:
+                raise DeclarationError(f"{recipe} has no option {name!r}.", nearest(name, self._table))
+        self._options: dict[str, Any] = {
+            name: option.default if options.get(name) is None else option.parse(name, options[name])
+            for name, option in self._table.items()
+        }
+        self._require_agreement()
+
+    def __repr__(self) -> str:
+        return f"{type(self).__name__}({', '.join(f'{name}={value!r}' for name, value in chosen(self).items())})"
+
+    @property
+    def key(self) -> str:
+        chosen_keys = (f"{name}={getattr(value, 'key', None) or repr(value)}" for name, value in chosen(self).items())
+        return f"{type(self).__name__}({', '.join(chosen_keys)})"
+
+    def _require_agreement(self) -> None:
+        """Refuse options that are each valid, but not together."""
+
+    def _with(self, **options: Any) -> Self:
+        return type(self)(**{**chosen(self), **options})
+
+
+def table_of(recipe: type[Configured]) -> Mapping[str, Option]:
+    return recipe._table
+
+
+def chosen(recipe: Configured) -> dict[str, Any]:
+    """The options that are not at their defaults."""
+    return {name: value for name, value in recipe._options.items() if value != recipe._table[name].default}

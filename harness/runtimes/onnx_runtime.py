@@ -1,7 +1,7 @@
 """ONNX Runtime."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Any, ClassVar
 
@@ -35,7 +35,18 @@ class OnnxRuntime:
             arguments.count("threads", self.threads)
 
     def load(self, path: Path) -> Session:
-        return self._open(path, optimize=True)
+        from onnxruntime.capi.onnxruntime_pybind11_state import NotImplemented as NoKernelError
+
+        try:
+            return self._open(path, optimize=True)
+        except NoKernelError as error:
+            if not self.portable:
+                raise
+            replace(self, portable=False).load(path)
+            raise HarnessError(
+                "ONNX Runtime has no portable kernel for a node of the model, as for a QGemm on qint8 activations.",
+                "Use quint8 activations or the qdq format, or run it on runtimes.OnnxRuntime(portable=False).",
+            ) from error
 
     def _open(self, path: Path, optimize: bool) -> Session:
         import onnxruntime as ort
@@ -48,6 +59,8 @@ class OnnxRuntime:
         if self.portable:
             # Without VNNI, the default u8 x s8 kernels saturate.
             options.add_session_config_entry("session.x64quantprecision", "1")
+            # Threads that spin as they wait slow a run down many times over where the cores are shared.
+            options.add_session_config_entry("session.intra_op.allow_spinning", "0")
         # Left to itself, ONNX Runtime falls back to the CPU, and the gate would pass on the wrong device.
         self._require(ort.get_available_providers())
         session = ort.InferenceSession(path, options, providers=list(self.providers))

@@ -8,14 +8,14 @@ import numpy as np
 from harness.data.sample import Array
 
 # The usual masks are -1e4, -1e9, the lowest float and minus infinity.
-_HIGHEST_MASK = -9000
+HIGHEST_MASK = -9000
 _GAP = 100
 
 
 def masked(values: Array) -> Array:
     """Infinities, and huge negative values that stand far apart from the rest of their sample."""
     found: Array = np.isinf(values)
-    huge = values <= _HIGHEST_MASK
+    huge = values <= HIGHEST_MASK
     if huge.any():
         sizes = np.abs(values)
         rest = np.where(huge | found, 0, sizes).max(tuple(range(1, values.ndim)), keepdims=True)

@@ -1,0 +1,56 @@
+"""`harness quantize`."""
+
+import argparse
+import json
+from pathlib import Path
+
+from harness.cli.datasets import DATA_HELP, dataset_at
+from harness.cli.flags import flag
+from harness.cli.status import PASS
+from harness.cli.terminal import progress
+from harness.core.errors import HarnessError
+from harness.core.text import counted, printable, shown
+from harness.engine import quantize as engine
+from harness.models.file import ModelFile, open_model
+from harness.recipes import Static
+from harness.recipes.options import table_of
+from harness.report.figures import size
+
+
+def quantize_flags(parser: argparse.ArgumentParser) -> None:
+    flag(parser, "input_model_path", "-i", type=Path, required=True, metavar="IN", help="the float model")
+    flag(parser, "output_quantized_model_path", "-o", type=Path, required=True, metavar="OUT", help="the file to write")
+    flag(parser, "data", type=Path, metavar="PATH", help=f"to calibrate on: {DATA_HELP} (default: the model's folder)")
+    for name, option in table_of(Static).items():
+        flag(parser, name, help=option.help, default=None, **option.flag)
+
+
+def quantize(given: argparse.Namespace) -> int:
+    options = {name: getattr(given, name) for name in table_of(Static)}
+    recipe = Static(**{name: value.absolute() if isinstance(value, Path) else value for name, value in options.items()})
+    model = open_model(given.input_model_path)
+    if given.data is None and not any(model.path.parent.glob("test_data_set_*")):
+        raise HarnessError(
+            f"There are no calibration data: no test_data_set_* folder lies beside {shown(model.path)}.",
+            f"Give --data PATH: {DATA_HELP}.",
+        )
+    with progress() as show:
+        data = dataset_at(given.data or model.path.parent)
+        done = engine.quantize(recipe, model, data, given.output_quantized_model_path, show)
+    before, after, files = _bytes(model), _bytes(done.result), [shown(path) for path in done.result.files]
+    if given.json:
+        figures = {"samples": done.samples, "input_bytes": before, "output_bytes": after}
+        print(json.dumps({"exit_status": PASS, "files": files, "recipe": repr(recipe), **figures, "notes": done.notes}))
+        return PASS
+    samples = counted(done.samples, "sample")
+    lines = [
+        f"Wrote {' and '.join(files)}: {size(after)}, from {size(before)}, calibrated on {samples}.",
+        *done.notes,
+        f"It loads and runs. To gate its quality in a suite: recipes.{recipe!r}",
+    ]
+    print("\n".join(map(printable, lines)))
+    return PASS
+
+
+def _bytes(model: ModelFile) -> int:
+    return sum(path.stat().st_size for path in model.files)

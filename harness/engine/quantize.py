@@ -1,0 +1,46 @@
+"""One recipe on one model, with no suite."""
+
+import tempfile
+from collections.abc import Callable
+from dataclasses import dataclass
+from pathlib import Path
+
+from harness.core.errors import HarnessError
+from harness.core.text import shown
+from harness.data.dataset import Dataset, stream
+from harness.data.spool import Spool
+from harness.engine import building
+from harness.models.file import ModelFile, open_model
+from harness.models.onnx_publish import publish
+from harness.recipes import Recipe
+
+
+@dataclass(frozen=True)
+class Quantized:
+    result: ModelFile
+    samples: int
+    notes: list[str]
+
+
+def quantize(
+    recipe: Recipe, model: ModelFile, data: Dataset, target: Path, progress: Callable[[str], None]
+) -> Quantized:
+    _require_place(model, target)
+    with tempfile.TemporaryDirectory(prefix="harness-") as scratch:
+        progress("reading calibration data")
+        spool = Spool(Path(scratch) / "feeds")
+        samples = building.spool_calibration(stream(data, Path.cwd()), model, spool).samples
+        progress("quantizing")
+        made = building.build(recipe, model, spool, Path(scratch))
+        progress("writing")
+        return Quantized(publish(open_model(made.path), target, spared=model.files), samples, made.notes)
+
+
+def _require_place(model: ModelFile, target: Path) -> None:
+    """Before the long work."""
+    if model.format != "onnx":
+        raise HarnessError(f"{shown(model.path)} is an OpenVINO IR.", "Give an ONNX model, or use recipes.Nncf.")
+    if target.is_dir():
+        raise HarnessError(f"The output {shown(target)} is a folder.", "Name the .onnx file to write.")
+    if target.exists() and any(target.samefile(path) for path in model.files):
+        raise HarnessError(f"The output {shown(target)} would overwrite the input.", "Name another file.")

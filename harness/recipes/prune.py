@@ -1,0 +1,93 @@
+"""Pruning by magnitude."""
+
+import logging
+from collections.abc import Mapping
+from pathlib import Path
+from typing import TYPE_CHECKING, ClassVar
+
+import numpy as np
+
+from harness.core.errors import DeclarationError, HarnessError
+from harness.core.text import listed
+from harness.data.sample import Array
+from harness.recipes.options import Configured, Option, names, number, one_of
+from harness.recipes.proof import did_nothing, proven, require_real_names
+from harness.recipes.protocol import Calibration
+
+if TYPE_CHECKING:
+    from harness.models.layers import Layer
+
+_notes = logging.getLogger(__name__)
+
+
+class Prune(Configured):
+    """Sets the smallest weights of each layer to zero, with no retraining. Embeddings and biases stay whole.
+
+    It takes the share `sparsity` of each layer, or with `pattern="2:4"` two of every four neighbouring inputs.
+    """
+
+    calibrates = False
+
+    _table: ClassVar[Mapping[str, Option]] = {
+        "sparsity": number(None, 1e-9, 0.999999),
+        "pattern": one_of(None, "2:4"),
+        "nodes_to_prune": names(empty=False),
+        "nodes_to_exclude": names(),
+    }
+
+    def _require_agreement(self) -> None:
+        if bool(self._options["sparsity"]) == bool(self._options["pattern"]):
+            raise DeclarationError(
+                "Prune takes a sparsity or a pattern.", 'Write Prune(sparsity=0.5) or Prune(pattern="2:4").'
+            )
+
+    def build(self, model: Path, calibration: Calibration) -> Path:
+        from harness.models.file import open_model
+        from harness.models.layers import layers
+        from harness.models.operands import WEIGHT_OPERANDS
+        from harness.models.rewriting import rewrite_weights
+
+        options, file = self._options, open_model(model)
+        graph = file.reader.graph(model)
+        require_real_names(options, graph)
+        every = [layer for layer in layers(graph) if layer.source]
+        named = set(options["nodes_to_prune"]) or {
+            layer.node.name for layer in every if layer.node.op in WEIGHT_OPERANDS
+        }
+        named -= set(options["nodes_to_exclude"])
+        # Pruning a tied weight would change the embedding, or the excluded layer, that shares it.
+        kept = {layer.source for layer in every if layer.node.name not in named}
+        wanted = [layer for layer in every if layer.node.name in named]
+        if tied := [layer.name for layer in wanted if layer.source in kept]:
+            _notes.info(f"Left {listed(tied)} whole, since a layer that is not pruned shares the weight.")
+        changes = {}
+        for layer in wanted:
+            if layer.source and layer.source not in kept and (pruned := self._pruned(layer)) is not None:
+                changes[layer.source] = pruned
+        if not changes:
+            raise did_nothing(self, "pruned")
+        result = model.with_name(f"{model.stem}.pruned{model.suffix.lower()}")
+        rewrite_weights(file, graph, changes, result)
+        return proven(self, result, calibration)
+
+    def _pruned(self, layer: "Layer") -> Array | None:
+        from harness.models.orientation import axes_of
+
+        weight = layer.weight()
+        if layer.source is None or layer.source.type.dtype not in ("f16", "bf16", "f32", "f64") or weight.scales:
+            raise HarnessError(
+                f"The weight of {layer.name!r} is quantized, and Prune takes float weights.",
+                "Prune first, as in recipes.Chain(recipes.Prune(...), recipes.Static()), or exclude the layer.",
+            )
+        values = np.array(layer.source.read())
+        if self._options["sparsity"]:
+            groups, dropped = values.reshape(1, -1, 1), round(values.size * self._options["sparsity"])
+        elif axis := next((axis for axis in axes_of(layer, weight)[1] if axis.size % 4 == 0), None):
+            groups, dropped = values.reshape(-1, 4, axis.stride), 2
+        else:
+            _notes.info(f"Left {layer.name!r} whole, since its inputs do not divide by four.")
+            return None
+        # A stable sort, so that equal weights are dropped alike on every machine.
+        smallest = np.argsort(np.abs(groups), 1, kind="stable")[:, :dropped]
+        np.put_along_axis(groups, smallest, 0, 1)
+        return values if dropped else None
