@@ -115,7 +115,9 @@ def _attention(net: Network, name: str, projections: list[str], mask: str) -> st
     scores = net.node("MatMul", f"{name}.scores", queries, keys)
     scores = net.node("Mul", f"{name}.scaled", scores, net.constant("per_width", _HEAD_WIDTH**-0.5))
     shares = net.node("Softmax", f"{name}.softmax", net.node("Add", f"{name}.masked", scores, mask))
-    mixed = net.node("Transpose", f"{name}.tokens", net.node("MatMul", f"{name}.mix", shares, values), perm=[0, 2, 1, 3])
+    mixed = net.node(
+        "Transpose", f"{name}.tokens", net.node("MatMul", f"{name}.mix", shares, values), perm=[0, 2, 1, 3]
+    )
     return net.node("Reshape", f"{name}.merge", mixed, net.whole(0, 0, _HEADS * _HEAD_WIDTH))
 
 

@@ -8,7 +8,15 @@ from hypothesis import HealthCheck, settings
 import harness
 
 # pytester forgets the modules that a run in this process imports, and native ones cannot be imported twice.
-for name in ("onnx.inliner", "onnx.reference", "onnxruntime", "openvino", "PIL.ImageOps", "PIL.PngImagePlugin"):
+for name in (
+    "onnx.inliner",
+    "onnx.reference",
+    "onnxruntime",
+    "openvino",
+    "PIL.ImageOps",
+    "PIL.PngImagePlugin",
+    "tokenizers",
+):
     importlib.import_module(name)
 for module in pkgutil.walk_packages(harness.__path__, "harness."):
     if module.name != "harness.__main__":

@@ -1,6 +1,7 @@
 """The `harness` command. It exits with 0 for a pass, 1 for a regression and 2 for a call or input it could not use."""
 
 import argparse
+import difflib
 import json
 import os
 import sys
@@ -8,6 +9,7 @@ from collections.abc import Sequence
 from importlib import import_module, metadata
 from typing import NamedTuple
 
+from harness.cli.flags import spellings
 from harness.cli.status import UNUSABLE
 from harness.core.errors import HarnessError
 from harness.core.text import printable
@@ -39,7 +41,10 @@ def main(argv: Sequence[str] | None = None) -> int:
     parser = _parser(next(iter(words), None))
     given, others = parser.parse_known_args(words)
     if others and not _COMMANDS[given.command].starts_pytest:
-        parser.error(f"unrecognized arguments: {' '.join(others)}")
+        close = difflib.get_close_matches(others[0].partition("=")[0], given.known_flags, n=1)
+        parser.error(
+            printable(f"unrecognized arguments: {' '.join(others)}" + "".join(f". Did you mean {c!r}?" for c in close))
+        )
     if given.command == "refresh" and given.allow_worse and given.accept is None:
         parser.error("--allow-worse needs a reason: add --accept REASON")
     given.for_pytest = others
@@ -77,4 +82,5 @@ def _parser(chosen: str | None) -> argparse.ArgumentParser:
             module = import_module(f"harness.cli.{command.module}")
             added.set_defaults(run=getattr(module, command.function))
             getattr(module, f"{command.function}_flags", lambda _: None)(added)
+            added.set_defaults(known_flags=spellings(added))
     return parser

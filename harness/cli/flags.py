@@ -9,3 +9,7 @@ def flag(parser: "argparse._ActionsContainer", name: str, *aliases: str, **setti
     action = parser.add_argument(*aliases, f"--{name.replace('_', '-')}", dest=name, **settings)
     if "_" in name:
         parser._option_string_actions[f"--{name}"] = action
+
+
+def spellings(parser: argparse.ArgumentParser) -> list[str]:
+    return list(parser._option_string_actions)

@@ -83,7 +83,7 @@ class Draft:
             if read.isdisjoint(self.graph.node[index].output):
                 del self.graph.node[index]
             else:
-                read.update(_reads_of(self.graph.node[index]))
+                read.update(reads_of(self.graph.node[index]))
         for index in reversed(range(len(self.graph.initializer))):
             if self.graph.initializer[index].name not in read:
                 del self.graph.initializer[index]
@@ -121,7 +121,7 @@ def sort_nodes(graph: GraphProto) -> None:
             places.setdefault(pending.pop(), len(places))
             continue
         entered.add(index)
-        reads = _reads_of(nodes[index])
+        reads = reads_of(nodes[index])
         pending += [producers[name] for name in reversed(reads) if name in producers and producers[name] not in entered]
     if any(index != place for index, place in places.items()):
         ordered = GraphProto(node=[nodes[index] for index in places])
@@ -129,11 +129,11 @@ def sort_nodes(graph: GraphProto) -> None:
         graph.node.extend(ordered.node)
 
 
-def _reads_of(node: NodeProto) -> list[str]:
+def reads_of(node: NodeProto) -> list[str]:
     """With all that its bodies read, from inside and from outside."""
     reads = list(filter(None, node.input))
     for body in onnx_tensors.bodies_of(node):
-        reads += [*(name for inner in body.node for name in _reads_of(inner)), *(value.name for value in body.output)]
+        reads += [*(name for inner in body.node for name in reads_of(inner)), *(value.name for value in body.output)]
     return reads
 
 

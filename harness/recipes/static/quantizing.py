@@ -154,8 +154,17 @@ def _quantized(
     if options["quant_format"] == "qdq":
         QDQQuantizer(draft.model, **arguments).quantize_model()
     else:
+        # It would quantize an excluded Where, so it must not know one.
+        _retype(draft, in_float, "Where", "FloatWhere")
         ONNXQuantizer(draft.model, mode=QuantizationMode.QLinearOps, static=True, **arguments).quantize_model()
+        _retype(draft, in_float, "FloatWhere", "Where")
     return draft
+
+
+def _retype(draft: Draft, nodes: set[str], old: str, new: str) -> None:
+    for node in draft.graph.node:
+        if node.op_type == old and node.name in nodes:
+            node.op_type = new
 
 
 def _tensor_data(found: Range, element_type: int) -> Any:

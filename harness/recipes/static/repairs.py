@@ -8,7 +8,7 @@ import ml_dtypes
 from onnx import NodeProto, TensorProto, numpy_helper
 
 from harness.models.graph import Graph, Node
-from harness.models.onnx_draft import Draft
+from harness.models.onnx_draft import Draft, reads_of
 
 # The optimizer moves Quantize and Dequantize nodes across these.
 _MOVERS = frozenset({"Identity", "MaxPool", "Reshape", "Flatten", "Transpose", "Squeeze", "Unsqueeze", "Slice"})
@@ -43,10 +43,19 @@ def lost(before: Collection[Clamp], quantized: Draft, qdq: bool) -> set[str]:
     """The clamps that were removed, although the range that stands in for them reaches past their bounds."""
     stored, left = quantized.stored(), {node.name for node in quantized.graph.node}
     read = {name for node in quantized.graph.node for name in node.input}
+    # A reader that gets the float tensor, as the body of an If does, gets it unclipped.
+    read_as_float = {
+        name for node in quantized.graph.node if node.op_type != "QuantizeLinear" for name in reads_of(node)
+    }
+    read_as_float -= {node.output[0] for node in quantized.graph.node if node.op_type == "DequantizeLinear"}
 
     def holds(clamp: Clamp) -> bool:
         tensor = clamp.output if qdq else clamp.input
-        if f"{tensor}_scale" not in read or stored[f"{tensor}_zero_point"].data_type == _FLOAT8:
+        if (
+            f"{tensor}_scale" not in read
+            or tensor in read_as_float
+            or stored[f"{tensor}_zero_point"].data_type == _FLOAT8
+        ):
             return False
         scale, zero = (numpy_helper.to_array(stored[f"{tensor}_{part}"]) for part in ("scale", "zero_point"))
         codes, step = ml_dtypes.iinfo(zero.dtype), float(scale.item())  # type: ignore[no-untyped-call]
