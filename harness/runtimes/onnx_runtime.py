@@ -35,17 +35,16 @@ class OnnxRuntime:
             arguments.count("threads", self.threads)
 
     def load(self, path: Path) -> Session:
-        from onnxruntime.capi.onnxruntime_pybind11_state import NotImplemented as NoKernelError
-
         try:
             return self._open(path, optimize=True)
-        except NoKernelError as error:
-            if not self.portable:
+        except Exception as error:
+            if not self.portable or isinstance(error, HarnessError):
                 raise
             replace(self, portable=False).load(path)
             raise HarnessError(
-                "ONNX Runtime has no portable kernel for a node of the model, as for a QGemm on qint8 activations.",
-                "Use quint8 activations or the qdq format, or run it on runtimes.OnnxRuntime(portable=False).",
+                "ONNX Runtime loads the model, but not with its portable kernels. They fail on an int8 weight that "
+                "several layers share, and on a QGemm with qint8 activations.",
+                "Use quint8 for activations and weights, or run it on runtimes.OnnxRuntime(portable=False).",
             ) from error
 
     def _open(self, path: Path, optimize: bool) -> Session:

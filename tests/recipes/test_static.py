@@ -73,8 +73,9 @@ def test_a_clip_keeps_both_bounds(tmp_path, quant_format, low, high):
 
 
 def test_a_relu_is_not_lost_to_a_reader_that_has_no_dedicated_pair(tmp_path):
-    readers = [node("MatMul", "r w", "b"), node("MatMul", "r w", "c"), node("Sum", "r b c", "y")]
-    model = small(tmp_path, [node("MatMul", "x w", "a"), node("Relu", "a", "r"), *readers])
+    readers = [node("MatMul", "r wb", "b"), node("MatMul", "r wc", "c"), node("Sum", "r b c", "y")]
+    weights = {"wb": normal(1, 8, 8), "wc": normal(2, 8, 8)}
+    model = small(tmp_path, [node("MatMul", "x w", "a"), node("Relu", "a", "r"), *readers], weights)
     assert ratio(build(recipes.Static(dedicated_qdq_pair=True), tmp_path, FEEDS, model), {"x": ROWS}, model) > 30
 
 
