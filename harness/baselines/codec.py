@@ -15,7 +15,7 @@ from harness.core.tolerance import Tolerance
 SCHEMA = 1
 
 _T = TypeVar("_T")
-_UNJUDGED = {"accepted", "breakdown", "provenance", "reported", "schema"}
+_UNJUDGED = {"accepted", "breakdown", "groups", "provenance", "reported", "schema"}
 _KINDS = {dict: "an object", list: "a list", str: "text", int: "a whole number", bool: "true or false"}
 
 
@@ -36,6 +36,7 @@ def dumps(baseline: Baseline) -> str:
         "accepted": baseline.accepted and asdict(baseline.accepted),
         "reported": figures.reported,
         "breakdown": figures.breakdown,
+        "groups": figures.groups,
         "provenance": figures.provenance,
     }
     present = {key: value for key, value in document.items() if value or key in ("metrics", "tolerances")}
@@ -68,7 +69,8 @@ def loads(content: bytes) -> Baseline:
         correct={name: _bitmap(text, name) for name, text in _section(document, "correct", str).items()},
         conditions=_section(document, "conditions", str),
         reported={name: _number(value, name) for name, value in _section(document, "reported", object).items()},
-        breakdown={name: _section(document["breakdown"], name, int) for name in _section(document, "breakdown", dict)},
+        breakdown=_sizes(document, "breakdown"),
+        groups=_sizes(document, "groups"),
         provenance=_section(document, "provenance", str),
     )
     _check_whole(figures)
@@ -88,7 +90,7 @@ def _judged(figures: Observation) -> dict[str, Any]:
 
 
 def _terms(tolerance: Tolerance) -> dict[str, Any]:
-    terms = {term: value for term, value in asdict(tolerance).items() if value}
+    terms = {term: value for term, value in asdict(tolerance).items() if value or (term, value) == ("limit", 0)}
     return terms if tolerance.relative else {"absolute": 0.0, **terms}
 
 
@@ -96,7 +98,7 @@ def _block(value: Any, depth: int, key: str = "") -> str:
     if isinstance(value, list) and depth == 1:
         # The name leads its line, where a reviewer looks for it.
         brackets, lines = "[]", [_inline({"name": row["name"], **dict(sorted(row.items()))}) for row in value]
-    elif isinstance(value, Mapping) and value and (depth < 2 or key == "breakdown"):
+    elif isinstance(value, Mapping) and value and (depth < 2 or key in ("breakdown", "groups")):
         lines = [f"{_inline(name)}: {_block(value[name], depth + 1, key or name)}" for name in sorted(value)]
         brackets = "{}"
     else:
@@ -151,6 +153,10 @@ def _number(value: object, name: str) -> float:
 def _section(document: dict[str, Any], key: str, kind: type[_T]) -> dict[str, _T]:
     entries = _typed(document.get(key, {}), dict, key)
     return {name: _typed(value, kind, f"{key}.{name}") for name, value in entries.items()}
+
+
+def _sizes(document: dict[str, Any], key: str) -> dict[str, dict[str, int]]:
+    return {name: _section(document[key], name, int) for name in _section(document, key, dict)}
 
 
 def _record(kind: type[_T], document: dict[str, Any], key: str) -> _T | None:

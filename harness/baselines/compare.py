@@ -1,13 +1,14 @@
 """The table of verdicts, as one pure function."""
 
 import math
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from dataclasses import replace
 from typing import Any
 
 from harness.baselines import paired
 from harness.baselines.matching import MATCHERS, renamed_metrics, with_names
 from harness.core.observation import TABLES, Observation, Row
+from harness.core.sizes import figure_text, interval_text
 from harness.core.text import counted
 from harness.core.tolerance import Tolerance
 from harness.core.verdict import Remark, Shift, Status, Verdict
@@ -23,8 +24,9 @@ def compare(observed: Observation, stored: Observation | None) -> Verdict:
     """
     if faults := tuple(_not_finite(observed)):
         return Verdict(Status.ERROR, remarks=faults)
-    verdict, floors = _against(observed, stored), tuple(_broken_floors(observed))
-    return Verdict(Status.ERROR, verdict.shifts, (*floors, *verdict.remarks)) if floors else verdict
+    verdict, floors = _against(observed, stored), (*_broken_floors(observed), *_limits(observed))
+    status = Status.ERROR if any(remark.status.fails for remark in floors) else verdict.status
+    return Verdict(status, verdict.shifts, (*floors, *verdict.remarks))
 
 
 def _against(observed: Observation, stored: Observation | None) -> Verdict:
@@ -40,6 +42,7 @@ def _against(observed: Observation, stored: Observation | None) -> Verdict:
 
     shifts = (*_metric_shifts(observed, stored), *_row_shifts(observed, stored))
     remarks = [*_paired_tests(observed, stored), *_other_conditions(observed, stored).values(), *remarks]
+    remarks += _undecided(shifts, observed, stored)
     found = {shift.status for shift in shifts} | {remark.status for remark in remarks} | {Status.PASSED}
     # A refresh writes what is missing with no questions asked, so a new figure must not hide another failure.
     if any(status.fails for status in found - {Status.MISSING}):
@@ -49,6 +52,7 @@ def _against(observed: Observation, stored: Observation | None) -> Verdict:
 
 def _not_finite(observed: Observation) -> Iterator[Remark]:
     figures: list[tuple[str, Any]] = list(observed.metrics.items())
+    figures += [(f"The interval of {name}", list(ends)) for name, ends in observed.intervals.items()]
     for row in (*observed.layers, *observed.slices):
         figures += [(f"{column} of {row['name']}", value) for column, value in row.items()]
     for name, value in figures:
@@ -76,9 +80,40 @@ def _broken_floors(observed: Observation) -> Iterator[Remark]:
             )
 
 
+def _limits(observed: Observation) -> Iterator[Remark]:
+    for name, value in observed.metrics.items():
+        tolerance, interval = observed.tolerances[name], observed.intervals.get(name)
+        past = [tolerance.breaks_limit(end) for end in interval or (value,)]
+        if tolerance.limit is None or not any(past):
+            continue
+        digits = next(
+            (n for n in range(4, 14) if len({figure_text(name, v, n) for v in (value, tolerance.limit)}) > 1), 4
+        )
+        found = figure_text(name, value, digits) + (f" ({interval_text(name, interval)})" if interval else "")
+        limit = f"at {'most' if tolerance.better == 'lower' else 'least'} {figure_text(name, tolerance.limit, digits)}"
+        if all(past):
+            yield Remark(Status.ERROR, "limit", f"{name} is {found}, and the suite asks for {limit}.", name)
+        else:
+            text = f"{name} is {found}, which may or may not be {limit}, as the suite asks."
+            yield Remark(Status.PASSED, "undecided", text, name)
+
+
+def _undecided(shifts: Sequence[Shift], observed: Observation, stored: Observation) -> Iterator[Remark]:
+    """A figure passes while a part of its interval does, which must not hide that the rest fails."""
+    for shift in shifts:
+        if shift.interval and shift.status is Status.PASSED:
+            name, tolerances = shift.figure, _in_force(shift.figure, observed, stored)
+            if any(_shift(name, end, shift.baseline, tolerances, {}).status.fails for end in shift.interval):
+                found, was = interval_text(name, shift.interval), figure_text(name, shift.baseline)
+                text = f"{name} is {found}, which may or may not be within the tolerance of its baseline, {was}."
+                yield Remark(Status.PASSED, "undecided", text, name)
+
+
 def _side_by_side(observed: Observation, stored: Observation, status: Status) -> Iterator[Shift]:
     for name in {**observed.metrics, **stored.metrics}:
-        yield Shift(status, name, stored.metrics.get(name), observed.metrics.get(name))
+        yield Shift(
+            status, name, stored.metrics.get(name), observed.metrics.get(name), interval=observed.intervals.get(name)
+        )
 
 
 def _other_data(observed: Observation, stored: Observation) -> Remark:
@@ -103,6 +138,8 @@ def _loosened(observed: Observation, stored: Observation) -> Iterator[Remark]:
         for term in now.looser_than(was):
             label = f"{term} tolerance" if term in ("absolute", "relative") else f"`{term}`"
             before, after = (getattr(tolerance, term) for tolerance in (was, now))
+            if term == "limit":
+                before, after = (limit if limit is None else figure_text(name, limit) for limit in (before, after))
             change = f"({before}) was removed" if after is None else f"went from {before} to {after}"
             yield Remark(Status.STALE, "loosened", f"The {label} of {name} {change}.")
 
@@ -123,12 +160,18 @@ def _paired_tests(observed: Observation, stored: Observation) -> Iterator[Remark
 def _metric_shifts(observed: Observation, stored: Observation) -> Iterator[Shift]:
     incomparable = _other_conditions(observed, stored)
     for name, value in observed.metrics.items():
-        if name in incomparable:
-            yield Shift(Status.STALE, name, stored.metrics.get(name), value)
-        elif name in stored.metrics:
-            yield _shift(name, value, stored.metrics[name], _in_force(name, observed, stored), {})
-        else:
-            yield Shift(Status.MISSING, name, None, value)
+        interval = observed.intervals.get(name)
+        if name in incomparable or name not in stored.metrics:
+            status = Status.STALE if name in incomparable else Status.MISSING
+            yield Shift(status, name, stored.metrics.get(name), value, interval=interval)
+            continue
+        was, tolerances = stored.metrics[name], _in_force(name, observed, stored)
+        shift = _shift(name, value, was, tolerances, {})
+        if interval:
+            ends = {_shift(name, end, was, tolerances, {}).status for end in interval}
+            moved = ends == {shift.status} and not interval[0] <= was <= interval[1]
+            shift = replace(shift, status=shift.status if moved else Status.PASSED, interval=interval)
+        yield shift
 
 
 def _row_shifts(observed: Observation, stored: Observation) -> Iterator[Shift]:

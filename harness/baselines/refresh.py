@@ -4,9 +4,9 @@ from collections.abc import Mapping
 from dataclasses import dataclass, replace
 from typing import TypeVar
 
-from harness.baselines import codec
+from harness.baselines import codec, noise
 from harness.baselines.matching import MATCHERS, renamed_metrics, with_names
-from harness.core.observation import Acceptance, Baseline, Observation, Row
+from harness.core.observation import PROCESSOR, Acceptance, Baseline, Observation, Row
 from harness.core.verdict import Status, Verdict
 
 _T = TypeVar("_T")
@@ -34,7 +34,8 @@ def refreshed(observed: Observation, stored: Baseline | None, verdict: Verdict, 
     if stored is None or verdict.status is Status.REGRESSED or observed.data != stored.figures.data:
         figures = observed
     else:
-        figures = _merged(observed, with_names(stored.figures, renamed_metrics(stored.figures, observed)), verdict)
+        was = with_names(stored.figures, renamed_metrics(stored.figures, observed))
+        figures = _merged(observed, was, verdict, consent)
     if consent.reason and verdict.status.fails:
         worse = verdict.status is Status.REGRESSED
         return Baseline(figures, Acceptance(consent.reason, codec.digest(figures), worse))
@@ -43,28 +44,40 @@ def refreshed(observed: Observation, stored: Baseline | None, verdict: Verdict, 
     return Baseline(figures, stored.accepted if stored else None)
 
 
-def _merged(observed: Observation, stored: Observation, verdict: Verdict) -> Observation:
+def _merged(observed: Observation, stored: Observation, verdict: Verdict, consent: Consent) -> Observation:
     """Take what improved, is new or was accepted, and keep every other stored figure.
 
     A figure that drifted within its tolerance stays, or small drifts would add up over many refreshes.
     """
     taken = {(shift.table, shift.row, shift.figure) for shift in verdict.shifts if shift.status is not Status.PASSED}
+    lucky = {
+        s.figure: noise.cautious(observed, s.figure)
+        for s in verdict.shifts
+        if s.interval and s.status is Status.IMPROVED
+    }
+    if noise.on_another_processor(observed, stored) and not consent.reason:
+        # A faster laptop must not set the figure that a slower CI machine is held to.
+        taken -= {("", "", name) for name in lucky}
     kept = {name for name in observed.metrics if ("", "", name) not in taken}
     source = observed if taken else stored
+    # The processor stays with the figures that were measured on it.
+    stays = not kept.isdisjoint(observed.intervals) and PROCESSOR in stored.provenance
+    processor = {PROCESSOR: stored.provenance[PROCESSOR]} if stays else {}
 
     def by_metric(new: Mapping[str, _T], old: Mapping[str, _T]) -> dict[str, _T]:
         return {**new, **{name: value for name, value in old.items() if name in kept}}
 
     return replace(
         observed,
-        metrics=by_metric(observed.metrics, stored.metrics),
+        metrics=by_metric({**observed.metrics, **lucky}, stored.metrics),
         correct=by_metric(observed.correct, stored.correct),
         conditions=by_metric(observed.conditions, stored.conditions),
         breakdown=by_metric(observed.breakdown, stored.breakdown),
+        groups=by_metric(observed.groups, stored.groups),
         layers=_merged_rows("layers", observed, stored, taken, verdict.status),
         slices=_merged_rows("slices", observed, stored, taken, verdict.status),
         reported=source.reported,
-        provenance=source.provenance,
+        provenance={**source.provenance, **processor},
     )
 
 

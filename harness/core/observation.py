@@ -11,6 +11,8 @@ from harness.core.tolerance import Tolerance
 Row = Mapping[str, Any]
 
 TABLES = ("layers", "slices")
+# The key of the processor's name in the provenance of figures that depend on it.
+PROCESSOR = "processor"
 
 
 @dataclass(frozen=True)
@@ -43,10 +45,14 @@ class Observation:
     conditions: Mapping[str, str] = field(default_factory=dict)
     # The original model's metrics in the same run, for `retain`. They are not stored.
     original: Mapping[str, float] = field(default_factory=dict)
+    # For a metric that differs from run to run: the lowest and the highest that it may truly be. It moves only
+    # when both ends do. They are not stored.
+    intervals: Mapping[str, tuple[float, float]] = field(default_factory=dict)
 
     # The rest explains a failure and never decides one.
     reported: Mapping[str, float] = field(default_factory=dict)
     breakdown: Mapping[str, Mapping[str, int]] = field(default_factory=dict)
+    groups: Mapping[str, Mapping[str, int]] = field(default_factory=dict)
     provenance: Mapping[str, str] = field(default_factory=dict)
 
 

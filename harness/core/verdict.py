@@ -39,6 +39,7 @@ class Shift:
     better: Better | None = None
     table: str = ""
     row: str = ""
+    interval: tuple[float, float] | None = None
 
 
 @dataclass(frozen=True)
@@ -46,8 +47,9 @@ class Remark:
     """A finding that is no pair of figures."""
 
     status: Status
-    kind: Literal["not finite", "floor", "paired test", "data", "loosened", "removed", "renamed"]
+    kind: Literal["not finite", "floor", "limit", "undecided", "paired test", "data", "loosened", "removed", "renamed"]
     text: str
+    figure: str = ""
 
 
 @dataclass(frozen=True)

@@ -4,11 +4,12 @@ from collections.abc import Callable
 from dataclasses import dataclass
 from pathlib import Path
 
-from harness.baselines import codec, store
+from harness.baselines import codec, noise, store
 from harness.baselines.compare import compare
 from harness.baselines.refresh import Consent, refreshed
 from harness.core.errors import HarnessError, blamed_on
 from harness.core.observation import Baseline, Observation
+from harness.core.sizes import interval_text
 from harness.core.verdict import Status, Verdict
 
 
@@ -35,6 +36,9 @@ def settle(measure: Callable[[], Observation], key: str, baselines: store.Store,
         stored = store.read(source) if source else None
         observed = measure()
         verdict = compare(observed, stored.figures if stored else None)
+        if noise.wants_repeating(observed, verdict, recording=consent is not None):
+            observed = noise.spanning(observed, measure())
+            verdict = compare(observed, stored.figures if stored else None)
         # A variant gets a file of its own only where the plain baseline does not pass.
         wanted = verdict.status.fails or source == baselines.target(key)
         return Outcome(
@@ -52,6 +56,13 @@ def _text(observed: Observation, stored: Baseline | None, verdict: Verdict, cons
         fresh = refreshed(observed, stored, verdict, consent) if consent else None
         if fresh is None:
             return None
+        for name in noise.too_wide(observed):
+            if verdict.status.fails and fresh.figures.metrics[name] == observed.metrics[name]:
+                raise HarnessError(
+                    f"{name} is anywhere from {interval_text(name, observed.intervals[name])}, "
+                    "which is too uncertain to record.",
+                    "Refresh it on an idle machine and without -n, or give the check a wider tolerance.",
+                )
         # What is written must read back.
         text = codec.dumps(fresh)
         codec.loads(text.encode())

@@ -1,10 +1,13 @@
 """Where figures came from. It explains a failure and never decides one, and holds no path or host name."""
 
 import platform
+import re
 import sys
 from collections.abc import Iterable
+from contextlib import suppress
 from functools import cache
 from importlib import metadata
+from pathlib import Path
 
 from harness.recipes import Prebuilt
 from harness.runtimes import OnnxRuntime, OpenVINO, Runtime
@@ -18,6 +21,14 @@ def environment(libraries: Iterable[str] = ()) -> dict[str, str]:
     machine = platform.machine().lower()
     versions = {name: version for name in ("pytest-model-harness", *libraries) if (version := _version(name))}
     return {ARCHITECTURE: _ARCHITECTURES.get(machine, machine), **versions}
+
+
+@cache
+def processor() -> str:
+    with suppress(OSError):
+        if named := re.search(r"^model name\s*:(.+)", Path("/proc/cpuinfo").read_text(errors="replace"), re.MULTILINE):
+            return " ".join(named[1].split())
+    return platform.processor() or platform.machine()
 
 
 def recipe(used: object) -> str | None:

@@ -6,6 +6,7 @@ from pathlib import Path
 
 import pytest
 
+from harness.baselines.noise import on_another_processor
 from harness.baselines.refresh import Consent
 from harness.core.observation import Observation
 from harness.core.text import counted
@@ -55,6 +56,7 @@ def settle_item(
             baseline_metrics=dict(outcome.stored.figures.metrics) if outcome.stored else {},
             changes=_changes(outcome),
             message=message,
+            notes=_notes(outcome),
             bad_input=bool(outcome.error and outcome.error.bad_input),
             text=outcome.text,
         ),
@@ -71,6 +73,18 @@ def conclude(item: pytest.Item, result: Result) -> None:
     item.stash[RESULT] = result
     if result.failed:
         pytest.fail(result.message, pytrace=False)
+
+
+def _notes(outcome: Outcome) -> list[str]:
+    verdict = outcome.verdict
+    notes = [f"Undecided: {remark.text}" for remark in verdict.remarks if remark.kind == "undecided"]
+    if notes:
+        notes.append("That is no failure. To settle it, run this test alone on an idle machine.")
+    faster = any(shift.interval and shift.status is Status.IMPROVED for shift in verdict.shifts)
+    observed, stored = outcome.observed, outcome.stored
+    if faster and observed and stored and not outcome.text and on_another_processor(observed, stored.figures):
+        notes.append("The baseline is from another processor, so a refresh needs --accept REASON to improve it.")
+    return notes
 
 
 def _changes(outcome: Outcome) -> str:

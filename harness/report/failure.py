@@ -5,17 +5,16 @@ from dataclasses import dataclass
 from pathlib import Path
 
 from harness.baselines import codec
-from harness.core.observation import Observation
+from harness.core.observation import PROCESSOR, Observation
 from harness.core.text import printable, shown
-from harness.core.verdict import Shift, Status
+from harness.core.verdict import Status
 from harness.engine.gate import Outcome
 from harness.engine.provenance import ARCHITECTURE
 from harness.report import figures
 from harness.report.commands import quoted, refresh_command
+from harness.report.growth import growth, largest
 from harness.report.shifts import shift_table
 from harness.report.table import table
-
-_MOST_NODES = 5
 
 _HEADLINES = {
     Status.ERROR: "{} could not be checked",
@@ -45,6 +44,8 @@ def failure(test: Test, outcome: Outcome) -> str:
     status = outcome.verdict.status
     kinds: set[str] = {remark.kind for remark in outcome.verdict.remarks}
     pattern = "{} is past its floor" if "floor" in kinds else _HEADLINES[status]
+    if "limit" in kinds:
+        pattern = "{} is past its limit"
     if status is Status.MISSING and outcome.stored:
         pattern = "no baseline yet for a new figure of {}"
     headline = f"{test.subject}: {pattern.format(test.check)}"
@@ -53,11 +54,9 @@ def failure(test: Test, outcome: Outcome) -> str:
 
     remarks, shifts = [remark.text for remark in outcome.verdict.remarks], shift_table(outcome.verdict, test.verbose)
     blocks = [remarks, shifts] if "data" in kinds else [shifts, remarks]
+    blocks += _where(outcome, test.verbose)
     if outcome.observed and outcome.stored and status is not Status.MISSING and "not finite" not in kinds:
         observed, stored = outcome.observed, outcome.stored.figures
-        blocks += [
-            _growth(shift, observed, stored) for shift in outcome.verdict.shifts if shift.status is Status.REGRESSED
-        ]
         blocks += [
             _reported(observed, stored) if shifts else [],
             _since(observed.provenance, stored.provenance, status, test),
@@ -85,27 +84,25 @@ def _message(headline: str, blocks: Sequence[Sequence[str]]) -> str:
     return "\n\n".join([printable(headline), *paragraphs])
 
 
+def _where(outcome: Outcome, verbose: bool) -> list[list[str]]:
+    observed, verdict = outcome.observed, outcome.verdict
+    if observed is None:
+        return []
+    grown = [shift.figure for shift in verdict.shifts if shift.status is Status.REGRESSED and not shift.row]
+    over = [remark.figure for remark in verdict.remarks if remark.kind == "limit" and remark.figure not in grown]
+    blocks = [growth(name, observed, outcome.stored.figures, verbose) for name in grown] if outcome.stored else []
+    return [*blocks, *(largest(name, observed, verbose) for name in over)]
+
+
 def _reported(observed: Observation, stored: Observation) -> list[str]:
     pairs = {name: (stored.reported.get(name), now) for name, now in observed.reported.items()}
     rows = [(name, " → ".join(figures.value(name, number) for number in pair)) for name, pair in pairs.items()]
     moved = any(was != now for was, now in pairs.values())
-    return ["Reported, not judged:", *(f"  {line}" for line in table(rows))] if moved and observed.data else []
-
-
-def _growth(shift: Shift, observed: Observation, stored: Observation) -> list[str]:
-    now, was = observed.breakdown.get(shift.figure, {}), stored.breakdown.get(shift.figure, {})
-    grown = sorted(
-        (name for name in now if now[name] > was.get(name, 0)), key=lambda name: was.get(name, 0) - now[name]
+    return (
+        ["Reported, not judged:", *(f"  {line}" for line in table(rows))]
+        if moved and (observed.data or observed.intervals)
+        else []
     )
-    if not grown or shift.row:
-        return []
-    rows = [
-        (name, figures.value(shift.figure, was.get(name)), figures.value(shift.figure, now[name]))
-        for name in grown[:_MOST_NODES]
-    ]
-    more = [f"... and {len(grown) - _MOST_NODES:,} more"] if len(grown) > _MOST_NODES else []
-    lines = [*table([("layer", "baseline", "observed"), *rows]), *more]
-    return [f"Where {shift.figure} grew:", *(f"  {line}" for line in lines)]
 
 
 def _since(now: Mapping[str, str], was: Mapping[str, str], status: Status, test: Test) -> list[str]:
@@ -119,6 +116,8 @@ def _since(now: Mapping[str, str], was: Mapping[str, str], status: Status, test:
         lines.append(f"The baseline is from {was[ARCHITECTURE]}, and this machine is {now[ARCHITECTURE]}.")
         if not test.variant:
             lines.append(f"To keep figures for both, refresh and run with --harness-variant {now[ARCHITECTURE]}.")
+    elif PROCESSOR in changed and PROCESSOR in was and not test.variant:
+        lines.append("These figures depend on the processor. To keep some for each, use --harness-variant NAME.")
     return lines
 
 
@@ -126,6 +125,8 @@ def _next_step(test: Test, outcome: Outcome, kinds: set[str]) -> list[str]:
     status = outcome.verdict.status
     if "not finite" in kinds:
         return ["No baseline can hold that. Mend the metric, or the model or data that it was given."]
+    if "limit" in kinds:
+        return ["No refresh can lift a limit. Improve the model, or change the limit in the suite."]
     if status is Status.ERROR:
         return ["No refresh can lift a floor. Improve the model, or lower `retain` in the suite."]
     command = refresh_command(status, test.variant, test.id)

@@ -5,6 +5,7 @@ from collections.abc import Sequence
 from typing import Any, NamedTuple
 
 from harness.baselines.compare import PRESENCE
+from harness.core.sizes import figure_text, interval_text, number_text
 from harness.core.text import shape_text
 from harness.core.verdict import Shift, Status
 
@@ -26,13 +27,15 @@ def cells(shift: Shift) -> Cells:
     if shift.figure.endswith("sketch") and shift.table and shift.allowed is not None:
         return Cells("difference", "0%", _percent(shift.observed), _percent(shift.allowed), "")
     was, now = _apart(shift.figure, shift.baseline, shift.observed, 4, shift.status is not Status.PASSED)
+    if shift.interval:
+        now += f" ({interval_text(shift.figure, shift.interval)})"
     if shift.allowed is None:
         return Cells(shift.figure, was, now, "", "")
     sign = {"higher": "-", "lower": "+", None: "±"}[shift.better] if shift.allowed else ""
     change = shift.observed - shift.baseline
     allowed, distance = _apart(shift.figure, shift.allowed, abs(change), 3, shift.status is not Status.PASSED)
     moved = f"{'+' if change > 0 else '-'}{distance}" if change else "0"
-    if change and shift.baseline and (shift.figure.endswith("_bytes") or shift.figure == "magnitude"):
+    if change and shift.baseline and (shift.figure.endswith("_bytes") or shift.figure == "magnitude" or shift.interval):
         moved += f" ({'+' if change > 0 else '-'}{_percent(abs(change / shift.baseline))})"
     return Cells(shift.figure, was, now, sign + allowed, moved)
 
@@ -44,16 +47,7 @@ def value(figure: str, number: Any, digits: int = 4) -> str:
         return shape_text([None if size == -1 else size for size in number])
     if isinstance(number, str):
         return number
-    if figure.endswith("_bytes"):
-        return size(number, digits)
-    return f"{number:,}" if isinstance(number, int) else _number(number, digits)
-
-
-def size(count: float, digits: int = 4) -> str:
-    for power, unit in ((3, "GiB"), (2, "MiB"), (1, "KiB")):
-        if abs(count) >= 1024**power:
-            return f"{_number(count / 1024**power, digits)} {unit}"
-    return f"{count:.0f} B"
+    return figure_text(figure, number, digits)
 
 
 def worst_first(shifts: Sequence[Shift]) -> list[Shift]:
@@ -86,9 +80,5 @@ def _apart(figure: str, first: Any, second: Any, least: int, matters: bool) -> t
     return texts
 
 
-def _number(number: float, digits: int) -> str:
-    return f"{number:,.0f}" if 10**digits <= abs(round(number)) < 1e15 else f"{number:.{digits}g}"
-
-
 def _percent(share: float) -> str:
-    return f"{_number(share * 100, 3)}%"
+    return f"{number_text(share * 100, 3)}%"

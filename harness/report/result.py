@@ -16,6 +16,8 @@ class Result:
     baseline_metrics: dict[str, float] = field(default_factory=dict)
     changes: str = ""
     message: str = ""
+    # What a test that passes has to say all the same.
+    notes: list[str] = field(default_factory=list)
     bad_input: bool = False
     written: bool = False
     text: str | None = None

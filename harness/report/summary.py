@@ -1,9 +1,9 @@
-"""The lines at the end of a run: what improved, and what a refresh wrote."""
+"""The lines at the end of a run: what improved, what is undecided, and what a refresh wrote."""
 
 from collections import Counter
 from collections.abc import Sequence
 
-from harness.core.text import counted
+from harness.core.text import counted, printable
 from harness.core.verdict import Status
 from harness.report.commands import refresh_command
 from harness.report.result import Result
@@ -18,6 +18,7 @@ def gate_summary(results: Sequence[Result], variant: str | None) -> list[str]:
     # A variant's refresh leaves the plain files alone.
     for used in dict.fromkeys(variant if f"@{variant}." in (result.baseline or "") else None for result in improved):
         lines.append(f"To hold the model to its better figures: {refresh_command(Status.IMPROVED, used)}")
+    lines += _notes(results)
     if failed := _failures(results):
         lines.append(f"Failed: {failed}.")
     return lines
@@ -30,7 +31,13 @@ def refresh_summary(results: Sequence[Result]) -> list[str]:
     closing = f"Wrote {counted(len(written), 'baseline')}; {untouched:,} needed no change."
     if failed := _failures(results):
         closing += f" Left failing: {failed}."
-    return [*table(sorted(rows, key=lambda row: row[1])), closing, *(["Review and commit them."] if written else [])]
+    review = ["Review and commit them."] if written else []
+    return [*table(sorted(rows, key=lambda row: row[1])), *_notes(results), closing, *review]
+
+
+def _notes(results: Sequence[Result]) -> list[str]:
+    noted = [result for result in results if result.notes and not result.failed]
+    return [printable(line) for result in noted for line in (result.id, *(f"  {note}" for note in result.notes))]
 
 
 def _failures(results: Sequence[Result]) -> str:
