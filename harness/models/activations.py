@@ -1,93 +1,107 @@
-"""Which activations are alive at each step of a graph, with quantization folded as runtimes fold it."""
+"""Which activations are alive at each step of a graph, and at which step they take the most."""
 
-from collections.abc import Mapping
-from dataclasses import dataclass, replace
+from collections.abc import Callable, Iterator, Sequence
+from dataclasses import dataclass, field
 from itertools import accumulate
 
-from harness.models.graph import Graph, Node, TensorType
-
-# What a quantized kernel applies to its result before it writes it: a bias, an activation function.
-_EPILOGUES = frozenset({"Add", "Relu", "Clip", "Clamp", "PRelu", "PReLU"})
-_QUANTIZE = ("QuantizeLinear", "FakeQuantize")
-_DEQUANTIZE = ("DequantizeLinear", "FakeQuantize")
+from harness.models.folding import Folding
+from harness.models.graph import Graph, Node, inner_scope
 
 
 @dataclass(frozen=True)
+class Activation:
+    """A tensor that a node wrote. What a trace and its model do not tell is None."""
+
+    name: str
+    bytes: int
+    node: str | None = None
+    op_type: str | None = None
+    dtype: str | None = None
+    shape: tuple[int, ...] | None = None
+
+
+@dataclass(frozen=True)
+class Footprint:
+    """`peak` is alive at the first step that needs the most, and `place` names that step. `notes` are for the user."""
+
+    peak: Sequence[Activation]
+    every: Sequence[Activation]
+    place: str = ""
+    notes: Sequence[str] = ()
+
+    @property
+    def peak_bytes(self) -> int:
+        return sum(activation.bytes for activation in self.peak)
+
+
+@dataclass
 class Buffer:
-    """A tensor in memory from the step `first` to the step `last`. `dtype` overrides the graph's."""
+    """A tensor in memory from the step `first` to the step `last`.
+
+    Its element type is `dtype`, or else that of the tensor `like`.
+    """
 
     tensor: str
-    node: str
+    node: Node
     first: int
     last: int
+    like: str = ""
     dtype: str | None = None
 
-    def bytes(self, types: Mapping[str, TensorType]) -> int:
-        return TensorType(self.dtype or types[self.tensor].dtype, types[self.tensor].shape).bytes
+
+@dataclass(frozen=True)
+class Plan:
+    """`bodies` run within a step. A node with several runs one at a time."""
+
+    steps: Sequence[Node]
+    buffers: Sequence[Buffer]
+    bodies: dict[int, list["Plan"]] = field(default_factory=dict)
+
+    def walk(self) -> Iterator[Buffer]:
+        yield from self.buffers
+        for plans in self.bodies.values():
+            for body in plans:
+                yield from body.walk()
 
 
-def buffers(graph: Graph) -> list[Buffer]:
-    """The node outputs that take memory. Graph outputs count; inputs, and what follows from weights alone, do not.
-
-    A node whose inputs are all dequantized and whose result is only quantized is one integer kernel: it reads
-    the quantized tensors and writes a quantized one, and the floats around it never exist.
-    """
-    static = graph.static()
+def plan(graph: Graph, scope: str = "", outer: frozenset[str] = frozenset(), is_branch: bool = False) -> Plan:
+    """The node outputs that take memory. Graph outputs count; inputs, and what follows from weights alone, do not."""
+    static = graph.static(outer)
     steps = [node for node in graph.steps if not static.issuperset(node.outputs)]
-    kernels = {node: chain for node in steps if (chain := _kernel(node, graph, static))}
-    absorbed = {follower for chain in kernels.values() for follower in chain}
+    folding = Folding(graph, steps, static)
     alive: dict[str, Buffer] = {}
+    bodies: dict[int, list[Plan]] = {}
     for step, node in enumerate(steps):
-        if node in absorbed or (node.op == "DequantizeLinear" and _only_kernels_read(node, graph, kernels)):
-            continue
-        for name in node.reads:
-            if node in kernels and (source := graph.producers.get(name)) and source.op == "DequantizeLinear":
-                name = source.inputs[0]
-            if name in alive:
-                alive[name] = replace(alive[name], last=step)
-        for writer in [after for after in kernels[node] if after.op in _QUANTIZE] if node in kernels else [node]:
-            narrow = "u8" if writer.op == "FakeQuantize" and writer.attributes["levels"] <= 256 else None
-            for name in filter(None, writer.outputs):
-                alive[name] = Buffer(name, node.name, step, step, narrow)
-    return [replace(buffer, last=len(steps)) if name in graph.outputs else buffer for name, buffer in alive.items()]
+        for name in filter(alive.__contains__, folding.reads(node)):
+            alive[name].last = step
+        for name, like, dtype in folding.writes(node):
+            # A branch writes straight into the outputs of its If, which count already.
+            if not (is_branch and name in graph.outputs):
+                alive[name] = Buffer(scope + name, node, step, step, scope + like, dtype)
+        for index, body in enumerate(node.bodies):
+            inner = inner_scope(scope, node.outputs[0], index)
+            bodies.setdefault(step, []).append(plan(body, inner, static.intersection(body.captured), node.op == "If"))
+    for name in filter(alive.__contains__, graph.outputs):
+        alive[name].last = len(steps) - 1
+    return Plan(steps, list(alive.values()), bodies)
 
 
-def peak(alive: list[Buffer], types: Mapping[str, TensorType]) -> dict[str, int]:
-    """At the first step that needs the most memory: the bytes alive, by the node that made them."""
-    changes = [0] * (max((buffer.last for buffer in alive), default=0) + 2)
-    for buffer in alive:
-        changes[buffer.first] += buffer.bytes(types)
-        changes[buffer.last + 1] -= buffer.bytes(types)
+def footprint(planned: Plan, sized: Callable[[Buffer], Activation | None]) -> Footprint:
+    """`sized` gives None for a buffer that does not count."""
+    alive = [(buffer, activation) for buffer in planned.buffers if (activation := sized(buffer))]
+    inner = {step: [footprint(body, sized) for body in plans] for step, plans in planned.bodies.items()}
+    largest = {step: max(found, key=lambda body: body.peak_bytes) for step, found in inner.items()}
+    spans = [(buffer.first, buffer.last, activation.bytes) for buffer, activation in alive]
+    changes = [0] * (len(planned.steps) + 1)
+    for first, last, size in (*spans, *((step, step, body.peak_bytes) for step, body in largest.items())):
+        changes[first] += size
+        changes[last + 1] -= size
     totals = list(accumulate(changes))
     step = totals.index(max(totals))
-    sizes: dict[str, int] = {}
-    for buffer in alive:
-        if buffer.first <= step <= buffer.last:
-            sizes[buffer.node] = sizes.get(buffer.node, 0) + buffer.bytes(types)
-    return sizes
-
-
-def _kernel(node: Node, graph: Graph, static: frozenset[str]) -> list[Node]:
-    """The nodes after `node` that fold into it, ending with those that quantize. Empty if it runs in float."""
-    sources = [graph.producers.get(name) for name in node.reads if name not in static]
-    if node.op in _QUANTIZE + _DEQUANTIZE or node.bodies or len(node.outputs) != 1:
-        return []
-    if not sources or not all(source and source.op in _DEQUANTIZE for source in sources):
-        return []
-    chain: list[Node] = []
-    result = node.outputs[0]
-    while result not in graph.outputs:
-        after = graph.consumers[result]
-        if not all(static.issuperset(set(follower.reads) - {result}) for follower in after):
-            break
-        if after and all(follower.op in _QUANTIZE for follower in after):
-            return chain + after
-        if len(after) != 1 or after[0].op not in _EPILOGUES:
-            break
-        chain += after
-        result = after[0].outputs[0]
-    return []
-
-
-def _only_kernels_read(node: Node, graph: Graph, kernels: Mapping[Node, list[Node]]) -> bool:
-    return node.outputs[0] not in graph.outputs and all(user in kernels for user in graph.consumers[node.outputs[0]])
+    peak = [activation for buffer, activation in alive if buffer.first <= step <= buffer.last]
+    nested = [activation for found in inner.values() for body in found for activation in body.every]
+    return Footprint(
+        [*peak, *(largest[step].peak if step in largest else ())],
+        [*(activation for _, activation in alive), *nested],
+        planned.steps[step].name if planned.steps else "",
+    )

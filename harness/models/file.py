@@ -32,7 +32,7 @@ class Format(Protocol):
     def weight_bytes(self, path: Path) -> int: ...
 
     def infer(self, path: Path, shapes: Mapping[str, tuple[int, ...]]) -> dict[str, TensorType]:
-        """The types of those tensors of `graph` that follow from the shapes of the inputs."""
+        """The types of those tensors of `graph` that follow from the shapes of the inputs. See `inner_scope`."""
 
     def expose(self, path: Path, tensors: list[str], target: Path) -> None:
         """Write a model beside `path` whose outputs are these tensors of `graph`, in order."""
@@ -56,6 +56,10 @@ class ModelFile:
     @property
     def files(self) -> tuple[Path, ...]:
         return (self.path, *self.weight_files)
+
+    @property
+    def file_bytes(self) -> int:
+        return sum(path.stat().st_size for path in self.files)
 
     @cached_property
     def signature(self) -> Signature:

@@ -113,3 +113,12 @@ class Graph:
             if node.reads and not node.op.startswith("Random") and known.issuperset(node.reads):
                 known.update(node.outputs)
         return frozenset(known)
+
+
+def inner_scope(scope: str, first_output: str, body: int) -> str:
+    """What goes before the names in a node's body to make them unique, since each body has names of its own."""
+    return f"{scope}{first_output}\0{body}\0"
+
+
+def unscoped(tensor: str) -> str:
+    return tensor.rpartition("\0")[2]

@@ -15,7 +15,7 @@ from harness.core.tensors import Port, Signature
 from harness.core.text import shown
 from harness.models import ir_tensors
 from harness.models.codes import Array
-from harness.models.graph import Graph, Node, TensorType
+from harness.models.graph import Graph, Node, TensorType, inner_scope
 
 _NUMBERS = re.compile(rb"""\s(offset|size)\s*=\s*["'](\d{1,20})["']""")
 _RESHAPES = ("Reshape", "Squeeze", "Unsqueeze", "Transpose")
@@ -107,9 +107,17 @@ def _tensor_name(place: int, index: int) -> str:
     return f"{place}:{index}"
 
 
-def _tensors(model: Any) -> dict[str, Any]:
-    operators = enumerate(model.get_ordered_ops())
-    return {_tensor_name(place, port.get_index()): port for place, op in operators for port in op.outputs()}
+def _tensors(model: Any, scope: str = "") -> dict[str, Any]:
+    tensors: dict[str, Any] = {}
+    for place, op in enumerate(model.get_ordered_ops()):
+        tensors |= {scope + _tensor_name(place, port.get_index()): port for port in op.outputs()}
+        for index, body in enumerate(_bodies(op)):
+            tensors |= _tensors(body, inner_scope(scope, _tensor_name(place, 0), index))
+    return tensors
+
+
+def _bodies(op: Any) -> list[Any]:
+    return [getattr(op, getter)() for getter in _BODIES.get(op.get_type_name(), ())]
 
 
 def _graph(model: Any) -> Graph:
@@ -126,9 +134,12 @@ def _graph(model: Any) -> Graph:
             constants[outputs[0]] = ir_tensors.constant(op, TensorType(_dtype(op), _sizes(op)))
         elif kind not in ("Parameter", "Result"):
             attributes = op.get_attributes() if kind in ("FakeQuantize", "FakeConvert", "MatMul") else {}
-            bodies = tuple(_graph(getattr(op, getter)()) for getter in _BODIES.get(kind, ()))
+            bodies = tuple(map(_graph, _bodies(op)))
             shape = _sizes(op) if kind in _RESHAPES and op.get_output_partial_shape(0).is_static else None
             inputs = named(op.input_values())
+            # Every MaxPool of an IR has an output for its indices, which is computed only if it is used.
+            if kind == "MaxPool" and not op.output(len(outputs) - 1).get_target_inputs():
+                outputs = outputs[:1]
             nodes.append(Node(op.get_friendly_name(), kind, inputs, outputs, attributes, bodies, shape))
 
     def evaluate(node: Node, value_of: Callable[[str], Array]) -> list[Array]:

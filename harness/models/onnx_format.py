@@ -1,6 +1,6 @@
 """ONNX files."""
 
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Iterator, Mapping
 from pathlib import Path
 from typing import Any, cast
 
@@ -15,7 +15,7 @@ from harness.core.tensors import Port, Signature
 from harness.core.text import shown
 from harness.models import onnx_skim, onnx_tensors
 from harness.models.codes import Array
-from harness.models.graph import Graph, Node, TensorType
+from harness.models.graph import Graph, Node, TensorType, inner_scope
 
 
 def load(path: Path, lean: bool = True) -> onnx.ModelProto:
@@ -65,18 +65,28 @@ def weight_bytes(path: Path) -> int:
 
 
 def infer(path: Path, shapes: Mapping[str, tuple[int, ...]]) -> dict[str, TensorType]:
+    return {
+        name: TensorType(port.dtype, tuple(size or 0 for size in port.shape))
+        for name, port in inferred_ports(path, shapes).items()
+        if port.shape is not None and None not in port.shape
+    }
+
+
+def inferred_ports(path: Path, shapes: Mapping[str, tuple[int, ...]]) -> dict[str, Port]:
+    """As much as follows of each tensor's type, given the shapes of some of the inputs."""
     model = _without_inner_shapes(load(path))
     for value in _fed(model.graph):
-        value.CopyFrom(helper.make_tensor_value_info(value.name, value.type.tensor_type.elem_type, shapes[value.name]))
+        if (shape := shapes.get(value.name)) is not None and value.type.HasField("tensor_type"):
+            value.CopyFrom(helper.make_tensor_value_info(value.name, value.type.tensor_type.elem_type, shape))
     try:
-        inferred = onnx.shape_inference.infer_shapes(model, data_prop=True).graph
-    except onnx.shape_inference.InferenceError:
+        return _ports(onnx.shape_inference.infer_shapes(model, data_prop=True).graph)
+    except (onnx.shape_inference.InferenceError, onnx.checker.ValidationError):
         return {}
-    types = {}
-    for port in map(_port, (*inferred.value_info, *inferred.output)):
-        if port.shape is not None and None not in port.shape:
-            types[port.name] = TensorType(port.dtype, tuple(size or 0 for size in port.shape))
-    return types
+
+
+def noted_ports(path: Path) -> dict[str, Port]:
+    """The types that the exporter noted, which may be out of date."""
+    return _ports(load(path).graph)
 
 
 def expose(path: Path, tensors: list[str], target: Path) -> None:
@@ -84,6 +94,30 @@ def expose(path: Path, tensors: list[str], target: Path) -> None:
     del model.graph.output[:]
     model.graph.output.extend(onnx.ValueInfoProto(name=name) for name in tensors)
     target.write_bytes(model.SerializeToString())
+
+
+def number_nodes(path: Path, target: Path) -> dict[str, list[str]]:
+    """Write the model with a new name for each node, in bodies too, and give the outputs that go with each name."""
+    model = _without_inner_shapes(load(path, lean=False))
+    outputs: dict[str, list[str]] = {}
+    for scope, proto in _scopes(model.graph):
+        for node in proto.node:
+            node.name = f"node{len(outputs)}"
+            outputs[node.name] = [scope + name for name in node.output if name]
+    target.write_bytes(model.SerializeToString())
+    return outputs
+
+
+def _scopes(proto: onnx.GraphProto, scope: str = "") -> Iterator[tuple[str, onnx.GraphProto]]:
+    yield scope, proto
+    for node in proto.node:
+        for index, body in enumerate(onnx_tensors.bodies_of(node)):
+            yield from _scopes(body, inner_scope(scope, node.output[0], index))
+
+
+def _ports(proto: onnx.GraphProto) -> dict[str, Port]:
+    values = ((scope, value) for scope, part in _scopes(proto) for value in (*part.value_info, *part.output))
+    return {scope + value.name: _port(value) for scope, value in values if value.type.tensor_type.elem_type}
 
 
 def _inlined(model: onnx.ModelProto) -> onnx.ModelProto:
@@ -95,10 +129,11 @@ def _inlined(model: onnx.ModelProto) -> onnx.ModelProto:
 def _without_inner_shapes(model: onnx.ModelProto) -> onnx.ModelProto:
     """An exporter's notes on shapes may be for another batch size, or simply out of date."""
     model = _inlined(model)
-    del model.graph.value_info[:]
-    for value in model.graph.output:
-        if value.type.HasField("tensor_type"):
-            value.type.tensor_type.ClearField("shape")
+    for _, proto in _scopes(model.graph):
+        del proto.value_info[:]
+        for value in proto.output:
+            if value.type.HasField("tensor_type"):
+                value.type.tensor_type.ClearField("shape")
     return model
 
 
