@@ -5,11 +5,11 @@ from contextlib import closing
 from dataclasses import replace
 from pathlib import Path
 
-from harness.checks import Accuracy, Check, Weights
+from harness.checks import Accuracy, Check, Latency, Weights, by_recipe
 from harness.core.batch import Batch
 from harness.core.errors import HarnessError, blamed_on
 from harness.core.names import ORIGINAL
-from harness.core.observation import Observation
+from harness.core.observation import PROCESSOR, Observation
 from harness.core.tolerance import Tolerance
 from harness.data.batching import feeds
 from harness.data.dataset import libraries_of, name_of, stream
@@ -24,6 +24,7 @@ from harness.suite import FORMAT_NAMES, Case, Declaration
 
 
 def observe(case: Case, bench: Workbench) -> Observation:
+    by_recipe.require_known(case.check, (ORIGINAL, *case.suite.recipes))
     suite, built = case.suite, bench.model(case.suite, case.recipe)
     if case.runtime and built.file.format not in case.runtime.formats:
         raise HarnessError(
@@ -42,7 +43,10 @@ def observe(case: Case, bench: Workbench) -> Observation:
         facts |= {"runtime": provenance.runtime(subject.runtime), "batch size": str(suite.batch_size or "")}
         facts["preprocessed data"] = runs[0].fed[:16]
         libraries += [*getattr(subject.runtime, "libraries", ()), *libraries_of(suite.evaluation)]
-    if recipe is not None and (len(runs) > 1 or not isinstance(recipe, Prebuilt)):
+    if observation.intervals:
+        facts[PROCESSOR] = provenance.processor()
+        libraries += getattr(subject.runtime, "libraries", ())
+    if recipe is not None and (len(runs) > 1 or isinstance(case.check, Latency) or not isinstance(recipe, Prebuilt)):
         facts["original model"] = bench.model(suite, ORIGINAL).file.digest
     known = {name: fact for name, fact in facts.items() if fact}
     return replace(
@@ -127,4 +131,15 @@ def _validated(observation: Observation, check: Check) -> Observation:
                 f"The check {check.name} sets `alpha` or `retain` for {name!r}.",
                 "Only checks.Accuracy has a paired test and a floor. Give it a metric of your own instead.",
             )
-    return replace(observation, metrics=plain_metrics(observation.metrics))
+        if tolerance.limit is not None and name not in observation.metrics:
+            raise HarnessError(f"The check {check.name} sets a `limit` for {name!r}.", "Only a metric can have one.")
+    metrics, intervals = plain_metrics(observation.metrics), {}
+    for name, ends in observation.intervals.items():
+        low, high = (plain_metrics({name: end})[name] for end in ends)
+        if name not in metrics or low > metrics[name] or high < metrics[name]:
+            raise HarnessError(
+                f"The check {check.name} gave {name!r} an interval that does not hold a metric of that name.",
+                "Give the lowest and the highest that the metric may be.",
+            )
+        intervals[name] = (low, high)
+    return replace(observation, metrics=metrics, intervals=intervals)
