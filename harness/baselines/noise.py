@@ -33,6 +33,10 @@ def too_wide(observed: Observation) -> list[str]:
     ]
 
 
+def is_improved(verdict: Verdict) -> bool:
+    return any(shift.interval and shift.status is Status.IMPROVED for shift in verdict.shifts)
+
+
 def cautious(observed: Observation, name: str) -> float:
     """The worse end of the interval. Were the best of many runs recorded, the usual run would come to fail."""
     low, high = observed.intervals[name]

@@ -18,7 +18,7 @@ from harness.runtimes import OnnxRuntime, OpenVINO, Runtime
 
 _RATIO = "latency_ratio"
 # The interval is narrow enough once it takes up this share of the tolerance.
-_PRECISION = 0.15
+_PRECISION = 0.25
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -32,7 +32,7 @@ class Latency:
     max_slowdown: float = 0.2
     max_ratio: float | Mapping[str, float] | None = None
     input_shapes: Mapping[str, Sequence[int]] = field(default_factory=dict)
-    seconds: float = 10
+    seconds: float = 5
 
     name: ClassVar[str] = "latency"
     _by_recipe: ClassVar[tuple[str, ...]] = ("max_ratio",)

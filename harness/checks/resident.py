@@ -1,4 +1,4 @@
-"""The memory that a fresh process takes to load and run a model: `python -m harness.checks.resident JOB RESULT`."""
+"""The memory that a fresh process takes to load and run a model."""
 
 import os
 import pickle
@@ -54,7 +54,7 @@ def _in_a_child(job: Path, result: Path) -> int:
     search_path = os.pathsep.join(str(Path(entry).absolute()) for entry in sys.path)
     with blamed_on("The process that measures resident memory did not finish", "Check that the model runs."):
         child = subprocess.run(
-            [sys.executable, "-m", __name__, str(job), str(result)],
+            [sys.executable, "-c", f"import {__name__} as child; child._main()", str(job), str(result)],
             env={**os.environ, "PYTHONPATH": search_path},
             stdin=subprocess.DEVNULL,
             capture_output=True,
@@ -79,7 +79,8 @@ def _highest() -> int:
     return int((resource := import_module("resource")).getrusage(resource.RUSAGE_SELF).ru_maxrss)
 
 
-def _main(job: Path, result: Path) -> None:
+def _main() -> None:
+    job, result = map(Path, sys.argv[1:])
     runtime, path, feed = pickle.loads(job.read_bytes())
     for library in getattr(runtime, "libraries", ()):
         with suppress(ImportError):
@@ -92,7 +93,3 @@ def _main(job: Path, result: Path) -> None:
     except Exception as error:
         sys.exit(f"{type(error).__name__}: {error}")
     result.write_text(str(_highest() - idle))
-
-
-if __name__ == "__main__":
-    _main(*map(Path, sys.argv[1:]))

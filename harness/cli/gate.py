@@ -12,7 +12,7 @@ from harness.cli.status import REGRESSION, UNUSABLE
 from harness.core.verdict import Status
 from harness.report.result import Result
 
-_JSON_KEYS = ("id", "status", "failed", "baseline", "written", "metrics", "baseline_metrics", "message")
+_JSON_KEYS = ("id", "status", "failed", "baseline", "written", "metrics", "baseline_metrics", "message", "notes")
 
 
 def check(given: argparse.Namespace) -> int:

@@ -60,24 +60,57 @@ class _Run:
         return Footprint(peak, list(every.values()), f"step {step:,}")
 
 
+class _Runs:
+    """The runs that may still get lines, and the largest of those before them."""
+
+    def __init__(self) -> None:
+        self.sections: dict[int, _Section] = {}
+        self._titles = Counter[str]()
+        self._pids: dict[int | None, list[int]] = {}
+        self._open: dict[int, _Run] = {}
+        self._last = _Run()
+        self._largest: Footprint | None = None
+
+    def begin_section(self, pid: int, title: str) -> None:
+        """A title that comes again, but for the number at its end, is that of the next run."""
+        title = re.sub(r"\d+\W*$", "", title.lower())
+        run = None if "initializer" in title else self._titles[title]
+        self.sections[pid] = _Section(run)
+        self._pids.setdefault(run, []).append(pid)
+        self._titles[title] += 1
+
+    def numbered(self, number: int) -> _Run:
+        if number not in self._open:
+            if len(self._open) >= _OPEN_RUNS:
+                self._close(next(iter(self._open)))
+            self._open[number] = _Run()
+        return self._open[number]
+
+    def largest(self) -> Footprint | None:
+        for number in list(self._open):
+            self._close(number)
+        return self._largest
+
+    def _close(self, number: int) -> None:
+        run = self._open.pop(number)
+        for pid in self._pids.pop(number, ()):
+            if pid in self.sections and self.sections[pid].run == number:
+                del self.sections[pid]
+        if run != self._last:
+            found, self._last = run.footprint(), run
+            if self._largest is None or found.peak_bytes > self._largest.peak_bytes:
+                self._largest = found
+
+
 def largest_run(events: Iterable[Event], source: Events, not_activations: Container[str]) -> Footprint | None:
     """The tensors of the run with the highest peak, with their names and sizes alone."""
-    sections: dict[int, _Section] = {}
-    titles = Counter[str]()
-    runs: dict[int, _Run] = {}
-    largest: list[Footprint] = []
-
-    def close(number: int) -> None:
-        largest[:] = [max([*largest, runs.pop(number).footprint()], key=lambda found: found.peak_bytes)]
-
+    runs = _Runs()
     for event in events:
         try:
             name, arguments = event["name"], event.get("args", {})
             if event.get("ph") == "M":
                 if name == "process_name":
-                    title = re.sub(r"\d+\W*$", "", arguments["name"].lower())
-                    sections[whole(event["pid"])] = _Section(None if "initializer" in title else titles[title])
-                    titles[title] += 1
+                    runs.begin_section(whole(event["pid"]), arguments["name"])
                 continue
             if name == "Summary" and "name" not in arguments:
                 continue
@@ -88,19 +121,13 @@ def largest_run(events: Iterable[Event], source: Events, not_activations: Contai
             source.reject()
             continue
         # A trace that is cut down has lost the titles of its sections.
-        section = sections.get(pid) or sections.setdefault(pid, _Section(0))
+        section = runs.sections.get(pid) or runs.sections.setdefault(pid, _Section(0))
         if section.run is None or name in not_activations:
             continue
         if step != section.step:
             section.before, section.step = section.step, step
-        if section.run not in runs:
-            if len(runs) >= _OPEN_RUNS:
-                close(next(iter(runs)))
-            runs[section.run] = _Run()
-        runs[section.run].add(name, size, section)
-    for number in list(runs):
-        close(number)
-    return largest[0] if largest else None
+        runs.numbered(section.run).add(name, size, section)
+    return runs.largest()
 
 
 def _merged(flat: "array[int]") -> Array:

@@ -44,7 +44,7 @@ def runs(events: Iterable[Event], source: Events) -> Iterator[dict[str, Kernel]]
             if event["name"] == "model_run" and kernels:
                 yield kernels
                 kernels = {}
-            elif event["cat"] == "Node" and event["name"].endswith(_KERNEL):
+            elif event.get("cat") == "Node" and event["name"].endswith(_KERNEL):
                 name, kernel = event["name"].removesuffix(_KERNEL), _kernel(event["args"])
                 if name not in kernels or kernel.bytes > kernels[name].bytes:
                     kernels[name] = kernel

@@ -10,6 +10,7 @@ import json
 import re
 import zlib
 from collections.abc import Callable, Iterator
+from contextlib import suppress
 from pathlib import Path
 from typing import Any
 
@@ -34,7 +35,7 @@ _USUAL = re.compile(
     rf'[\s,]*\{{"ph":"X","pid":{_WHOLE},"tid":{_WHOLE},"ts":[^"\n]+,"dur":{_WHOLE},'
     r'"name":"([^"\\\n]*)","cname":"\w*","args":\{"(\w+)[^{}\n]*\}\}'
 )
-_BETWEEN = re.compile(r'(?:[\s,\[\]\ufeff]|\{\s*"traceEvents"\s*:|(?<=\])\s*\}|\x1a)*+')
+_BETWEEN = re.compile(r'(?:\]\s*\}|[\s,\[\]\ufeff\x1a]|\{\s*"traceEvents"\s*:)*+')
 _DECODER = json.JSONDecoder(parse_float=str)
 
 
@@ -94,21 +95,23 @@ class Events:
                 yield self._parsed()
 
     def _parsed(self) -> Event | None:
-        end = self._text.find("\n", self._at)
-        end = len(self._text) if end < 0 else end
-        try:
-            event, end = _DECODER.raw_decode(self._text, self._at)
-        except (ValueError, RecursionError):
-            try:
-                line = _STRING_OR_GROUPED.sub(_ungrouped, self._text[self._at : end]).rstrip(", \t")
-                event = _DECODER.decode(line)
-            except (ValueError, RecursionError):
-                event = None
-        if isinstance(event, dict):
-            self._at = end
-            return event
-        # The rest of the line goes with it.
-        self._at = line_end if (line_end := self._text.find("\n", self._at)) >= 0 else len(self._text)
+        """An event may be a line, a line with separators, a part of a line, or several lines."""
+        text, start = self._text, self._at
+        if (end := text.find("\n", start, start + _CHUNK // 4)) >= 0 or len(text) - start < _CHUNK // 4:
+            line = text[start : end if end >= 0 else None]
+            for mended in (False, True):
+                with suppress(ValueError, RecursionError):
+                    event = _DECODER.decode(
+                        (_STRING_OR_GROUPED.sub(_ungrouped, line) if mended else line).rstrip(", \t")
+                    )
+                    self._at += len(line)
+                    return event if isinstance(event, dict) else None
+        with suppress(ValueError, RecursionError):
+            event, end = _DECODER.raw_decode(text, start)
+            if isinstance(event, dict):
+                self._at = end
+                return event
+        self._at = end if (end := text.find("\n", start)) >= 0 else len(text)
         return None
 
 

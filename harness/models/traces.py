@@ -44,7 +44,7 @@ def read_trace(
     stream = iter(source)
     first = next(stream, None)
     events = chain([first] if first else [], stream)
-    if first and "cat" in first:
+    if first and first.get("cat") in ("Session", "Node", "Kernel", "Api"):
         found = node_profile.largest_run(events, source, graph)
     else:
         found = memory_profile.largest_run(events, source, {*graph.constants, *graph.inputs})

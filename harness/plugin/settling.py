@@ -6,7 +6,7 @@ from pathlib import Path
 
 import pytest
 
-from harness.baselines.noise import on_another_processor
+from harness.baselines.noise import is_improved, on_another_processor
 from harness.baselines.refresh import Consent
 from harness.core.observation import Observation
 from harness.core.text import counted
@@ -76,14 +76,19 @@ def conclude(item: pytest.Item, result: Result) -> None:
 
 
 def _notes(outcome: Outcome) -> list[str]:
-    verdict = outcome.verdict
+    verdict, observed, stored = outcome.verdict, outcome.observed, outcome.stored
     notes = [f"Undecided: {remark.text}" for remark in verdict.remarks if remark.kind == "undecided"]
     if notes:
         notes.append("That is no failure. To settle it, run this test alone on an idle machine.")
-    faster = any(shift.interval and shift.status is Status.IMPROVED for shift in verdict.shifts)
-    observed, stored = outcome.observed, outcome.stored
-    if faster and observed and stored and not outcome.text and on_another_processor(observed, stored.figures):
-        notes.append("The baseline is from another processor, so a refresh needs --accept REASON to improve it.")
+    if (
+        is_improved(verdict)
+        and observed
+        and stored
+        and not outcome.text
+        and on_another_processor(observed, stored.figures)
+    ):
+        notes.append("The baseline is from another processor, so a refresh records this only with --accept REASON.")
+        notes.append("To keep figures for both, add --harness-variant NAME.")
     return notes
 
 
