@@ -92,7 +92,10 @@ class Inputs:
         """A shape that the model fixes is the model's own to answer for. One that the suite chose is not."""
         ports = self.model.signature.inputs
         chosen = [shape_text(self.shapes[port.name]) for port in ports if _batch_of_one(port) != self.shapes[port.name]]
-        return f"inputs of {' and '.join(chosen)}" if chosen else ""
+        if chosen:
+            return f"inputs of {' and '.join(chosen)}"
+        # Or dropping `input_shapes` would pass for an improvement.
+        return "a batch of 1" if any(port.shape and port.shape[0] is None for port in ports) else ""
 
     def feed(self) -> Feed:
         """The first sample, repeated or cut to the shapes in force. Zeros where there is no data."""

@@ -18,8 +18,8 @@ def growth(figure: str, observed: Observation, stored: Observation, verbose: boo
         lines += _table((heading, "baseline", "observed"), rows, verbose) if was else []
     gone = [name for name in stored.breakdown.get(figure, {}) if name not in observed.breakdown.get(figure, {})]
     if lines and gone and figure in observed.groups:
-        lines.append(f"  No longer alive at the peak, or renamed: {listed(gone)}.")
-    return [f"Where {figure} grew:", *lines] if lines else []
+        lines += [f"  No longer alive at the peak, or renamed: {listed(gone)}.", ""]
+    return [f"Where {figure} grew:", *lines[:-1]] if lines else []
 
 
 def largest(figure: str, observed: Observation, verbose: bool) -> list[str]:
@@ -28,7 +28,7 @@ def largest(figure: str, observed: Observation, verbose: bool) -> list[str]:
     for heading, now, _ in _parts(figure, observed, observed):
         rows = [(name, figures.value(figure, now[name])) for name in sorted(now, key=lambda name: -now[name])]
         lines += _table((heading, "observed"), rows, verbose)
-    return [f"What {figure} is made of:", *lines] if lines else []
+    return [f"What {figure} is made of:", *lines[:-1]] if lines else []
 
 
 def _parts(
@@ -41,6 +41,7 @@ def _parts(
 
 
 def _table(header: tuple[str, ...], rows: Sequence[Sequence[str]], verbose: bool) -> list[str]:
+    """With an empty line after it."""
     hidden = 0 if verbose else max(len(rows) - _MOST_ROWS, 0)
     more = [f"... and {hidden:,} more, which -v shows"] if hidden else []
-    return [f"  {line}" for line in (*table([header, *rows[: len(rows) - hidden]]), *more)] if rows else []
+    return [f"  {line}" for line in (*table([header, *rows[: len(rows) - hidden]]), *more, "")] if rows else []

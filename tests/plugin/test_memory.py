@@ -30,9 +30,10 @@ def test_five_percent_in_activations_alone_fails_and_names_the_node_and_its_grou
     message = words(project.gate().only_failure())
     assert "peak_activation_bytes 7.812 KiB 8.203 KiB +160 B +400 B (+5%) <- regressed" in message
     start = message.index("Where peak_activation_bytes grew:")
-    assert message[start + 1 : start + 6] == [
+    assert message[start + 1 : start + 7] == [
         "layer baseline observed",
         "widen 3.906 KiB 4.297 KiB",
+        "",
         "group baseline observed",
         "Pad f32 [1, 1100] - 4.297 KiB",
         "",
@@ -42,6 +43,13 @@ def test_five_percent_in_activations_alone_fails_and_names_the_node_and_its_grou
     assert "improved" in project.gate().output
     project.record()
     assert project.baseline("net/original/memory")["groups"]["peak_activation_bytes"]["Pad f32 [1, 900]"] == 3600
+
+
+def test_dropping_the_shapes_is_no_improvement(project):
+    project.suite(checks='[checks.Memory(input_shapes={"image": (8, 1, 8, 8)})]')
+    project.record()
+    project.suite(checks="[checks.Memory()]")
+    assert "with inputs of [8, 1, 8, 8], and now with a batch of 1" in project.refresh().only_failure()
 
 
 def test_no_refresh_lifts_a_budget_and_raising_one_needs_a_reason(project):
