@@ -6,7 +6,7 @@ from os import PathLike
 from pathlib import Path
 from typing import Any
 
-from harness.checks import Accuracy, Check, Fidelity, Memory, Weights
+from harness.checks import Accuracy, Check, Fidelity, Latency, Memory, Weights, by_recipe
 from harness.checks.accuracy import joined
 from harness.core import arguments, names
 from harness.core.batch import Postprocess
@@ -17,7 +17,7 @@ from harness.data.dataset import Dataset, may_have_labels
 from harness.data.samples import Source, as_dataset
 from harness.models.file import format_of
 from harness.recipes import Prebuilt, Recipe
-from harness.recipes.protocol import FORMAT_NAMES as FORMAT_NAMES
+from harness.recipes.protocol import FORMAT_NAMES
 from harness.runtimes import OnnxRuntime, OpenVINO, Runtime
 
 # The global of a module that lists the suites declared in it. A suite that is made in a loop, or whose
@@ -74,6 +74,7 @@ class Suite:
             file=Path(frame.f_code.co_filename),
             line=frame.f_lineno,
         )
+        _require_recipes(self._declaration)
         names.require_distinct("test", (case.name for case in self._declaration.cases()), "Rename one of the recipes.")
         frame.f_globals.setdefault(DECLARED, []).append(self)
 
@@ -191,6 +192,16 @@ def _checks(checks: Sequence[Check] | None, evaluation: Dataset | None) -> list[
     merged += [check for check in checks if type(check) is not Accuracy]
     names.require_distinct("check", (check.name for check in merged), "Keep one of them.")
     return merged
+
+
+def _require_recipes(suite: Declaration) -> None:
+    for check in suite.checks:
+        by_recipe.require_known(check, (ORIGINAL, *suite.recipes))
+        if isinstance(check, Latency) and not suite.recipes:
+            raise DeclarationError(
+                "checks.Latency times recipes against the original model, and the suite has none.",
+                "Add a recipe, such as recipes.Prebuilt(path), or leave the check out.",
+            )
 
 
 def _runtimes(runtimes: Sequence[str | Runtime]) -> list[Runtime]:

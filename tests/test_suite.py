@@ -42,6 +42,8 @@ def test_no_name_can_leave_the_folder_or_break_an_id(name):
         (lambda: suite(runtimes="openvino"), "Give a list"),
         (lambda: suite(runtimes=["openvino", runtimes.OpenVINO(portable=False)]), "another `name=`"),
         (lambda: suite(model="m.xml", runtimes=["onnxruntime"]), "none of the suite's runtimes can run"),
+        (lambda: suite(checks=[checks.Latency()]), "and the suite has none"),
+        (lambda: suite(checks=[checks.Memory(max_peak={"orignal": 1})]), "Did you mean 'original'"),
         (lambda: suite(batch_size=0), "batch_size is 0"),
         (lambda: checks.Accuracy(max_drop=1), "0.01 is 1%"),
         (lambda: checks.Accuracy(max_drop=float("nan")), "max_drop is nan"),
@@ -87,13 +89,14 @@ def test_wrong_declarations(declare, message):
 
 
 def test_the_public_names():
-    assert {
-        module.__name__: sorted(module.__all__) for module in (harness, checks, data, metrics, recipes, runtimes)
-    } == {
-        "harness": ["HarnessError", "Suite", "checks", "data", "metrics", "recipes", "runtimes", "weight_table"],
-        "harness.checks": ["Accuracy", "Check", "Fidelity", "Memory", "Observation", "Subject", "Tolerance", "Weights"],
-        "harness.data": ["Dataset", "ImageFolder", "Npz", "Samples", "TestDataSets"],
-        "harness.metrics": ["Metric", "Top1", "TopK"],
-        "harness.recipes": ["Dynamic", "Prebuilt", "Recipe", "Static"],
-        "harness.runtimes": ["OnnxRuntime", "OpenVINO", "Runtime"],
+    modules = [harness, *(getattr(harness, name) for name in harness.__all__ if name.islower() and "_" not in name)]
+    assert {module.__name__: " ".join(sorted(module.__all__)) for module in modules} == {
+        "harness": "HarnessError Suite checks data metrics postprocess recipes runtimes strategies weight_table",
+        "harness.checks": "Accuracy Check Fidelity Invariants Latency Memory Observation Subject Tolerance Weights",
+        "harness.data": "Dataset ImageFolder Npz Samples TestDataSets Text",
+        "harness.metrics": "F1 MeanAbsoluteError Metric Perplexity Spearman Top1 TopK",
+        "harness.postprocess": "mean_pooling token_log_probabilities",
+        "harness.recipes": "Chain Dynamic Fp16 Nncf NncfWeights Prebuilt Prune Recipe Static WeightOnly grid",
+        "harness.runtimes": "OnnxRuntime OpenVINO Runtime",
+        "harness.strategies": "inputs",
     }

@@ -2,6 +2,7 @@
 
 from harness.checks.accuracy import Accuracy
 from harness.checks.fidelity import Fidelity
+from harness.checks.invariants import Invariants
 from harness.checks.latency import Latency
 from harness.checks.memory import Memory
 from harness.checks.protocol import Check, Subject
@@ -9,4 +10,15 @@ from harness.checks.weights import Weights
 from harness.core.observation import Observation
 from harness.core.tolerance import Tolerance
 
-__all__ = ["Accuracy", "Check", "Fidelity", "Latency", "Memory", "Observation", "Subject", "Tolerance", "Weights"]
+__all__ = [
+    "Accuracy",
+    "Check",
+    "Fidelity",
+    "Invariants",
+    "Latency",
+    "Memory",
+    "Observation",
+    "Subject",
+    "Tolerance",
+    "Weights",
+]

@@ -59,8 +59,7 @@ class Memory:
         if not isinstance(self.traces, Mapping):
             raise DeclarationError(f"traces is {self.traces!r}.", 'Give a dict, as in {"original": "trace.json"}.')
         by_recipe.validate("traces", self.traces, arguments.path)
-        if not isinstance(self.resident, bool):
-            raise DeclarationError(f"resident is {self.resident!r}.", "Give True or False.")
+        arguments.switch("resident", self.resident)
 
     def measure(self, subject: Subject) -> Observation:
         inputs = Inputs.of(subject, self.input_shapes, "Memory")

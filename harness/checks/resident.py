@@ -1,20 +1,17 @@
 """The memory that a fresh process takes to load and run a model."""
 
-import os
 import pickle
 import subprocess
 import sys
 import tempfile
-from contextlib import ExitStack, suppress
+from contextlib import suppress
 from dataclasses import replace
 from importlib import import_module
 from pathlib import Path
 
-import cloudpickle
-
 from harness.checks.inputs import Feed
-from harness.core.callers import is_users
 from harness.core.errors import HarnessError, blamed_on
+from harness.core.sending import child_environment, pickled
 from harness.models.file import ModelFile
 from harness.runtimes import OnnxRuntime, OpenVINO, Runtime
 
@@ -36,26 +33,16 @@ def sizes(runtime: Runtime, model: ModelFile, feed: Feed) -> list[int]:
         # OpenVINO refuses weights behind a link.
         path = model.copy_to(folder) if any(file.is_symlink() for file in model.weight_files) else model.path
         job = folder / "job.pickle"
-        job.write_bytes(_pickled(runtime, path.absolute(), feed))
+        with blamed_on("The runtime cannot be sent to a child process", "Open sessions in `load`."):
+            job.write_bytes(pickled((runtime, path.absolute(), feed), [type(runtime).__module__]))
         return sorted(_in_a_child(job, folder / f"result{number}.txt") for number in range(_PROCESSES))
 
 
-def _pickled(runtime: Runtime, path: Path, feed: Feed) -> bytes:
-    module = sys.modules.get(type(runtime).__module__)
-    with ExitStack() as stack, blamed_on("The runtime cannot be sent to a child process", "Open sessions in `load`."):
-        # A fresh process cannot import a test file as pytest did.
-        if is_users(getattr(module, "__file__", None) or "<none>"):
-            cloudpickle.register_pickle_by_value(module)
-            stack.callback(cloudpickle.unregister_pickle_by_value, module)
-        return bytes(cloudpickle.dumps((runtime, path, feed)))
-
-
 def _in_a_child(job: Path, result: Path) -> int:
-    search_path = os.pathsep.join(str(Path(entry).absolute()) for entry in sys.path)
     with blamed_on("The process that measures resident memory did not finish", "Check that the model runs."):
         child = subprocess.run(
             [sys.executable, "-c", f"import {__name__} as child; child._main()", str(job), str(result)],
-            env={**os.environ, "PYTHONPATH": search_path},
+            env=child_environment(),
             stdin=subprocess.DEVNULL,
             capture_output=True,
             timeout=_TIMEOUT,

@@ -9,12 +9,12 @@ from harness.cli.flags import flag
 from harness.cli.status import PASS
 from harness.cli.terminal import progress
 from harness.core.errors import HarnessError
+from harness.core.sizes import size_text
 from harness.core.text import counted, printable, shown
 from harness.engine import quantize as engine
-from harness.models.file import ModelFile, open_model
+from harness.models.file import open_model
 from harness.recipes import Static
 from harness.recipes.options import table_of
-from harness.report.figures import size
 
 
 def quantize_flags(parser: argparse.ArgumentParser) -> None:
@@ -37,20 +37,16 @@ def quantize(given: argparse.Namespace) -> int:
     with progress() as show:
         data = dataset_at(given.data or model.path.parent)
         done = engine.quantize(recipe, model, data, given.output_quantized_model_path, show)
-    before, after, files = _bytes(model), _bytes(done.result), [shown(path) for path in done.result.files]
+    before, after, files = model.file_bytes, done.result.file_bytes, list(map(shown, done.result.files))
     if given.json:
         figures = {"samples": done.samples, "input_bytes": before, "output_bytes": after}
         print(json.dumps({"exit_status": PASS, "files": files, "recipe": repr(recipe), **figures, "notes": done.notes}))
         return PASS
     samples = counted(done.samples, "sample")
     lines = [
-        f"Wrote {' and '.join(files)}: {size(after)}, from {size(before)}, calibrated on {samples}.",
+        f"Wrote {' and '.join(files)}: {size_text(after)}, from {size_text(before)}, calibrated on {samples}.",
         *done.notes,
         f"It loads and runs. To gate its quality in a suite: recipes.{recipe!r}",
     ]
     print("\n".join(map(printable, lines)))
     return PASS
-
-
-def _bytes(model: ModelFile) -> int:
-    return sum(path.stat().st_size for path in model.files)

@@ -1,1 +1,1 @@
-"""Plain types that every layer shares. Nothing here imports a third-party library."""
+"""Plain types that every layer shares. Importing them loads no third-party library."""

@@ -9,15 +9,13 @@ import signal
 import subprocess
 import sys
 from collections.abc import Iterable
-from contextlib import ExitStack, suppress
+from contextlib import suppress
 from pathlib import Path
 from typing import NamedTuple
 
-import cloudpickle
-
-from harness.core.callers import is_users
 from harness.core.errors import HarnessError, blamed_on
 from harness.core.observation import Fingerprint
+from harness.core.sending import child_environment, pickled
 from harness.core.text import shown
 from harness.data.batching import feeds
 from harness.data.sample import Sample
@@ -49,10 +47,11 @@ def build(
     job, result, log, work = (folder / name for name in ("job.pickle", "result.json", "log.txt", "work"))
     work.mkdir()
     modules = {*filter(None, [module]), *(type(step).__module__ for step in steps_of(recipe))}
-    job.write_bytes(_pickled((recipe, model.copy_to(work), calibration), modules))
+    private = model.copy_to(work)
+    with blamed_on("The recipe cannot be sent to a child process", "Open files and sessions inside `build`."):
+        job.write_bytes(pickled((recipe, private, calibration), modules))
     environment = {
-        **os.environ,
-        "PYTHONPATH": os.pathsep.join(str(Path(entry).absolute()) for entry in sys.path),
+        **child_environment(),
         # The quantizer iterates over sets, and the same inputs should give the same bytes.
         "PYTHONHASHSEED": "0",
         "TMPDIR": str(folder),
@@ -98,18 +97,6 @@ def spool_calibration(samples: Iterable[Sample], model: ModelFile, spool: Spool)
     spool.write(feed.arrays for feed in batches)
     count, stored, _ = tally.summary()
     return Fingerprint(stored, count)
-
-
-def _pickled(job: object, module_names: set[str]) -> bytes:
-    """What a test file defines travels by value, since a fresh process cannot import that file as pytest did."""
-    modules = filter(None, map(sys.modules.get, module_names))
-    with ExitStack() as stack:
-        for module in modules:
-            if is_users(getattr(module, "__file__", None) or "<none>"):
-                cloudpickle.register_pickle_by_value(module)
-                stack.callback(cloudpickle.unregister_pickle_by_value, module)
-        with blamed_on("The recipe cannot be sent to a child process", "Open files and sessions inside `build`."):
-            return bytes(cloudpickle.dumps(job))
 
 
 def _kill(child: "subprocess.Popen[bytes]") -> None:

@@ -39,10 +39,8 @@ def settle(measure: Callable[[], Observation], key: str, baselines: store.Store,
         if noise.wants_repeating(observed, verdict, recording=consent is not None):
             observed = noise.spanning(observed, measure())
             verdict = compare(observed, stored.figures if stored else None)
-        # A variant gets a file of its own only where the plain baseline does not pass, or would go on to hide a
-        # slowdown on a faster processor.
-        asked = bool(consent and consent.reason) and noise.is_improved(verdict)
-        wanted = verdict.status.fails or asked or source == baselines.target(key)
+        # A variant gets a file of its own only where the plain baseline does not pass.
+        wanted = verdict.status.fails or source == baselines.target(key)
         return Outcome(
             verdict, source, None, observed, stored, _text(observed, stored, verdict, consent if wanted else None)
         )

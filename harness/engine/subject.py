@@ -5,7 +5,7 @@ from contextlib import closing
 from dataclasses import replace
 from pathlib import Path
 
-from harness.checks import Accuracy, Check, Latency, Weights, by_recipe
+from harness.checks import Accuracy, Check, Latency, Weights
 from harness.core.batch import Batch
 from harness.core.errors import HarnessError, blamed_on
 from harness.core.names import ORIGINAL
@@ -19,12 +19,12 @@ from harness.engine.inference import stored_batches
 from harness.engine.plain import plain_metrics
 from harness.engine.workbench import Run, Workbench
 from harness.recipes import Prebuilt
+from harness.recipes.protocol import FORMAT_NAMES
 from harness.runtimes.protocol import Runtime, Session
-from harness.suite import FORMAT_NAMES, Case, Declaration
+from harness.suite import Case, Declaration
 
 
 def observe(case: Case, bench: Workbench) -> Observation:
-    by_recipe.require_known(case.check, (ORIGINAL, *case.suite.recipes))
     suite, built = case.suite, bench.model(case.suite, case.recipe)
     if case.runtime and built.file.format not in case.runtime.formats:
         raise HarnessError(

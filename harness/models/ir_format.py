@@ -31,13 +31,13 @@ def weight_files(path: Path) -> tuple[Path, ...]:
 
 
 def signature(path: Path) -> Signature:
-    model = _read(path)
+    model = read(path)
     inputs = tuple(Port(_port_name(port), _dtype(port), _shape(port)) for port in model.inputs)
     return Signature(inputs, tuple(_port_name(port) for port in model.outputs))
 
 
 def graph(path: Path) -> Graph:
-    return _graph(_read(path))
+    return _graph(read(path))
 
 
 def weight_bytes(path: Path) -> int:
@@ -46,8 +46,8 @@ def weight_bytes(path: Path) -> int:
 
 
 def infer(path: Path, shapes: Mapping[str, tuple[int, ...]]) -> dict[str, TensorType]:
-    model = _read(path)
-    tensors = _tensors(model)
+    model = read(path)
+    tensors = ports_of(model)
     with blamed_on(f"OpenVINO cannot give {shown(path)} the input shapes {dict(shapes)}", "Correct the shapes."):
         model.reshape({index: list(shapes[_port_name(port)]) for index, port in enumerate(model.inputs)})
     static = {name: port for name, port in tensors.items() if port.get_partial_shape().is_static}
@@ -55,8 +55,8 @@ def infer(path: Path, shapes: Mapping[str, tuple[int, ...]]) -> dict[str, Tensor
 
 
 def expose(path: Path, tensors: list[str], target: Path) -> None:
-    model = _read(path)
-    ports = _tensors(model)
+    model = read(path)
+    ports = ports_of(model)
     results = [ops.result(ports[name]) for name in tensors]
     ov.save_model(ov.Model(results, model.get_sinks(), model.get_parameters()), target, compress_to_fp16=False)
 
@@ -77,7 +77,7 @@ def _extents(path: Path) -> set[tuple[int, int]]:
     return {(int(tag[b"offset"]), int(tag[b"size"])) for tag in tags if len(tag) == 2}
 
 
-def _read(path: Path) -> Any:
+def read(path: Path) -> Any:
     with blamed_on(f"OpenVINO cannot read {shown(path)}", "Convert the model again, or upgrade OpenVINO."):
         return ov.Core().read_model(path)
 
@@ -107,12 +107,13 @@ def _tensor_name(place: int, index: int) -> str:
     return f"{place}:{index}"
 
 
-def _tensors(model: Any, scope: str = "") -> dict[str, Any]:
+def ports_of(model: Any, scope: str = "") -> dict[str, Any]:
+    """By the names that `graph` gives their tensors."""
     tensors: dict[str, Any] = {}
     for place, op in enumerate(model.get_ordered_ops()):
         tensors |= {scope + _tensor_name(place, port.get_index()): port for port in op.outputs()}
         for index, body in enumerate(_bodies(op)):
-            tensors |= _tensors(body, inner_scope(scope, _tensor_name(place, 0), index))
+            tensors |= ports_of(body, inner_scope(scope, _tensor_name(place, 0), index))
     return tensors
 
 

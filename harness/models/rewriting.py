@@ -46,8 +46,8 @@ def _rewrite_ir(path: Path, changes: Mapping[str, Array], target: Path) -> None:
 
     from harness.models import ir_format
 
-    network = ir_format._read(path)
-    ports = ir_format._tensors(network)
+    network = ir_format.read(path)
+    ports = ir_format.ports_of(network)
     for name, values in changes.items():
         old = ports[name].get_node()
         tensor = ov.Tensor(old.get_element_type(), old.get_output_shape(0))

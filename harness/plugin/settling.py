@@ -88,7 +88,7 @@ def _notes(outcome: Outcome) -> list[str]:
         and on_another_processor(observed, stored.figures)
     ):
         notes.append("The baseline is from another processor, so a refresh records this only with --accept REASON.")
-        notes.append("To keep figures for both, add --harness-variant NAME.")
+        notes.append("Slower processors then need a variant of their own: --harness-variant NAME.")
     return notes
 
 

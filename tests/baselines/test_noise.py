@@ -91,8 +91,8 @@ def test_a_figure_that_is_less_certain_than_its_tolerance_is_not_recorded(tmp_pa
     )
 
 
-@pytest.mark.parametrize(("reason", "written"), [(None, False), ("a faster processor", True)])
-def test_a_faster_processor_can_have_a_variant(tmp_path, reason, written):
+@pytest.mark.parametrize("reason", [None, "a faster processor"])
+def test_a_faster_processor_starts_no_variant(tmp_path, reason):
     (tmp_path / "t.json").write_text(codec.dumps(Baseline(timed(1.0))))
     outcome = settle(lambda: timed(0.4, 0.5, 0.6, processor="faster"), "t", Store(tmp_path, "vnni"), Consent(reason))
-    assert (outcome.text is not None) == written
+    assert (outcome.fails, outcome.text) == (False, None)

@@ -67,7 +67,7 @@ def test_no_refresh_lifts_a_budget_and_raising_one_needs_a_reason(project):
     declare('{"shipped": "1 MiB"}')
     assert "`limit` of peak_activation_bytes went from 16 KiB to 1 MiB" in project.refresh().only_failure()
     declare('{"shiped": "16 KiB"}')
-    assert "Did you mean 'shipped'?" in project.gate().failed["memory[shipped]"]
+    assert "Did you mean 'shipped'?" in project.gate().output
 
 
 def test_a_trace_is_gated_where_the_model_cannot_run(project):
