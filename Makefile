@@ -19,6 +19,8 @@ suites: $(VENV)/.dev  ## Gate every model; those on public data need HARNESS_DAT
 
 benchmark: $(VENV)/.dev  ## Speed and memory beside the peers, on an idle machine
 	$(BIN)/python -m benchmarks.weights
+	$(BIN)/python -m benchmarks.traces
+	$(BIN)/python -m benchmarks.latency
 
 lint: $(VENV)/.dev  ## Style, types and the import contract
 	$(BIN)/ruff check .
