@@ -20,6 +20,7 @@ from typing import Any
 
 import numpy as np
 
+from benchmarks.targets import verdict
 from harness import Suite, recipes
 from harness.engine.workbench import Workbench
 from harness.suite import declaration_of
@@ -84,11 +85,10 @@ def main() -> int:
         f"dynamic in its place is {swapped['ratio']} under load, and regresses": swapped["status"] == "regressed",
         f"{alarms} of {count} unchanged runs under load fail or improve": not alarms,
     }
-    for text, met in targets.items():
-        print(f"{'met   ' if met else 'MISSED'} {text}")
+    status = verdict(targets)
     print(f"Their ratios are {ratios[0]} to {ratios[-1]}, with a median of {statistics.median(ratios):.3g}.")
     print(f"{sum(run['undecided'] for run in runs)} were undecided. A run took {seconds:.1f} s.")
-    return 0 if all(targets.values()) else 1
+    return status
 
 
 if __name__ == "__main__":

@@ -14,7 +14,7 @@ resnet18 = Suite(
     # The whole sample is evaluated, so that `original` can be held against the reference figure.
     calibration=images.split(128)[0],
     evaluation=images,
-    recipes={"int8": recipes.Static(per_channel=True)},
+    recipes={"int8": recipes.Static(per_channel=True), "fp8": recipes.Fp8(scale=-3)},
     checks=[
         checks.Accuracy([metrics.Top1(), metrics.TopK(5)], retain=0.98),
         checks.Fidelity(),

@@ -96,7 +96,7 @@ def test_the_public_names():
         "harness.data": "Dataset ImageFolder Npz Samples TestDataSets Text",
         "harness.metrics": "F1 MeanAbsoluteError Metric Perplexity Spearman Top1 TopK",
         "harness.postprocess": "mean_pooling token_log_probabilities",
-        "harness.recipes": "Chain Dynamic Fp16 Nncf NncfWeights Prebuilt Prune Recipe Static WeightOnly grid",
+        "harness.recipes": "Chain Dynamic Fp16 Fp8 Nncf NncfWeights Prebuilt Prune Recipe Static WeightOnly grid",
         "harness.runtimes": "OnnxRuntime OpenVINO Runtime",
         "harness.strategies": "inputs",
     }

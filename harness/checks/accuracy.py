@@ -74,6 +74,10 @@ def joined(checks: Iterable[Accuracy]) -> Accuracy:
     return check
 
 
+def highest_retain(check: Accuracy) -> float:
+    return max(term.tolerance.retain or 0 for term in check._terms.values())
+
+
 def _term(metric: Any, max_drop: float | None, retain: float | None, alpha: float | None) -> _Term:
     arguments.instance("The metric", metric, "name", "better", "tolerance", "score")
     if not isinstance(metric.name, str) or not metric.name:

@@ -33,6 +33,11 @@ _COMMANDS = {
     "weights": _Command("weights", "weights", "Show the statistics of each layer's weight."),
     "memory": _Command("memory", "memory", "Show the memory that a model's weights and activations take."),
     "quantize": _Command("quantize", "quantize", "Quantize an ONNX model statically, and prove that it runs."),
+    "blame": _Command(
+        "blame", "blame", "Rank the layers by how much of the difference between two models each causes."
+    ),
+    "tune": _Command("tune", "tune", "Find the cheapest change with which a recipe meets a target."),
+    "fp8": _Command("fp8", "fp8", "Find the best FP8 scale, and the layers that must stay in fp16."),
 }
 
 

@@ -1,7 +1,10 @@
-"""Flags that take both spellings."""
+"""Flags that take both spellings, and values that several commands take."""
 
 import argparse
+import re
 from typing import Any
+
+from harness.core.errors import HarnessError
 
 
 def flag(parser: "argparse._ActionsContainer", name: str, *aliases: str, **settings: Any) -> None:
@@ -13,3 +16,16 @@ def flag(parser: "argparse._ActionsContainer", name: str, *aliases: str, **setti
 
 def spellings(parser: argparse.ArgumentParser) -> list[str]:
     return list(parser._option_string_actions)
+
+
+def parsed_shapes(words: list[str]) -> dict[str, tuple[int, ...]]:
+    shapes: dict[str, tuple[int, ...]] = {}
+    for entry in re.sub(r",\s+(?=\d+(?:[\s,\]]|$))", ",", " ".join(words)).split():
+        parts = re.fullmatch(r"(.+)=\[?((?:\d{1,12}[,x])*\d{1,12})?\]?[,;]?", entry)
+        if not parts or parts[1] in shapes:
+            raise HarnessError(
+                f"--input-shapes gives {parts[1]!r} twice." if parts else f"--input-shapes cannot use {entry!r}.",
+                'Give each input once, with its sizes, as in "image=1,3,224,224 ids:0=1,256".',
+            )
+        shapes[parts[1]] = tuple(map(int, re.findall(r"\d+", parts[2] or "")))
+    return shapes

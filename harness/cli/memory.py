@@ -1,12 +1,11 @@
 """`harness memory`."""
 
 import argparse
-import re
 import sys
 from pathlib import Path
 
 from harness.analysis.memory import memory_report
-from harness.cli.flags import flag
+from harness.cli.flags import flag, parsed_shapes
 from harness.cli.status import PASS
 from harness.cli.terminal import progress
 from harness.core.errors import HarnessError
@@ -40,23 +39,10 @@ def memory(given: argparse.Namespace) -> int:
         raise HarnessError("Two models are given." if models else "No model is given.", _USAGE)
     if given.path == "" or (given.path is None and models[0].lower().endswith((".json", ".json.gz"))):
         raise HarnessError("A trace goes after --path, and needs its model too.", _USAGE)
-    shapes, trace = _shapes(" ".join(given.input_shapes)), Path(given.path) if given.path else None
+    shapes, trace = parsed_shapes(given.input_shapes), Path(given.path) if given.path else None
     with progress() as show:
         report = memory_report(Path(models[0]), shapes, trace, given.all, show)
     print(as_json(report) if given.json else as_table(report, given.verbose), flush=True)
     for note in report.notes:
         print("harness:", printable(note), file=sys.stderr)
     return PASS
-
-
-def _shapes(text: str) -> dict[str, tuple[int, ...]]:
-    shapes: dict[str, tuple[int, ...]] = {}
-    for entry in re.sub(r",\s+(?=\d+(?:[\s,\]]|$))", ",", text).split():
-        parts = re.fullmatch(r"(.+)=\[?((?:\d{1,12}[,x])*\d{1,12})?\]?[,;]?", entry)
-        if not parts or parts[1] in shapes:
-            raise HarnessError(
-                f"--input-shapes gives {parts[1]!r} twice." if parts else f"--input-shapes cannot use {entry!r}.",
-                'Give each input once, with its sizes, as in "image=1,3,224,224 ids:0=1,256".',
-            )
-        shapes[parts[1]] = tuple(map(int, re.findall(r"\d+", parts[2] or "")))
-    return shapes

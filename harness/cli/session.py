@@ -20,6 +20,7 @@ class Observer:
         self.results: list[Result] = []
         self.failures: list[pytest.TestReport | pytest.CollectReport] = []
         self.collected = True
+        self.search_path = sys.path
 
     def pytest_collectreport(self, report: pytest.CollectReport) -> None:
         if report.failed:
@@ -27,7 +28,7 @@ class Observer:
             self.failures.append(report)
 
     def pytest_collection_finish(self, session: pytest.Session) -> None:
-        self.items = session.items
+        self.items, self.search_path = session.items, list(sys.path)
 
     def pytest_runtest_logreport(self, report: pytest.TestReport) -> None:
         if report.failed:

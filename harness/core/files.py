@@ -12,6 +12,8 @@ from typing import Any
 from harness.core.errors import HarnessError
 from harness.core.text import shown
 
+OWN_FOLDER = ".harness"
+
 _LFS_POINTER = b"version https://git-lfs"
 _PLACE_IT = "Put it there, or correct the path. Relative paths start at the suite's file."
 
@@ -64,13 +66,31 @@ def read_json(path: Path, what: str) -> Any:
         raise HarnessError(f"The {what} {shown(path)} is not JSON: {error}.", "Correct it.") from None
 
 
+def digest_of(*paths: Path) -> str:
+    import xxhash
+
+    digest = xxhash.xxh3_64()
+    for path in paths:
+        with path.open("rb") as file:
+            while block := file.read(1 << 20):
+                digest.update(block)
+    return digest.hexdigest()
+
+
 def own_folder(root: Path) -> Path:
     """`.harness` in `root`, for files that are worth keeping but not committing."""
-    folder = root / ".harness"
+    folder = root / OWN_FOLDER
     folder.mkdir(exist_ok=True)
     if not (folder / ".gitignore").exists():
         (folder / ".gitignore").write_text("*\n")
     return folder
+
+
+def require_writable(path: Path, what: str) -> None:
+    """Before long work, whose result would be lost."""
+    folder = next(folder for folder in path.absolute().parents if folder.exists())
+    if path.is_dir() or not folder.is_dir() or not os.access(folder, os.W_OK):
+        raise HarnessError(f"The {what} {shown(path)} cannot be written.", "Name a file in a writable folder.")
 
 
 def write_whole(path: Path, text: str, what: str) -> None:

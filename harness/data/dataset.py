@@ -28,6 +28,8 @@ class Dataset(ABC):
     # False where the declaration alone shows that there are no labels.
     _labelled = True
     _libraries: tuple[str, ...] = ()
+    # True where its samples are slow to decode, and sure to be the same each time.
+    _worth_keeping = False
 
     def __init__(self) -> None:
         self._home = folder_of(next(users_stack()))
@@ -69,12 +71,21 @@ def stream(dataset: Dataset, root: Path) -> Generator[Sample, None, None]:
     yield from samples
 
 
+def at_most(dataset: Dataset, n: int) -> Dataset:
+    """The sample of `split`, or all of a smaller dataset."""
+    return _AtMost(dataset, n, chosen=True)
+
+
 def name_of(dataset: Dataset, root: Path) -> str:
     return dataset._name(root)
 
 
 def may_have_labels(dataset: Dataset) -> bool:
     return dataset._labelled
+
+
+def is_worth_keeping(dataset: Dataset) -> bool:
+    return dataset._worth_keeping
 
 
 def libraries_of(dataset: Dataset) -> tuple[str, ...]:
@@ -113,7 +124,7 @@ class _Mapped(_Derived):
 class _Part(_Derived):
     def __init__(self, whole: Dataset, n: int, chosen: bool) -> None:
         super().__init__(whole)
-        self._n, self._chosen = n, chosen
+        self._n, self._chosen, self._worth_keeping = n, chosen, whole._worth_keeping
 
     def _catalog(self, root: Path) -> Catalog:
         catalog = self._whole._catalog(root)
@@ -135,6 +146,11 @@ class _Part(_Derived):
             )
         chosen = _spread_choice(catalog, self._n)
         return [index for index in range(len(catalog)) if (index in chosen) == self._chosen]
+
+
+class _AtMost(_Part):
+    def _positions(self, catalog: Catalog, root: Path) -> list[int]:
+        return sorted(_spread_choice(catalog, self._n))
 
 
 def _spread_choice(catalog: Catalog, n: int) -> set[int]:

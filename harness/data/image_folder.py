@@ -27,6 +27,7 @@ class ImageFolder(Dataset):
     """
 
     _libraries = ("pillow",)
+    _worth_keeping = True
 
     def __init__(
         self,

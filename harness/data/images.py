@@ -3,7 +3,7 @@
 import io
 from collections.abc import Sequence
 from dataclasses import dataclass
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
@@ -16,6 +16,8 @@ if TYPE_CHECKING:
 
 Size = int | Sequence[int] | None
 PerChannel = float | Sequence[float]
+
+IMAGENET_MEAN, IMAGENET_STD = (0.485, 0.456, 0.406), (0.229, 0.224, 0.225)
 
 
 @dataclass(frozen=True)
@@ -75,6 +77,21 @@ class Preprocessing:
         height, width = _pair(self.crop)
         left, top = round((image.width - width) / 2), round((image.height - height) / 2)
         return image.crop((left, top, left + width, top + height))
+
+
+def image_options(shape: Sequence[int | None] | None) -> dict[str, Any] | None:
+    """The options of `ImageFolder` that fit an input, with ImageNet's size where it is free. None if it is no image."""
+    shape = (None, 3, None, None) if shape is None else shape
+    if len(shape) != 4 or not {shape[1], shape[3]} & {1, 3}:
+        return None
+    last = shape[1] not in (1, 3)
+    channels, height, width = (shape[3], *shape[1:3]) if last else shape[1:]
+    height, width = height or 224, width or 224
+    # ImageNet's margin suits photographs, and would cut into a small or a grey picture.
+    cropped = channels == 3 and height == width >= 128
+    options: dict[str, Any] = {"resize": round(height * 256 / 224), "crop": height} if cropped else {}
+    options = options or {"resize": (height, width)}
+    return options | ({"channels": "L"} if channels == 1 else {}) | ({"layout": "NHWC"} if last else {})
 
 
 def _pair(size: int | Sequence[int]) -> Sequence[int]:

@@ -1,23 +1,36 @@
 """The fingerprint of a dataset, taken as its samples go by."""
 
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable, Iterator, Mapping
+from typing import NamedTuple
 
 import xxhash
 
 from harness.data.sample import Sample, digest
 
 
+class Summary(NamedTuple):
+    """Digests of the samples as `stored`, as `fed` after preprocessing, and of which `inputs` they went to."""
+
+    samples: int
+    stored: str
+    fed: str
+    inputs: str
+
+
 class Tally:
     def __init__(self) -> None:
-        self._count, self._stored, self._fed = 0, xxhash.xxh3_128(), xxhash.xxh3_128()
+        self._count, self._digests = 0, [xxhash.xxh3_128() for _ in range(3)]
 
     def over(self, samples: Iterable[Sample]) -> Iterator[Sample]:
+        stored, fed, inputs = self._digests
         for sample in samples:
             self._count += 1
-            self._stored.update(sample.stored)
-            self._fed.update(digest(sample.inputs, sample.label))
+            stored.update(sample.stored)
+            fed.update(digest(sample.inputs, sample.label))
+            named = sample.inputs if isinstance(sample.inputs, Mapping) else {}
+            names = [(name, len(named) > 1 and digest(named[name], None)) for name in named]
+            inputs.update(repr((names, sample.label is None)).encode())
             yield sample
 
-    def summary(self) -> tuple[int, str, str]:
-        """The count of the samples, their digest as stored, and their digest after preprocessing."""
-        return self._count, self._stored.hexdigest(), self._fed.hexdigest()
+    def summary(self) -> Summary:
+        return Summary(self._count, *(state.hexdigest() for state in self._digests))

@@ -95,8 +95,7 @@ def spool_calibration(samples: Iterable[Sample], model: ModelFile, spool: Spool)
     # One sample at a time, so that averages over samples do not depend on the batch size.
     batches = feeds(tally.over(samples), model.signature.inputs, shown(model.path), batch_size=1)
     spool.write(feed.arrays for feed in batches)
-    count, stored, _ = tally.summary()
-    return Fingerprint(stored, count)
+    return Fingerprint(tally.summary().stored, tally.summary().samples)
 
 
 def _kill(child: "subprocess.Popen[bytes]") -> None:

@@ -17,7 +17,7 @@ from harness.data.sample import Array
 from harness.engine import provenance
 from harness.engine.inference import stored_batches
 from harness.engine.plain import plain_metrics
-from harness.engine.workbench import Run, Workbench
+from harness.engine.workbench import Run, Workbench, unrepeatable
 from harness.recipes import Prebuilt
 from harness.recipes.protocol import FORMAT_NAMES
 from harness.runtimes.protocol import Runtime, Session
@@ -98,10 +98,7 @@ class _Subject:
         run = self._bench.run(self._suite, self._recipe, self.runtime)
         self._runs.append(run)
         if run.fed != self._runs[0].fed:
-            raise HarnessError(
-                f"The dataset {self.data_name} gave other samples the second time that it was read.",
-                "Turn off its shuffling and random augmentation, or seed them.",
-            )
+            raise unrepeatable(self.data_name)
         return stored_batches(run.outputs)
 
     def inputs(self, batch_size: int | None = 1) -> Iterator[dict[str, Array]]:

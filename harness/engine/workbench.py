@@ -1,18 +1,24 @@
 """The models of a run: each is built once, and run once on each runtime."""
 
 import os
+import shutil
 from collections.abc import Callable, Iterable, Iterator
 from dataclasses import dataclass
 from pathlib import Path
+from typing import Any
 
+from harness.core.caching import Caching
 from harness.core.errors import HarnessError, blamed_on
+from harness.core.files import digest_of
 from harness.core.names import ORIGINAL
 from harness.core.observation import Fingerprint
 from harness.core.text import shown
-from harness.data.dataset import stream
+from harness.data.dataset import Dataset, is_worth_keeping, name_of, stream
 from harness.data.sample import Sample
 from harness.data.spool import Spool
-from harness.engine import building
+from harness.data.tally import Summary
+from harness.engine import building, keys, reading
+from harness.engine.cache import Cache
 from harness.engine.inference import Inference
 from harness.engine.scratch import Scratch
 from harness.models.file import ModelFile, open_model
@@ -40,11 +46,33 @@ class Run:
     fed: str
 
 
+@dataclass(frozen=True)
+class _Calibration:
+    feeds: Spool
+    fingerprint: str
+    fed: str
+
+
+def unrepeatable(dataset: str) -> HarnessError:
+    return HarnessError(
+        f"The dataset {dataset} gave other samples the second time that it was read.",
+        "Turn off its shuffling and random augmentation, or seed them.",
+    )
+
+
+def _role(suite: Declaration) -> str:
+    """A search runs a suite's models on its calibration data too."""
+    return "calibration" if suite.evaluation is suite.calibration else "evaluation"
+
+
 class Workbench:
     """`progress` is told what is going on, in a few words."""
 
-    def __init__(self, folder: Path, progress: Callable[[str], None] = lambda text: None) -> None:
+    def __init__(
+        self, folder: Path, progress: Callable[[str], None] = lambda text: None, caching: Caching | None = None
+    ) -> None:
         self._scratch = Scratch(folder)
+        self._cache = Cache(caching.folder, caching.limit) if caching and caching.folder else None
         self._progress = progress
         self._built: dict[tuple[str, str], Built] = {}
 
@@ -73,15 +101,48 @@ class Workbench:
         if dataset is None:
             raise HarnessError("The check reads outputs, and the suite has no evaluation data.", "Pass `evaluation=`.")
 
+        key = keys.of_running(built.file, runtime, suite.batch_size, suite.postprocess) if self._cache else None
+        # The key needs the data first, and slow samples are decoded only once for all models.
+        known, kept = self._read(suite, dataset) if key or is_worth_keeping(dataset) else (None, None)
+
         def samples() -> Iterator[Sample]:
-            return self._counted(stream(dataset, suite.root), f"running {name} on {runtime.name}")
+            source = reading.kept_samples(kept) if kept else stream(dataset, suite.root)
+            return self._counted(source, f"running {name} on {runtime.name}")
 
-        def make(folder: Path) -> tuple[int, str, str]:
+        def make(folder: Path) -> Summary:
             inference = Inference(self.load(suite, name, runtime), built.file.signature, built.title, suite.postprocess)
-            return inference.run(samples, suite.batch_size, folder / "outputs").summary()
+            summary = inference.run(samples, suite.batch_size, folder / "outputs").summary()
+            if known not in (None, summary):
+                raise unrepeatable(name_of(dataset, suite.root))
+            return summary
 
-        folder, (count, stored, fed) = self._scratch.once(("run", suite.name, name, runtime.name), make)
-        return Run(folder / "outputs", Fingerprint(stored, count), fed)
+        folder, value = self._once(
+            ("run", suite.name, _role(suite), name, runtime.name), key and keys.key([key, known]), make
+        )
+        summary = Summary(*value)
+        return Run(folder / "outputs", Fingerprint(summary.stored, summary.samples), summary.fed)
+
+    def remembered(self, parts: Any, compute: Callable[[Path], Any]) -> Any:
+        """A JSON value that `parts` decide, from the cache if it is there. `compute` gets a scratch folder."""
+
+        def make(folder: Path) -> Any:
+            value = compute(folder)
+            shutil.rmtree(folder)
+            return value
+
+        return self._once(("value", key := keys.key(parts)), key, make)[1]
+
+    def _once(self, name: tuple[str, ...], key: str | None, make: Callable[[Path], Any]) -> tuple[Path, Any]:
+        cache = self._cache
+        return self._scratch.once(name, (lambda folder: cache.through(key, folder, make)) if cache and key else make)
+
+    def _read(self, suite: Declaration, dataset: Dataset) -> tuple[Summary, Path | None]:
+        def make(folder: Path) -> Summary:
+            samples = self._counted(stream(dataset, suite.root), "reading evaluation data")
+            return reading.read(samples, folder / "samples" if is_worth_keeping(dataset) else None)
+
+        folder, summary = self._scratch.once(("read", suite.name, _role(suite)), make)
+        return Summary(*summary), folder / "samples" if (folder / "samples").exists() else None
 
     def _found(self, suite: Declaration, name: str, recipe: Prebuilt) -> Built:
         source = recipe.model
@@ -109,27 +170,34 @@ class Workbench:
                 f"and {original.title} is {FORMAT_NAMES[original.file.format]}.",
                 "Give the suite the model in that format, or build it elsewhere and use recipes.Prebuilt.",
             )
-        calibration, fingerprint = self._calibration(suite) if getattr(recipe, "calibrates", True) else (None, None)
+        calibration = self._calibration(suite) if getattr(recipe, "calibrates", True) else None
 
         def make(folder: Path) -> str:
             self._progress(f"building {name}")
-            made = building.build(recipe, original.file, calibration or (), folder, suite.recipe_timeout, suite.module)
-            return str(made.path)
+            (job := folder / "job").mkdir()
+            feeds = calibration.feeds if calibration else ()
+            made = building.build(recipe, original.file, feeds, job, suite.recipe_timeout, suite.module)
+            path = open_model(made.path).copy_to(folder / "model")
+            shutil.rmtree(job, ignore_errors=True)
+            return path.relative_to(folder).as_posix()
 
-        file = open_model(Path(self._scratch.once(("build", suite.name, name), make)[1]))
-        return Built(file, f"the {name} model built from {original.title}", fingerprint)
+        key = keys.of_build(recipe, original.file, calibration.fed if calibration else None)
+        folder, path = self._once(("build", suite.name, name), key, make)
+        title = f"the {name} model built from {original.title}"
+        return Built(open_model(folder / path), title, calibration.fingerprint if calibration else None)
 
-    def _calibration(self, suite: Declaration) -> tuple[Spool | None, str | None]:
+    def _calibration(self, suite: Declaration) -> _Calibration | None:
         original, dataset = self.model(suite, ORIGINAL), suite.calibration
         if dataset is None:
-            return None, None
+            return None
 
-        def make(folder: Path) -> str:
+        def make(folder: Path) -> tuple[str, str]:
             samples = self._counted(stream(dataset, suite.root), "reading calibration data")
-            return str(building.spool_calibration(samples, original.file, Spool(folder / "feeds")))
+            fingerprint = building.spool_calibration(samples, original.file, Spool(folder / "feeds"))
+            return str(fingerprint), digest_of(folder / "feeds")
 
-        folder, fingerprint = self._scratch.once(("calibration", suite.name), make)
-        return Spool(folder / "feeds"), fingerprint
+        folder, (fingerprint, fed) = self._scratch.once(("calibration", suite.name), make)
+        return _Calibration(Spool(folder / "feeds"), fingerprint, fed)
 
     def _counted(self, samples: Iterable[Sample], doing: str) -> Iterator[Sample]:
         for count, sample in enumerate(samples, 1):

@@ -8,10 +8,8 @@ from importlib import import_module
 from pathlib import Path
 from typing import Protocol, cast
 
-import xxhash
-
 from harness.core.errors import HarnessError
-from harness.core.files import require_file
+from harness.core.files import digest_of, require_file
 from harness.core.tensors import Signature
 from harness.core.text import listed, shown
 from harness.models.graph import Graph, TensorType
@@ -67,12 +65,7 @@ class ModelFile:
 
     @cached_property
     def digest(self) -> str:
-        digest = xxhash.xxh3_64()
-        for path in self.files:
-            with path.open("rb") as file:
-                while block := file.read(1 << 20):
-                    digest.update(block)
-        return digest.hexdigest()
+        return digest_of(*self.files)
 
     def copy_to(self, folder: Path) -> Path:
         """Copy the model and its weights, with links made into plain files."""

@@ -74,7 +74,7 @@ def infer(path: Path, shapes: Mapping[str, tuple[int, ...]]) -> dict[str, Tensor
 
 def inferred_ports(path: Path, shapes: Mapping[str, tuple[int, ...]]) -> dict[str, Port]:
     """As much as follows of each tensor's type, given the shapes of some of the inputs."""
-    model = _without_inner_shapes(load(path))
+    model = without_inner_shapes(load(path))
     for value in _fed(model.graph):
         if (shape := shapes.get(value.name)) is not None and value.type.HasField("tensor_type"):
             value.CopyFrom(helper.make_tensor_value_info(value.name, value.type.tensor_type.elem_type, shape))
@@ -90,7 +90,7 @@ def noted_ports(path: Path) -> dict[str, Port]:
 
 
 def expose(path: Path, tensors: list[str], target: Path) -> None:
-    model = _without_inner_shapes(load(path, lean=False))
+    model = without_inner_shapes(load(path, lean=False))
     del model.graph.output[:]
     model.graph.output.extend(onnx.ValueInfoProto(name=name) for name in tensors)
     target.write_bytes(model.SerializeToString())
@@ -98,7 +98,7 @@ def expose(path: Path, tensors: list[str], target: Path) -> None:
 
 def number_nodes(path: Path, target: Path) -> dict[str, list[str]]:
     """Write the model with a new name for each node, in bodies too, and give the outputs that go with each name."""
-    model = _without_inner_shapes(load(path, lean=False))
+    model = without_inner_shapes(load(path, lean=False))
     outputs: dict[str, list[str]] = {}
     for scope, proto in _scopes(model.graph):
         for node in proto.node:
@@ -126,7 +126,7 @@ def _inlined(model: onnx.ModelProto) -> onnx.ModelProto:
     return inline_local_functions(model) if model.functions else model
 
 
-def _without_inner_shapes(model: onnx.ModelProto) -> onnx.ModelProto:
+def without_inner_shapes(model: onnx.ModelProto) -> onnx.ModelProto:
     """An exporter's notes on shapes may be for another batch size, or simply out of date."""
     model = _inlined(model)
     for _, proto in _scopes(model.graph):

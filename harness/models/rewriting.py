@@ -19,6 +19,21 @@ def rewrite_weights(model: ModelFile, graph: Graph, changes: Mapping[Constant, A
     (_rewrite_onnx if model.format == "onnx" else _rewrite_ir)(model.path, by_name, target)
 
 
+def with_wide_fnuz(path: Path) -> bytes | None:
+    """The ONNX model with float32 for each weight of Graphcore's FP8 types that it only casts. None if it has none."""
+    from onnx import TensorProto, numpy_helper
+
+    from harness.models.onnx_draft import Draft
+
+    draft = Draft(path)
+    used = {name for node in draft.graph.node if node.op_type != "Cast" for name in node.input}
+    kinds = (TensorProto.FLOAT8E4M3FNUZ, TensorProto.FLOAT8E5M2FNUZ)
+    narrow = [tensor for tensor in draft.graph.initializer if tensor.data_type in kinds and tensor.name not in used]
+    for tensor in narrow:
+        tensor.CopyFrom(numpy_helper.from_array(numpy_helper.to_array(tensor).astype("float32"), tensor.name))
+    return draft.model.SerializeToString() if narrow else None
+
+
 def _rewrite_onnx(path: Path, changes: Mapping[str, Array], target: Path) -> None:
     from onnx import numpy_helper
 

@@ -1,11 +1,11 @@
 """The figures of every layer of a model, counted on every core."""
 
-import os
 from collections import deque
 from collections.abc import Callable, Iterator
 from concurrent.futures import Future, ThreadPoolExecutor
 from dataclasses import dataclass
 
+from harness.core.cores import cores
 from harness.models import layers
 from harness.models.codes import Tile, UndecodableError
 from harness.models.counting import Count, Counter, moments
@@ -37,17 +37,17 @@ class Survey:
 
 
 def survey(graph: Graph, with_structure: bool, progress: Callable[[str], None] = lambda text: None) -> Survey:
-    found, cores = layers.layers(graph), _cores()
+    found, threads = layers.layers(graph), cores()
     figures: list[LayerFigures] = []
     counted: set[object] = set()
     # A few layers at a time, so that a weight which had to be decoded whole is soon let go.
     pending: deque[Callable[[], LayerFigures]] = deque()
-    with ThreadPoolExecutor(cores) as pool:
+    with ThreadPoolExecutor(threads) as pool:
         try:
             for number, layer in enumerate(found, 1):
                 progress(f"counting weights: layer {number:,} of {len(found):,}")
                 pending.append(_start(layer, pool, with_structure, counted))
-                if len(pending) > cores:
+                if len(pending) > threads:
                     figures.append(pending.popleft()())
             figures += [finish() for finish in pending]
         finally:
@@ -65,9 +65,9 @@ def _start(
         return lambda: figures
     counted.update(codes.origin for codes in (weight.codes, *weight.scales))
     counter = Counter(weight)
-    tiles, cores = counter.tiles(), _cores()
+    tiles, threads = counter.tiles(), cores()
     # A job for each core at most, so that a weight of many small tiles makes no more work of its own.
-    jobs = [pool.submit(_count, counter, tiles[first::cores]) for first in range(min(cores, len(tiles)))]
+    jobs = [pool.submit(_count, counter, tiles[first::threads]) for first in range(min(threads, len(tiles)))]
     zeros = pool.submit(structure, counter, *axes_of(layer, weight)) if with_structure else None
     return lambda: _finish(layer, weight, jobs, zeros)
 
@@ -85,7 +85,3 @@ def _stray_nan(graph: Graph, counted: set[object]) -> Iterator[tuple[str, str]]:
     for constant, user in layers.constants(graph):
         if constant not in counted and constant.type.dtype.startswith(("f", "bf")) and moments(constant.codes()).nan:
             yield constant.name, user.name
-
-
-def _cores() -> int:
-    return len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1

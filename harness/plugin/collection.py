@@ -82,13 +82,13 @@ class SuiteItem(pytest.Item):
 class CaseItem(SuiteItem):
     def __init__(self, *, case: Case, **arguments: Any) -> None:
         super().__init__(**arguments)
-        self._case = case
+        self.case = case
         runtime = case.runtime.name if case.runtime else None
         self.parts = {"suite": case.suite.name, "recipe": case.recipe, "check": case.check.name, "runtime": runtime}
         self.stash[KEY] = case_key(case.suite.name, case.recipe, case.check.name, runtime)
 
     def runtest(self) -> None:
-        case, bench = self._case, self.config.stash[RUN].workbench
+        case, bench = self.case, self.config.stash[RUN].workbench
         subject = f"{case.suite.name} / {case.recipe}" + (f" on {case.runtime.name}" if case.runtime else "")
         settle_item(self, subject, case.check.name, lambda: observe(case, bench))
 

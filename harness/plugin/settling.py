@@ -2,6 +2,7 @@
 
 import math
 from collections.abc import Callable
+from dataclasses import replace
 from pathlib import Path
 
 import pytest
@@ -13,6 +14,7 @@ from harness.core.text import counted
 from harness.core.verdict import Status
 from harness.engine.gate import Outcome, settle
 from harness.plugin.run import RESULT, RUN, argument_for
+from harness.recipes.options import Configured
 from harness.report import figures
 from harness.report.failure import Test, failure
 from harness.report.result import Result
@@ -42,6 +44,9 @@ def settle_item(
     test_id, message = argument_for(item), ""
     if outcome.fails:
         test = Test(subject, check, test_id, options.variant, config.get_verbosity() > 0, _other_root(config, key))
+        if case := getattr(item, "case", None):
+            tunable = isinstance(case.suite.recipes.get(case.recipe), Configured) and case.suite.calibration
+            test = replace(test, recipe=case.recipe, tunable=bool(tunable))
         message = failure(test, outcome)
     path = run.store.target(key) if outcome.text else outcome.source
     metrics = outcome.observed.metrics if outcome.observed else {}

@@ -2,6 +2,7 @@
 
 from harness.recipes.chain import Chain
 from harness.recipes.dynamic import Dynamic
+from harness.recipes.fp8 import Fp8
 from harness.recipes.fp16 import Fp16
 from harness.recipes.grids import grid
 from harness.recipes.open_vino import Nncf, NncfWeights
@@ -14,6 +15,7 @@ from harness.recipes.weight_only import WeightOnly
 __all__ = [
     "Chain",
     "Dynamic",
+    "Fp8",
     "Fp16",
     "Nncf",
     "NncfWeights",

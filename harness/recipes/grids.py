@@ -1,12 +1,13 @@
 """A named recipe for each combination of some options."""
 
 from collections.abc import Callable, Mapping, Sequence
+from functools import partial
 from itertools import product
 from typing import Any
 
 from harness.core import names
 from harness.core.errors import DeclarationError
-from harness.recipes.options import Configured
+from harness.recipes.options import Configured, with_options
 from harness.recipes.protocol import Recipe
 
 
@@ -18,7 +19,7 @@ def grid(
     `recipe` is one of ours, whose other options stay, or a class or function that takes the options. Give an
     option a dict to name its values yourself.
     """
-    make = recipe._with if isinstance(recipe, Configured) else recipe
+    make: Any = partial(with_options, recipe) if isinstance(recipe, Configured) else recipe
     if not callable(make):
         raise DeclarationError(f"A grid cannot set the options of {recipe!r}.", "Give a function that makes it.")
     if not options:

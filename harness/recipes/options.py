@@ -2,11 +2,13 @@
 
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass, field
-from typing import Any, ClassVar, Self
+from typing import Any, ClassVar, TypeVar
 
 from harness.core import arguments
 from harness.core.errors import DeclarationError
 from harness.core.text import nearest
+
+_Recipe = TypeVar("_Recipe", bound="Configured")
 
 
 @dataclass(frozen=True)
@@ -93,9 +95,6 @@ class Configured:
     def _require_agreement(self) -> None:
         """Refuse options that are each valid, but not together."""
 
-    def _with(self, **options: Any) -> Self:
-        return type(self)(**{**chosen(self), **options})
-
 
 def table_of(recipe: type[Configured]) -> Mapping[str, Option]:
     return recipe._table
@@ -104,3 +103,11 @@ def table_of(recipe: type[Configured]) -> Mapping[str, Option]:
 def chosen(recipe: Configured) -> dict[str, Any]:
     """The options that are not at their defaults."""
     return {name: value for name, value in recipe._options.items() if value != recipe._table[name].default}
+
+
+def options_of(recipe: Configured) -> Mapping[str, Any]:
+    return recipe._options
+
+
+def with_options(recipe: _Recipe, /, **options: Any) -> _Recipe:
+    return type(recipe)(**{**chosen(recipe), **options})

@@ -5,6 +5,7 @@ from dataclasses import dataclass
 from pathlib import Path
 
 from harness.baselines import codec
+from harness.core.names import ORIGINAL
 from harness.core.observation import PROCESSOR, Observation
 from harness.core.text import printable, shown
 from harness.core.verdict import Status
@@ -38,6 +39,8 @@ class Test:
     variant: str | None = None
     verbose: bool = False
     other_root: Path | None = None
+    recipe: str | None = None
+    tunable: bool = False
 
 
 def failure(test: Test, outcome: Outcome) -> str:
@@ -50,7 +53,9 @@ def failure(test: Test, outcome: Outcome) -> str:
         pattern = "no baseline yet for a new figure of {}"
     headline = f"{test.subject}: {pattern.format(test.check)}"
     if outcome.error:
-        return _message(headline, [outcome.error.problem.splitlines(), outcome.error.remedy.splitlines()])
+        # A NaN in an output, for one, comes from some layer.
+        found = [] if outcome.error.bad_input or test.recipe == ORIGINAL else _diagnosis(test, Status.REGRESSED, kinds)
+        return _message(headline, [outcome.error.problem.splitlines(), [*outcome.error.remedy.splitlines(), *found]])
 
     remarks, shifts = [remark.text for remark in outcome.verdict.remarks], shift_table(outcome.verdict, test.verbose)
     blocks = [remarks, shifts] if "data" in kinds else [shifts, remarks]
@@ -61,7 +66,7 @@ def failure(test: Test, outcome: Outcome) -> str:
             _reported(observed, stored) if shifts else [],
             _since(observed.provenance, stored.provenance, status, test),
         ]
-    return _message(headline, [*blocks, _next_step(test, outcome, kinds)])
+    return _message(headline, [*blocks, [*_next_step(test, outcome, kinds), *_diagnosis(test, status, kinds)]])
 
 
 def orphan_failure(suite: str, files: Sequence[Path]) -> str:
@@ -144,3 +149,16 @@ def _next_step(test: Test, outcome: Outcome, kinds: set[str]) -> list[str]:
     if "data" in kinds and status is Status.STALE:
         lines.insert(0, "Figures on different data cannot be compared, so judge these yourself.")
     return [*lines, f"If this is intended: {command}"]
+
+
+def _diagnosis(test: Test, status: Status, kinds: set[str]) -> list[str]:
+    moved = status in (Status.REGRESSED, Status.CHANGED) or "floor" in kinds
+    if test.check not in ("accuracy", "fidelity") or not moved:
+        return []
+    if test.recipe == ORIGINAL:
+        return [f"To find the layer, given the model as it was: harness blame EARLIER_MODEL {quoted(test.id)}"]
+    tuning = [f"To find options that hold the floor: harness tune {quoted(test.id)}"]
+    return [
+        *(tuning if "floor" in kinds and test.tunable else []),
+        f"To find the layer: harness blame {quoted(test.id)}",
+    ]

@@ -1,13 +1,12 @@
 """Weight statistics as a table, as JSON and as CSV."""
 
-import csv
-import io
 import json
 import math
 from typing import Any
 
 from harness.analysis.weights import WeightReport
 from harness.core.text import counted, printable, ranges
+from harness.report.spreadsheet import csv_text
 from harness.report.table import table
 
 _HEADINGS = {
@@ -23,8 +22,6 @@ _HEADINGS = {
     "two_four_ratio": "2:4",
     "dead_channels": "dead channels",
 }
-# A spreadsheet runs a cell that starts with one of these as a formula.
-_FORMULA_STARTS = ("=", "+", "-", "@")
 
 
 def as_table(report: WeightReport) -> str:
@@ -52,11 +49,8 @@ def as_json(report: WeightReport) -> str:
 
 
 def as_csv(report: WeightReport) -> str:
-    text = io.StringIO()
-    writer = csv.writer(text, lineterminator="\n")
-    writer.writerow(report.columns)
-    writer.writerows([_csv_value(column, value) for column, value in record.items()] for record in report.layers)
-    return text.getvalue()
+    rows = ([_csv_value(column, value) for column, value in record.items()] for record in report.layers)
+    return csv_text(report.columns, rows)
 
 
 def _shape(shape: tuple[int, ...]) -> str:
@@ -99,7 +93,4 @@ def _csv_value(column: str, value: Any) -> Any:
     if isinstance(value, list):
         # In brackets, or a spreadsheet would read 3-5 as a date.
         return f"({ranges(value)})"
-    if isinstance(value, str):
-        text = printable(value)
-        return f"'{text}" if text.lstrip().startswith(_FORMULA_STARTS) else text
     return value

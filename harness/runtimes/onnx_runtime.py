@@ -5,7 +5,7 @@ from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Any, ClassVar
 
-from harness.core import arguments
+from harness.core import arguments, cores
 from harness.core.errors import DeclarationError, HarnessError
 from harness.core.text import nearest
 from harness.runtimes.protocol import Session
@@ -52,7 +52,7 @@ class OnnxRuntime:
 
         options = ort.SessionOptions()
         options.log_severity_level = _FATAL_ONLY
-        options.intra_op_num_threads = self.threads or 0
+        options.intra_op_num_threads = self.threads or cores.share() or 0
         if not optimize:
             options.graph_optimization_level = ort.GraphOptimizationLevel.ORT_DISABLE_ALL
         if self.portable:

@@ -7,7 +7,7 @@ from typing import Any, ClassVar
 
 from numpy.typing import NDArray
 
-from harness.core import arguments
+from harness.core import arguments, cores
 from harness.runtimes.protocol import Session
 
 _PORTABLE = {
@@ -42,10 +42,10 @@ class OpenVINO:
         settings: dict[str, Any] = {}
         if self.portable:
             settings |= _PORTABLE if self.device == "CPU" else {"INFERENCE_PRECISION_HINT": "f32"}
-        if self.threads:
-            settings["INFERENCE_NUM_THREADS"] = self.threads
+        if threads := self.threads or (self.device == "CPU" and cores.share()):
+            settings["INFERENCE_NUM_THREADS"] = threads
         core = ov.Core()
-        model = core.read_model(path)
+        model = _read(core, path)
         if "LP_TRANSFORMS_MODE" in settings:
             _widen_fake_quantized(model)
         compiled = core.compile_model(model, self.device, settings)
@@ -63,6 +63,20 @@ class OpenVINO:
             return [_values(tensor) for tensor in request.output_tensors]
 
         return run
+
+
+def _read(core: Any, path: Path) -> Any:
+    try:
+        return core.read_model(path)
+    except RuntimeError:
+        if path.suffix.lower() != ".onnx":
+            raise
+        from harness.models.rewriting import with_wide_fnuz
+
+        # OpenVINO has neither of Graphcore's FP8 types. A weight that is only cast loses nothing as float32.
+        if (content := with_wide_fnuz(path)) is None:
+            raise
+        return core.read_model(content)
 
 
 def _widen_fake_quantized(model: Any) -> None:

@@ -1,0 +1,76 @@
+"""How often `blame` puts first the one layer that was damaged.
+
+    python -m benchmarks.blame [--plants 10]
+
+Each damaged model is quantized as its suite does, and held against the float model. So the damage must stand out from
+the rounding of all other layers. It needs HARNESS_DATA and Hugging Face, and exits with 1 if a target is missed.
+"""
+
+import argparse
+import random
+import shutil
+import sys
+import tempfile
+from dataclasses import replace
+from pathlib import Path
+
+import numpy as np
+
+from benchmarks.targets import example, verdict
+from harness.analysis.blame import SAMPLES, blame
+from harness.analysis.trials import Trials, sample_feeds
+from harness.data.dataset import at_most
+from harness.engine.workbench import Workbench
+from harness.models.layers import layers
+from tests.support.models import edit_weight, pruned
+
+
+def coarsened(weight):
+    step = np.abs(weight).max() / 7
+    return np.round(weight / step) * step
+
+
+def without_channels(weight):
+    weight[::8] = 0
+    return weight
+
+
+DAMAGE = {
+    "scale times 1.25": lambda weight: weight * 1.25,
+    "rounded to 4 bits": coarsened,
+    "pruned by 50%": pruned(0.5),
+    "every eighth row zeroed": without_channels,
+    "noise of 30%": lambda weight: weight + np.random.default_rng(0).normal(0, 0.3 * weight.std(), weight.shape),
+}
+
+
+def found_first(name: str, plants: int) -> int:
+    suite, hits = example(name), 0
+    suite = replace(suite, calibration=at_most(suite.calibration, SAMPLES))
+    with tempfile.TemporaryDirectory() as outer:
+        original = Trials(Workbench(Path(outer)), suite).model(None)
+        feeds = list(sample_feeds(suite, original, SAMPLES, 1))
+        weighted = [layer for layer in layers(original.reader.graph(original.path)) if layer.node.op != "Gather"]
+        for number, layer in enumerate(random.Random(0).sample(weighted, plants)):
+            kind, folder = list(DAMAGE)[number % len(DAMAGE)], Path(outer, "plant")
+            folder.mkdir()
+            edit_weight(path := shutil.copyfile(original.path, folder / "m.onnx"), layer.tensor, DAMAGE[kind])
+            changed = Trials(Workbench(folder / "bench"), replace(suite, model=path)).model(suite.recipes["int8"])
+            ranked = blame(original, changed, feeds, folder).layers
+            place, own = next((n, entry) for n, entry in enumerate(ranked, 1) if entry.layer == layer.name)
+            print(f"{name}: {layer.name}, {kind}: place {place} of {len(ranked)}, with {own.share:.0%}", flush=True)
+            hits += place == 1
+            shutil.rmtree(folder)
+    return hits
+
+
+def main() -> int:
+    parser = argparse.ArgumentParser(description=__doc__.splitlines()[0])
+    parser.add_argument("--plants", type=int, default=10, help="for each model (default: 10)")
+    plants = parser.parse_args().plants
+    hits = {name: found_first(name, plants) for name in ("resnet18", "minilm")}
+    return verdict({f"{name}: first in {n} of {plants}": n >= 0.9 * plants for name, n in hits.items()})
+
+
+if __name__ == "__main__":
+    sys.exit(main())

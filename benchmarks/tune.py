@@ -1,0 +1,109 @@
+"""`tune` on default int8 ResNet-18, beside ONNX Runtime's `qdq_loss_debug` and NNCF's accuracy-aware mode.
+
+    python -m benchmarks.tune
+
+All search on the suite's 128 calibration images, and are scored alike on its 1000. It needs HARNESS_DATA and
+Hugging Face, and exits with 1 if a target is missed.
+"""
+
+import sys
+import tempfile
+import time
+from pathlib import Path
+
+import numpy as np
+
+from benchmarks.targets import example, verdict
+from harness import recipes
+from harness.analysis.trials import Trial, Trials, sample_feeds
+from harness.analysis.tuning import Target, tune
+from harness.engine.workbench import Workbench
+
+FLOAT_LAYERS = 5
+
+
+def by_local_error(trials: Trials, default, folder: Path):
+    """The layers that make the tensors with the worst ratios, as the library's documentation advises."""
+    from onnxruntime.quantization import qdq_loss_debug as debug
+
+    original = trials.model(None)
+    # It keeps every activation of every sample in memory.
+    feeds = list(sample_feeds(trials.suite, original, 32, 1))
+    activations = []
+    for model in (trials.model(default), original):
+        debug.modify_model_output_intermediate_tensors(model.copy_to(folder / "copy"), folder / "augmented.onnx")
+        activations.append(debug.collect_activations(str(folder / "augmented.onnx"), iter(feeds)))
+    errors = debug.compute_activation_error(debug.create_activation_matching(*activations))
+    producers, names = original.reader.graph(original.path).producers, []
+    for tensor in sorted(errors, key=lambda name: errors[name].get("xmodel_err", np.inf)):
+        while tensor in producers and producers[tensor].op not in ("Conv", "Gemm"):
+            tensor = producers[tensor].inputs[0]
+        names += [producers[tensor].name] if tensor in producers else []
+    return recipes.Static(nodes_to_exclude=list(dict.fromkeys(names))[:FLOAT_LAYERS])
+
+
+def by_nncf(trials: Trials, per_channel: bool, folder: Path):
+    import nncf
+    import openvino as ov
+    from nncf.quantization import advanced_parameters as advanced
+
+    def top1(compiled, samples) -> tuple[float, list[float]]:
+        right = [float(compiled(image[None])[0].argmax() == label) for image, label in samples]
+        return float(np.mean(right)), right
+
+    samples = nncf.Dataset(list(trials.suite.calibration), lambda sample: sample[0][None])
+    weights = advanced.QuantizationParameters(per_channel=per_channel)
+    quantized = nncf.quantize_with_accuracy_control(
+        ov.Core().read_model(trials.model(None).path),
+        samples,
+        samples,
+        top1,
+        max_drop=0.01,
+        subset_size=128,
+        advanced_quantization_parameters=advanced.AdvancedQuantizationParameters(weights_quantization_params=weights),
+        advanced_accuracy_restorer_parameters=advanced.AdvancedAccuracyRestorerParameters(
+            max_num_iterations=FLOAT_LAYERS
+        ),
+    )
+    ov.save_model(quantized, path := folder / f"nncf-{per_channel}.xml", compress_to_fp16=False)
+    return recipes.Prebuilt(path)
+
+
+def main() -> int:
+    with tempfile.TemporaryDirectory() as name:
+        folder, default = Path(name), recipes.Static()
+        trials = Trials(Workbench(folder / "bench"), example("resnet18"))
+
+        def tuned(held: list[str]) -> Trial:
+            rungs = tune(trials, default, Target(retain=0.99), held, FLOAT_LAYERS, lambda text: None).rungs
+            print(f"  {rungs[-1].trial.recipe!r}")
+            return rungs[-1].trial
+
+        contenders = {
+            "float": lambda: trials.evaluated(None),
+            "default": lambda: trials.evaluated(default),
+            "tune": lambda: tuned([]),
+            "tune, per tensor": lambda: tuned(["per_channel", "calibration_method"]),
+            "qdq_loss_debug": lambda: trials.evaluated(by_local_error(trials, default, folder)),
+            "NNCF": lambda: trials.evaluated(by_nncf(trials, True, folder)),
+            "NNCF, per tensor": lambda: trials.evaluated(by_nncf(trials, False, folder)),
+        }
+        found = {}
+        for label, contender in contenders.items():
+            start = time.monotonic()
+            found[label] = trial = contender()
+            figures = f"{trial.score:.1%}, {trial.snr_db or np.inf:.1f} dB, {trial.file_bytes / 2**20:.1f} MiB"
+            print(f"{label}: {figures}, {time.monotonic() - start:.0f} s", flush=True)
+    held, gap = found["tune, per tensor"], found["float"].score - found["tune"].score
+    gain = held.snr_db - found["default"].snr_db
+    return verdict(
+        {
+            f"tune ends {100 * gap:.1f} points below float": round(gap, 6) <= 0.01,
+            f"held to per-tensor weights, it reaches {held.score:.1%}": held.score >= 0.77,
+            f"and gains {gain:.1f} dB": gain >= 4,
+        }
+    )
+
+
+if __name__ == "__main__":
+    sys.exit(main())

@@ -1,0 +1,38 @@
+"""How far outputs lie from those that they should be."""
+
+import math
+
+import numpy as np
+
+from harness.core.errors import HarnessError
+from harness.core.text import shape_text
+from harness.data.masks import masked
+from harness.data.sample import Array
+
+# Stands for a NaN or an infinity, so that the layer which first gives one outweighs all others.
+_WILD = 1e15
+
+
+def plain(values: Array, reference: Array) -> Array:
+    """As finite f64, with zeros where the reference has masks."""
+    if values.shape != reference.shape:
+        raise HarnessError(
+            f"An output is {shape_text(values.shape)} in one model and {shape_text(reference.shape)} in the other.",
+            "Where a shape depends on the values, as after non-maximum suppression, cut the models before that step.",
+        )
+    wide = np.nan_to_num(np.atleast_1d(values).astype(np.float64), nan=_WILD, posinf=_WILD, neginf=-_WILD)
+    wide[masked(np.atleast_1d(reference).astype(np.float64))] = 0
+    return wide.clip(-_WILD, _WILD)
+
+
+def energy(values: Array) -> float:
+    return float(np.vdot(values, values))
+
+
+def is_numeric(values: object) -> bool:
+    return isinstance(values, np.ndarray) and values.dtype.kind in "biuf"
+
+
+def decibels(noise_to_signal: float) -> float | None:
+    """The signal-to-noise ratio, or None where there is no noise."""
+    return round(-10 * math.log10(noise_to_signal), 2) if noise_to_signal else None

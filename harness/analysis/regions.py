@@ -1,0 +1,64 @@
+"""Two models cut into regions that correspond: a layer, and the nodes after it up to the next layers."""
+
+import re
+from collections.abc import Mapping, Sequence
+from difflib import SequenceMatcher
+
+from harness.data.sample import Array
+from harness.models.graph import Graph, Node
+from harness.models.layers import layers
+from harness.models.operands import QUANTIZERS, WEIGHT_OPERANDS
+
+# The region of the nodes before any layer.
+BEFORE = -1
+
+# What quantizers and converters add to a layer's name.
+_SUFFIXES = re.compile(r"(_MatMul|_quant|_Q[48]|/WithoutBiases)+$")
+_SHAPE_READERS = ("Shape", "ShapeOf", "Size")
+
+
+def layers_in(graph: Graph) -> list[Node]:
+    """The nodes that have a weight, the products of two activations, and the nodes with bodies."""
+    weighted, static = {layer.node for layer in layers(graph)}, graph.static()
+    return [
+        node
+        for node in graph.steps
+        if (node in weighted or node.op in WEIGHT_OPERANDS or node.bodies)
+        and node.op not in QUANTIZERS
+        and node.outputs[0] not in static
+    ]
+
+
+def paired(
+    first: Sequence[Node], second: Sequence[Node], values: tuple[Mapping[str, Array], Mapping[str, Array]]
+) -> list[tuple[Node, Node]]:
+    """By name where names can be trusted, and else by the sizes of their results, in order."""
+    sizes = {
+        node: getattr(found.get(node.outputs[0]), "size", None)
+        for nodes, found in zip((first, second), values, strict=True)
+        for node in nodes
+    }
+    named = {**{_SUFFIXES.sub("", node.name): node for node in second}, **{node.name: node for node in second}}
+    pairs = {
+        node: other for node in first if (other := named.get(node.name) or named.get(_SUFFIXES.sub("", node.name)))
+    }
+    if len(set(pairs.values())) < len(pairs) or any(sizes[node] != sizes[other] for node, other in pairs.items()):
+        pairs = {}
+    taken = set(pairs.values())
+    left, right = [node for node in first if node not in pairs], [node for node in second if node not in taken]
+    matcher = SequenceMatcher(None, [sizes[node] for node in left], [sizes[node] for node in right], autojunk=False)
+    for start, place, length in matcher.get_matching_blocks():
+        pairs.update(zip(left[start : start + length], right[place : place + length], strict=True))
+    return [(node, pairs[node]) for node in first if node in pairs]
+
+
+def regions(graph: Graph, ordered: Sequence[Node]) -> dict[str, int]:
+    """For each tensor that depends on an input: the place in `ordered` of the last layer that it depends on."""
+    places, static = {node: place for place, node in enumerate(ordered)}, graph.static()
+    found: dict[str, int] = {}
+    for node in graph.steps:
+        # A shape does not depend on values, and a converter may have folded it away.
+        reads = () if node.op in _SHAPE_READERS else node.reads
+        region = places.get(node, max((found.get(name, BEFORE) for name in reads), default=BEFORE))
+        found |= {name: region for name in node.outputs if name and name not in static}
+    return found

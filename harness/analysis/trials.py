@@ -1,0 +1,78 @@
+"""Recipes that a suite does not declare, tried on its model and data with its own checks."""
+
+from collections.abc import Iterator, Mapping
+from dataclasses import dataclass, replace
+
+from harness.checks import Accuracy, Check, Fidelity
+from harness.core.errors import HarnessError
+from harness.core.names import ORIGINAL
+from harness.core.observation import Observation
+from harness.data.batching import feeds
+from harness.data.dataset import at_most, stream
+from harness.data.sample import Array
+from harness.engine.subject import observe
+from harness.engine.workbench import Workbench
+from harness.models.file import ModelFile
+from harness.recipes import Recipe
+from harness.runtimes import Runtime
+from harness.suite import Case, Declaration
+
+_FIDELITY = Fidelity(cap=100)
+
+
+@dataclass(frozen=True)
+class Trial:
+    """`accuracy` has no metrics where the suite has no such check. `snr_db` is that of the worst output."""
+
+    recipe: Recipe | None
+    accuracy: Observation
+    snr_db: float | None
+    file_bytes: int
+
+    @property
+    def metric(self) -> str | None:
+        return next(iter(self.accuracy.metrics), None)
+
+    @property
+    def score(self) -> float | None:
+        return self.accuracy.metrics[self.metric] if self.metric else None
+
+
+class Trials:
+    def __init__(self, bench: Workbench, suite: Declaration, runtime: Runtime | None = None) -> None:
+        self.bench, self.suite, self._runtime = bench, suite, runtime
+        self.accuracy = next((check for check in suite.checks if isinstance(check, Accuracy)), None)
+        self._names: dict[Recipe | None, str] = {None: ORIGINAL}
+
+    def model(self, recipe: Recipe | None) -> ModelFile:
+        """None stands for the original, here and below."""
+        return self.bench.model(*self._declared(recipe)).file
+
+    def evaluated(self, recipe: Recipe | None) -> Trial:
+        if self.suite.evaluation is None:
+            raise HarnessError(f"The suite {self.suite.name!r} has no evaluation data.", "Pass `evaluation=`.")
+        suite, name = self._declared(recipe)
+        accuracy = self._observed(suite, name, self.accuracy) if self.accuracy else Observation({}, {})
+        ratio = None if recipe is None else min(self._observed(suite, name, _FIDELITY).metrics.values())
+        return Trial(recipe, accuracy, ratio, self.model(recipe).file_bytes)
+
+    def calibration_ratio(self, recipe: Recipe) -> float:
+        suite, name = self._declared(recipe)
+        return min(self._observed(replace(suite, evaluation=suite.calibration), name, _FIDELITY).metrics.values())
+
+    def _observed(self, suite: Declaration, name: str, check: Check) -> Observation:
+        return observe(Case(suite, name, check, self._runtime), self.bench)
+
+    def _declared(self, recipe: Recipe | None) -> tuple[Declaration, str]:
+        name = self._names.setdefault(recipe, f"trial {len(self._names)}")
+        return replace(self.suite, recipes={name: recipe} if recipe else {}), name
+
+
+def sample_feeds(
+    suite: Declaration, model: ModelFile, most: int, batch_size: int | None
+) -> Iterator[Mapping[str, Array]]:
+    """Up to `most` samples, spread over the classes, of the calibration data or else of the evaluation data."""
+    if (dataset := suite.calibration or suite.evaluation) is None:
+        raise HarnessError(f"The suite {suite.name!r} has no data to run on.", "Pass `calibration=` or `evaluation=`.")
+    samples = stream(at_most(dataset, most), suite.root)
+    return (feed.arrays for feed in feeds(samples, model.signature.inputs, model.path.name, batch_size))

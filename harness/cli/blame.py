@@ -1,0 +1,78 @@
+"""`harness blame`."""
+
+import argparse
+import json
+import sys
+import tempfile
+from collections.abc import Callable
+from dataclasses import asdict, replace
+from pathlib import Path
+
+from harness.analysis import blame as analysis
+from harness.analysis.trials import sample_feeds
+from harness.cli import lookup
+from harness.cli.datasets import DATA_HELP, dataset_at
+from harness.cli.flags import flag
+from harness.cli.status import PASS
+from harness.cli.terminal import progress
+from harness.core import arguments
+from harness.core.errors import HarnessError
+from harness.core.names import ORIGINAL
+from harness.core.text import printable
+from harness.models.file import ModelFile, open_model
+from harness.report.analyses import blame_text
+from harness.suite import Declaration, Suite, declaration_of
+
+_USAGE = "Run `harness blame ORIGINAL CHANGED --data D`, `harness blame TEST_ID` or `harness blame EARLIER TEST_ID`."
+
+
+def blame_flags(parser: argparse.ArgumentParser) -> None:
+    parser.add_argument(
+        "first", metavar="ORIGINAL", help="a model; or a test's id, for its recipe against its original"
+    )
+    parser.add_argument("second", nargs="?", metavar="CHANGED", help="a model; or a test's id, for that test's model")
+    flag(parser, "data", type=Path, metavar="PATH", help=f"{DATA_HELP} (default for a test: its suite's)")
+    flag(parser, "samples", type=int, default=analysis.SAMPLES, metavar="N", help="the most to run (default: 32)")
+    flag(parser, "verbose", "-v", action="store_true", help="show every layer")
+    lookup.cache_flags(parser)
+
+
+def blame(given: argparse.Namespace) -> int:
+    arguments.count("--samples", given.samples)
+    with progress() as show:
+        found = _of_a_test(given, show) if lookup.is_test_id(given.second or given.first) else _of_models(given, show)
+    print(json.dumps({"exit_status": PASS, **asdict(found)}) if given.json else blame_text(found, given.verbose))
+    for note in found.notes:
+        print("harness:", printable(note), file=sys.stderr)
+    return PASS
+
+
+def _of_models(given: argparse.Namespace, show: Callable[[str], None]) -> analysis.Blame:
+    if given.second is None:
+        raise HarnessError("Only one model is given.", _USAGE)
+    original, changed = open_model(Path(given.first)), open_model(Path(given.second))
+    if given.data is None and not any(original.path.parent.glob("test_data_set_*")):
+        raise HarnessError("There are no data to run the models on.", f"Give --data PATH: {DATA_HELP}.")
+    suite = Suite("blame", original.path, calibration=dataset_at(given.data or original.path.parent))
+    return _blamed(original, changed, declaration_of(suite), given.samples, show)
+
+
+def _of_a_test(given: argparse.Namespace, show: Callable[[str], None]) -> analysis.Blame:
+    found = lookup.one_case(given.second or given.first)
+    suite, recipe = found.cases[0].suite, found.cases[0].recipe
+    if recipe == ORIGINAL and given.second is None:
+        raise HarnessError(
+            "This test is of the original model, so there is no other to hold it against.",
+            "Give the model that its baseline was recorded with: `harness blame EARLIER_MODEL TEST_ID`.",
+        )
+    with lookup.workbench(given, found.root, show) as bench:
+        original = open_model(Path(given.first)) if given.second else bench.model(suite, ORIGINAL).file
+        on_data = replace(suite, calibration=dataset_at(given.data)) if given.data else suite
+        return _blamed(original, bench.model(suite, recipe).file, on_data, given.samples, show)
+
+
+def _blamed(
+    original: ModelFile, changed: ModelFile, suite: Declaration, samples: int, show: Callable[[str], None]
+) -> analysis.Blame:
+    with tempfile.TemporaryDirectory(prefix="harness-") as folder:
+        return analysis.blame(original, changed, sample_feeds(suite, original, samples, 1), Path(folder), show)

@@ -1,0 +1,74 @@
+"""The case or the suite that a test id names, and a workbench for it outside pytest."""
+
+import argparse
+import io
+import sys
+import tempfile
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager, redirect_stdout
+from dataclasses import dataclass
+from pathlib import Path
+
+from harness.cli.flags import flag
+from harness.cli.status import PASS
+from harness.core.caching import caching
+from harness.core.errors import HarnessError
+from harness.core.text import listed, nearest
+from harness.engine.workbench import Workbench
+from harness.suite import Case
+
+
+@dataclass(frozen=True)
+class Found:
+    """`root` is pytest's root directory."""
+
+    cases: list[Case]
+    root: Path
+
+
+def is_test_id(word: str) -> bool:
+    return word.partition("::")[0].endswith(".py")
+
+
+def one_case(test_id: str) -> Found:
+    """Any of the tests of one recipe will do."""
+    found = one_suite(test_id)
+    if len(recipes := dict.fromkeys(case.recipe for case in found.cases)) > 1:
+        raise HarnessError(
+            f"{test_id!r} has the recipes {listed(recipes)}.", "Give the id of one test, as `harness list` shows it."
+        )
+    return found
+
+
+def one_suite(test_id: str) -> Found:
+    from harness.cli.session import run_pytest, stdout_to_stderr
+    from harness.plugin.collection import CaseItem
+
+    file, _, name = test_id.partition("::")
+    if not is_test_id(test_id) or not Path(file).is_file():
+        raise HarnessError(f"{test_id!r} names no test file.", "Give a test's id, as `harness list` shows it.")
+    with stdout_to_stderr(), redirect_stdout(io.StringIO()) as output:
+        status, observer = run_pytest(["--harness-check", "--collect-only", "-qq", file])
+    if status != PASS:
+        raise HarnessError(f"pytest found no suite in {file}:\n{output.getvalue().strip()}", "Mend the file.")
+    # pytest has taken back the folders that it added, and a suite's functions may still import from them.
+    sys.path[:] = observer.search_path
+    items = {f"{item.parent.name}::{item.name}": item for item in observer.items if isinstance(item, CaseItem)}
+    chosen = [item for key, item in items.items() if name in ("", key, item.parent.name)]
+    if not chosen:
+        raise HarnessError(f"{file} has no suite or test {name!r}.", nearest(name, items))
+    if len(suites := dict.fromkeys(item.parent.name for item in chosen)) > 1:
+        raise HarnessError(f"{file} has the suites {listed(suites)}.", f"Name one, as in {file}::{next(iter(suites))}.")
+    return Found([item.case for item in chosen], chosen[0].config.rootpath)
+
+
+def cache_flags(parser: argparse.ArgumentParser) -> None:
+    flag(parser, "cache", type=Path, metavar="FOLDER", help="the folder of the cache (default: .harness/cache)")
+    flag(parser, "no_cache", action="store_true", help="neither read nor write the cache")
+
+
+@contextmanager
+def workbench(given: argparse.Namespace, root: Path, progress: Callable[[str], None]) -> Iterator[Workbench]:
+    settings = caching(root, given.cache and given.cache.absolute(), off=given.no_cache)
+    with tempfile.TemporaryDirectory(prefix="harness-") as folder:
+        yield Workbench(Path(folder), progress, settings)
