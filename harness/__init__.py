@@ -13,6 +13,7 @@ from harness.core.errors import HarnessError
 if TYPE_CHECKING:
     from harness import checks, data, metrics, postprocess, recipes, runtimes, strategies
     from harness.analysis.weights import weight_table
+    from harness.report.exports import results_table
     from harness.suite import Suite
 
 __all__ = [
@@ -23,16 +24,23 @@ __all__ = [
     "metrics",
     "postprocess",
     "recipes",
+    "results_table",
     "runtimes",
     "strategies",
     "weight_table",
 ]
 
+_HOMES = {
+    "Suite": "harness.suite",
+    "results_table": "harness.report.exports",
+    "weight_table": "harness.analysis.weights",
+}
+
 telemetry.turn_off()
 
 
 def __getattr__(name: str) -> object:
-    if module := {"Suite": "harness.suite", "weight_table": "harness.analysis.weights"}.get(name):
+    if module := _HOMES.get(name):
         return getattr(import_module(module), name)
     if name in __all__:
         return import_module(f"harness.{name}")

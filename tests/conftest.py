@@ -38,4 +38,26 @@ def project(pytester, monkeypatch):
     monkeypatch.setattr(sys, "dont_write_bytecode", True)
     monkeypatch.setenv("PYTEST_DISABLE_PLUGIN_AUTOLOAD", "1")
     monkeypatch.setenv("PYTEST_PLUGINS", "harness.plugin")
+    for name in ("GITHUB_STEP_SUMMARY", "HARNESS_CACHE", "HARNESS_NO_CACHE"):
+        monkeypatch.delenv(name, raising=False)
     return Project(pytester)
+
+
+@pytest.fixture
+def command(project, capsys):
+    """`harness ...` in this process and in the project's folder. It gives the status, the output and the errors."""
+    from harness.cli import main
+
+    def run(*arguments):
+        capsys.readouterr()
+        modules, search_path = dict(sys.modules), list(sys.path)
+        try:
+            status = main([str(argument) for argument in arguments])
+        finally:
+            # The next run must import the suite's file again.
+            for name in [name for name in sys.modules.keys() - modules if name.startswith(("test_", "conftest"))]:
+                del sys.modules[name]
+            sys.path[:] = search_path
+        return status, *capsys.readouterr()
+
+    return run

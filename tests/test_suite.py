@@ -91,7 +91,8 @@ def test_wrong_declarations(declare, message):
 def test_the_public_names():
     modules = [harness, *(getattr(harness, name) for name in harness.__all__ if name.islower() and "_" not in name)]
     assert {module.__name__: " ".join(sorted(module.__all__)) for module in modules} == {
-        "harness": "HarnessError Suite checks data metrics postprocess recipes runtimes strategies weight_table",
+        "harness": "HarnessError Suite checks data metrics postprocess recipes results_table runtimes strategies "
+        "weight_table",
         "harness.checks": "Accuracy Check Fidelity Invariants Latency Memory Observation Subject Tolerance Weights",
         "harness.data": "Dataset ImageFolder Npz Samples TestDataSets Text",
         "harness.metrics": "F1 MeanAbsoluteError Metric Perplexity Spearman Top1 TopK",

@@ -36,12 +36,16 @@ def refreshed(observed: Observation, stored: Baseline | None, verdict: Verdict, 
     else:
         was = with_names(stored.figures, renamed_metrics(stored.figures, observed))
         figures = _merged(observed, was, verdict, consent)
+    earlier = stored.accepted if stored else None
+    holds = bool(stored and earlier and earlier.digest == codec.digest(stored.figures))
     if consent.reason and verdict.status.fails:
-        worse = verdict.status is Status.REGRESSED
+        # One branch may accept worse figures, and then something else.
+        worse = consent.allow_worse or bool(holds and earlier and earlier.allow_worse)
         return Baseline(figures, Acceptance(consent.reason, codec.digest(figures), worse))
     if stored is not None and codec.digest(figures) == codec.digest(stored.figures):
         return None
-    return Baseline(figures, stored.accepted if stored else None)
+    # Figures that only got better, or are held more tightly, keep their reason.
+    return Baseline(figures, replace(earlier, digest=codec.digest(figures)) if holds and earlier else earlier)
 
 
 def _merged(observed: Observation, stored: Observation, verdict: Verdict, consent: Consent) -> Observation:

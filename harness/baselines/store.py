@@ -3,6 +3,8 @@
 import hashlib
 import os
 import re
+from collections.abc import Iterator, Mapping
+from contextlib import suppress
 from dataclasses import dataclass
 from pathlib import Path
 
@@ -17,10 +19,14 @@ HAND_WRITTEN = "_tests"
 
 @dataclass(frozen=True)
 class Store:
-    """The `baselines` folder. A key is a file's path in it, without the variant and `.json`."""
+    """The `baselines` folder. A key is a file's path in it, without the variant and `.json`.
+
+    `sent` takes the place of the folder's files, by their paths in it, on a worker whose own copy may be out of date.
+    """
 
     folder: Path
     variant: str | None = None
+    sent: Mapping[str, bytes] | None = None
 
     def target(self, key: str) -> Path:
         """The file that a refresh writes."""
@@ -28,18 +34,55 @@ class Store:
 
     def find(self, key: str) -> Path | None:
         """The file that a test is held against: the variant's if there is one, or else the plain one."""
-        return next((path for path in (self.target(key), self.folder / f"{key}.json") if os.path.lexists(path)), None)
+        return next(filter(self._has, (self.target(key), self.folder / f"{key}.json")), None)
 
     def files_of(self, suite: str) -> dict[str, list[Path]]:
-        """Every baseline of a suite by its key, whatever the variant."""
+        """Every baseline of a suite by its key, whatever the variant. With no name, those of all suites."""
         found: dict[str, list[Path]] = {}
-        for parent, folders, names in os.walk(self.folder / suite, followlinks=True):
-            folders[:] = sorted(name for name in folders if not name.startswith("."))
-            for name in sorted(names):
-                if name.endswith(".json") and not name.startswith("."):
-                    plain = Path(parent, name.removesuffix(".json").partition("@")[0])
-                    found.setdefault(plain.relative_to(self.folder).as_posix(), []).append(Path(parent, name))
+        for path in self._files(self.folder / suite):
+            plain = path.parent / path.name.removesuffix(".json").partition("@")[0]
+            found.setdefault(self._name(plain), []).append(path)
         return found
+
+    def contents(self) -> dict[str, bytes]:
+        """To be sent. A file that cannot be read goes as an empty one, which fails its test."""
+        contents = {self._name(path): b"" for path in self._files(self.folder)}
+        for name in contents:
+            with suppress(OSError):
+                contents[name] = (self.folder / name).read_bytes()
+        return contents
+
+    def read(self, path: Path) -> Baseline:
+        try:
+            return codec.loads(path.read_bytes() if self.sent is None else self.sent[self._name(path)])
+        except OSError as error:
+            raise HarnessError(
+                f"The baseline {shown(path)} cannot be read: {error.strerror}.", "Make it a readable file."
+            ) from error
+        except codec.NewerSchemaError as error:
+            raise HarnessError(
+                f"The baseline {shown(path)} is too new: {error}.", "Upgrade pytest-model-harness."
+            ) from error
+        except codec.DamagedError as error:
+            raise HarnessError(
+                f"The baseline {shown(path)} is damaged: {error}.",
+                "Restore it from version control. To start afresh instead, delete it and run `harness refresh`.",
+            ) from error
+
+    def _name(self, path: Path) -> str:
+        return path.relative_to(self.folder).as_posix()
+
+    def _has(self, path: Path) -> bool:
+        return os.path.lexists(path) if self.sent is None else self._name(path) in self.sent
+
+    def _files(self, top: Path) -> Iterator[Path]:
+        if self.sent is not None:
+            start = f"{self._name(top)}/".removeprefix("./")
+            yield from (self.folder / name for name in self.sent if name.startswith(start))
+            return
+        for parent, folders, names in os.walk(top, followlinks=True):
+            folders[:] = sorted(name for name in folders if not name.startswith("."))
+            yield from (Path(parent, n) for n in sorted(names) if n.endswith(".json") and not n.startswith("."))
 
 
 def case_key(suite: str, recipe: str, check: str, runtime: str | None) -> str:
@@ -59,21 +102,3 @@ def _file_name(text: str, plain: str) -> str:
         return text
     readable = re.sub(r"[^\w.\[\]-]", "_", text, flags=re.ASCII).lstrip(".")[:80]
     return f"{readable}~{hashlib.sha256(text.encode(errors='backslashreplace')).hexdigest()[:8]}"
-
-
-def read(path: Path) -> Baseline:
-    try:
-        return codec.loads(path.read_bytes())
-    except OSError as error:
-        raise HarnessError(
-            f"The baseline {shown(path)} cannot be read: {error.strerror}.", "Make it a readable file."
-        ) from error
-    except codec.NewerSchemaError as error:
-        raise HarnessError(
-            f"The baseline {shown(path)} is too new: {error}.", "Upgrade pytest-model-harness."
-        ) from error
-    except codec.DamagedError as error:
-        raise HarnessError(
-            f"The baseline {shown(path)} is damaged: {error}.",
-            "Restore it from version control. To start afresh instead, delete it and run `harness refresh`.",
-        ) from error

@@ -80,6 +80,7 @@ class Memory:
                 **{name: _summed((a.node or a.name, a) for a in found.peak) for name, found in peaks.items()},
             },
             groups={name: _summed((_group(a), a) for a in found.peak) for name, found in peaks.items()},
+            steps=peaks[_PEAK].steps if _PEAK in peaks else (),
         )
         return self._with_resident(observation, subject, inputs) if self.resident else observation
 

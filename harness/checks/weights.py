@@ -58,6 +58,7 @@ class Weights:
                 "magnitude": Tolerance(relative=self.max_rescale),
             },
             layers=rows,
+            histograms=[figures.histogram for figures in found.layers if figures.histogram],
             reported={"sparsity": round(sum(row["sparsity"] * row["numel"] for row in rows) / max(numel, 1), 4)},
         )
 

@@ -3,10 +3,12 @@
 import argparse
 import json
 import sys
+from contextlib import suppress
 from dataclasses import replace
 from pathlib import Path
 
 from harness.analysis.fp8_sweep import sweep
+from harness.analysis.starter import name_for
 from harness.analysis.trials import Trials
 from harness.cli import lookup
 from harness.cli.flags import flag, parsed_shapes
@@ -15,6 +17,7 @@ from harness.cli.terminal import progress
 from harness.core import arguments
 from harness.core.errors import HarnessError
 from harness.core.files import require_writable, write_whole
+from harness.core.shapes import conforming
 from harness.core.text import listed, nearest, shape_text, shown
 from harness.data import ImageFolder
 from harness.data.images import IMAGENET_MEAN, IMAGENET_STD, image_options
@@ -22,7 +25,9 @@ from harness.models.file import FORMATS as MODEL_FORMATS
 from harness.models.file import open_model
 from harness.recipes import Fp8
 from harness.recipes.fp8.formats import FORMATS
+from harness.report import results_file
 from harness.report.analyses import sweep_csv, sweep_json, sweep_text
+from harness.report.results_file import Results, SweepRecord
 from harness.suite import Declaration, Suite, declaration_of
 
 _BATCH = 8
@@ -68,6 +73,10 @@ def fp8(given: argparse.Namespace) -> int:
         done = sweep(Trials(bench, suite), given.format, range(low, high + 1), given.default_skip_layer or [], show)
     write_whole(given.output_path, sweep_csv(done), "CSV file")
     print(f"Wrote {shown(given.output_path)}.", file=sys.stderr)
+    record = conforming({"name": suite.name, **sweep_json(done)}, SweepRecord)
+    # For the page of `harness report`. The answer does not depend on it.
+    with suppress(HarnessError):
+        results_file.write(root / results_file.FOLDER / f"fp8-{suite.name}.json", Results(sweeps=[record]))
     print(json.dumps({"exit_status": PASS, **sweep_json(done)}) if given.json else sweep_text(done))
     return PASS
 
@@ -103,4 +112,4 @@ def _of_images(given: argparse.Namespace) -> Declaration:
     options |= {} if given.resize is None else {"resize": given.resize, "crop": options.get("crop", options["resize"])}
     images = ImageFolder(given.val_dir.absolute(), classes=given.classes and given.classes.absolute(), **options)
     batch = given.batch_size or next((shape[0] for shape in shapes.values()), _BATCH)
-    return declaration_of(Suite("fp8", model.path.absolute(), evaluation=images, batch_size=batch))
+    return declaration_of(Suite(name_for(model.path), model.path.absolute(), evaluation=images, batch_size=batch))

@@ -1,32 +1,28 @@
 """`harness list`."""
 
 import argparse
-import io
 import json
-import sys
-from contextlib import redirect_stdout
 from typing import Any
 
 import pytest
 
-from harness.cli.session import run_pytest, stdout_to_stderr
+from harness.cli.session import NO_TESTS, collect
 from harness.cli.status import PASS
+from harness.core.errors import HarnessError
 from harness.plugin.run import RUN, argument_for
 from harness.report.table import table
 
 
 def list_cases(given: argparse.Namespace) -> int:
-    with stdout_to_stderr(), redirect_stdout(io.StringIO()) as output:
-        status, observer = run_pytest(["--harness-check", "--collect-only", "-qq", *given.for_pytest])
-    if status != PASS:
-        print(output.getvalue().strip(), file=sys.stderr)
-    cases = [_case(item) for item in observer.items] if status == PASS else []
+    cases = [_case(item) for item in collect(given.for_pytest).items]
+    if not cases:
+        raise HarnessError(*NO_TESTS)
     if given.json:
-        print(json.dumps({"exit_status": status, "cases": cases}, indent=2))
-    elif cases:
+        print(json.dumps({"exit_status": PASS, "cases": cases}, indent=2))
+    else:
         rows = [(case["id"], case["state"], case["baseline"] or "") for case in cases]
         print("\n".join(table([("test", "baseline", ""), *rows])))
-    return status
+    return PASS
 
 
 def _case(item: pytest.Item) -> dict[str, Any]:

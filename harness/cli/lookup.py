@@ -1,16 +1,14 @@
 """The case or the suite that a test id names, and a workbench for it outside pytest."""
 
 import argparse
-import io
 import sys
 import tempfile
 from collections.abc import Callable, Iterator
-from contextlib import contextmanager, redirect_stdout
+from contextlib import contextmanager
 from dataclasses import dataclass
 from pathlib import Path
 
 from harness.cli.flags import flag
-from harness.cli.status import PASS
 from harness.core.caching import caching
 from harness.core.errors import HarnessError
 from harness.core.text import listed, nearest
@@ -41,16 +39,13 @@ def one_case(test_id: str) -> Found:
 
 
 def one_suite(test_id: str) -> Found:
-    from harness.cli.session import run_pytest, stdout_to_stderr
+    from harness.cli.session import collect
     from harness.plugin.collection import CaseItem
 
     file, _, name = test_id.partition("::")
     if not is_test_id(test_id) or not Path(file).is_file():
         raise HarnessError(f"{test_id!r} names no test file.", "Give a test's id, as `harness list` shows it.")
-    with stdout_to_stderr(), redirect_stdout(io.StringIO()) as output:
-        status, observer = run_pytest(["--harness-check", "--collect-only", "-qq", file])
-    if status != PASS:
-        raise HarnessError(f"pytest found no suite in {file}:\n{output.getvalue().strip()}", "Mend the file.")
+    observer = collect([file])
     # pytest has taken back the folders that it added, and a suite's functions may still import from them.
     sys.path[:] = observer.search_path
     items = {f"{item.parent.name}::{item.name}": item for item in observer.items if isinstance(item, CaseItem)}

@@ -1,5 +1,6 @@
 """Starting pytest from a command."""
 
+import io
 import os
 import sys
 from collections.abc import Iterator, Sequence
@@ -8,8 +9,15 @@ from contextlib import contextmanager, redirect_stdout
 import pytest
 
 from harness.cli.status import PASS, REGRESSION, UNUSABLE
+from harness.core.errors import HarnessError
+from harness.plugin.options import PATH_FLAGS
 from harness.plugin.run import RUN
 from harness.report.result import Result
+
+NO_TESTS = (
+    "pytest found no test of a suite or of the model_baseline fixture.",
+    "Write a suite with `harness init`, or check the paths and -k that you gave.",
+)
 
 
 class Observer:
@@ -41,15 +49,30 @@ class Observer:
 def run_pytest(arguments: Sequence[str]) -> tuple[int, Observer]:
     """Our exit status, and what the run showed."""
     observer = Observer()
-    status = pytest.main(["-p", "harness.plugin", *arguments], plugins=[observer])
+    status = pytest.main(["-p", "harness.plugin", *_joined(arguments)], plugins=[observer])
     if status == pytest.ExitCode.NO_TESTS_COLLECTED:
-        print(
-            "harness: found no test of a suite or of the model_baseline fixture.\n"
-            "Declare a Suite in a file named test_*.py, or check the paths and -k that you gave.",
-            file=sys.stderr,
-        )
+        print("harness:", "\n".join(NO_TESTS), file=sys.stderr)
     known: dict[int, int] = {pytest.ExitCode.OK: PASS, pytest.ExitCode.TESTS_FAILED: REGRESSION}
     return known.get(status, UNUSABLE) if observer.collected else UNUSABLE, observer
+
+
+def collect(arguments: Sequence[str], *plugins: object) -> Observer:
+    """Quietly, unless it fails. To find no test is no failure."""
+    observer, words = Observer(), ["-p", "harness.plugin", "--harness-check", "--collect-only", "-qq"]
+    with stdout_to_stderr(), redirect_stdout(io.StringIO()) as output:
+        status = pytest.main([*words, *_joined(arguments)], plugins=[observer, *plugins])
+    if status not in (pytest.ExitCode.OK, pytest.ExitCode.NO_TESTS_COLLECTED) or not observer.collected:
+        raise HarnessError(
+            f"{output.getvalue().strip()}\npytest could not collect the tests.".strip(), "Mend that first."
+        )
+    return observer
+
+
+def _joined(arguments: Sequence[str]) -> Iterator[str]:
+    """A path that is a word of its own would mislead pytest's search for its root directory."""
+    words = iter(arguments)
+    for word in words:
+        yield f"{word}={next(words, '')}" if word in PATH_FLAGS else word
 
 
 @contextmanager

@@ -5,7 +5,7 @@ import os
 import secrets
 from collections import Counter
 from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from pathlib import Path
 from typing import Any
 
@@ -80,9 +80,11 @@ def digest_of(*paths: Path) -> str:
 def own_folder(root: Path) -> Path:
     """`.harness` in `root`, for files that are worth keeping but not committing."""
     folder = root / OWN_FOLDER
-    folder.mkdir(exist_ok=True)
-    if not (folder / ".gitignore").exists():
-        (folder / ".gitignore").write_text("*\n")
+    # Whoever writes a file there hears of a folder that cannot be made.
+    with suppress(OSError):
+        folder.mkdir(exist_ok=True)
+        if not (folder / ".gitignore").exists():
+            (folder / ".gitignore").write_text("*\n")
     return folder
 
 

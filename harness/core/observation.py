@@ -2,7 +2,7 @@
 
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
-from typing import Any
+from typing import Any, NamedTuple
 
 from harness.core.text import counted
 from harness.core.tolerance import Tolerance
@@ -24,6 +24,22 @@ class Fingerprint:
 
     def __str__(self) -> str:
         return f"{counted(self.samples, 'sample')} ({self.digest[:8]})"
+
+
+class Histogram(NamedTuple):
+    """Of a layer's stored values, in equal bins from `low` to about `high`."""
+
+    layer: str
+    low: float
+    high: float
+    counts: list[int]
+
+
+class Step(NamedTuple):
+    """The activations that are alive while a node runs."""
+
+    node: str
+    bytes: int
 
 
 @dataclass(frozen=True)
@@ -54,6 +70,9 @@ class Observation:
     breakdown: Mapping[str, Mapping[str, int]] = field(default_factory=dict)
     groups: Mapping[str, Mapping[str, int]] = field(default_factory=dict)
     provenance: Mapping[str, str] = field(default_factory=dict)
+    # For the plots of a report. They are not stored.
+    histograms: Sequence[Histogram] = ()
+    steps: Sequence[Step] = ()
 
 
 @dataclass(frozen=True)

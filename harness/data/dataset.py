@@ -76,6 +76,10 @@ def at_most(dataset: Dataset, n: int) -> Dataset:
     return _AtMost(dataset, n, chosen=True)
 
 
+def size_of(dataset: Dataset, root: Path) -> int:
+    return len(dataset._catalog(root))
+
+
 def name_of(dataset: Dataset, root: Path) -> str:
     return dataset._name(root)
 

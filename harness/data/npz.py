@@ -59,27 +59,37 @@ class Npz(Dataset):
 
     @contextmanager
     def _opened(self, root: Path) -> Iterator[tuple[dict[str, "_Column"], "_Column | None"]]:
-        require_file(root / self._path, "dataset")
         name = self._name(root)
-        try:
-            with zipfile.ZipFile(root / self._path) as archive:
-                arrays = [member.removesuffix(".npy") for member in archive.namelist() if member.endswith(".npy")]
-                inputs = {key: _Column(archive, array, arrays, name) for key, array in self._wanted(arrays).items()}
-                labels = None if self._labels is None else _Column(archive, self._labels, arrays, name)
-                if not inputs:
-                    raise HarnessError(f"The dataset {name} holds no array of inputs.", "Save one with numpy.savez.")
-                _require_one_length([*inputs.values(), *filter(None, [labels])], name)
-                yield inputs, labels
-        except (zipfile.BadZipFile, zlib.error, EOFError, ValueError, OSError, NotImplementedError) as error:
-            raise HarnessError(
-                f"The dataset {name} is damaged, or is not an .npz file ({error}).",
-                "Download it again, or save it with numpy.savez.",
-            ) from error
+        with _archive(root / self._path) as (archive, arrays):
+            inputs = {key: _Column(archive, array, arrays, name) for key, array in self._wanted(arrays).items()}
+            labels = None if self._labels is None else _Column(archive, self._labels, arrays, name)
+            if not inputs:
+                raise HarnessError(f"The dataset {name} holds no array of inputs.", "Save one with numpy.savez.")
+            _require_one_length([*inputs.values(), *filter(None, [labels])], name)
+            yield inputs, labels
 
     def _wanted(self, arrays: list[str]) -> Mapping[str, str]:
         if isinstance(self._inputs, Mapping):
             return self._inputs
         return {array: array for array in ([self._inputs] if self._inputs else arrays) if array != self._labels}
+
+
+def array_names(path: Path) -> list[str]:
+    with _archive(path) as (_, arrays):
+        return arrays
+
+
+@contextmanager
+def _archive(path: Path) -> Iterator[tuple[zipfile.ZipFile, list[str]]]:
+    require_file(path, "dataset")
+    try:
+        with zipfile.ZipFile(path) as archive:
+            yield archive, [member.removesuffix(".npy") for member in archive.namelist() if member.endswith(".npy")]
+    except (zipfile.BadZipFile, zlib.error, EOFError, ValueError, OSError, NotImplementedError) as error:
+        raise HarnessError(
+            f"The dataset {shown(path)} is damaged, or is not an .npz file ({error}).",
+            "Download it again, or save it with numpy.savez.",
+        ) from error
 
 
 class _Column:

@@ -33,7 +33,7 @@ def settle(measure: Callable[[], Observation], key: str, baselines: store.Store,
     """`consent` is None in an ordinary run, which writes nothing."""
     source = baselines.find(key)
     try:
-        stored = store.read(source) if source else None
+        stored = baselines.read(source) if source else None
         observed = measure()
         verdict = compare(observed, stored.figures if stored else None)
         if noise.wants_repeating(observed, verdict, recording=consent is not None):

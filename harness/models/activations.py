@@ -4,6 +4,7 @@ from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass, field
 from itertools import accumulate
 
+from harness.core.observation import Step
 from harness.models.folding import Folding
 from harness.models.graph import Graph, Node, inner_scope
 
@@ -28,6 +29,7 @@ class Footprint:
     every: Sequence[Activation]
     place: str = ""
     notes: Sequence[str] = ()
+    steps: Sequence[Step] = ()
 
     @property
     def peak_bytes(self) -> int:
@@ -104,4 +106,5 @@ def footprint(planned: Plan, sized: Callable[[Buffer], Activation | None]) -> Fo
         [*peak, *(largest[step].peak if step in largest else ())],
         [*(activation for _, activation in alive), *nested],
         planned.steps[step].name if planned.steps else "",
+        steps=[Step(node.name, total) for node, total in zip(planned.steps, totals, strict=False)],
     )

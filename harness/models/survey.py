@@ -3,15 +3,17 @@
 from collections import deque
 from collections.abc import Callable, Iterator
 from concurrent.futures import Future, ThreadPoolExecutor
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 from harness.core.cores import cores
+from harness.core.observation import Histogram
 from harness.models import layers
 from harness.models.codes import Tile, UndecodableError
 from harness.models.counting import Count, Counter, moments
 from harness.models.graph import Graph
 from harness.models.layers import Layer
 from harness.models.orientation import axes_of
+from harness.models.sampling import sampled_histogram
 from harness.models.statistics import Statistics, statistics
 from harness.models.structure import Structure, structure
 from harness.models.weight import Weight
@@ -26,6 +28,7 @@ class LayerFigures:
     shape: tuple[int, ...]
     statistics: Statistics | None
     structure: Structure | None = None
+    histogram: Histogram | None = None
 
 
 @dataclass(frozen=True)
@@ -78,7 +81,10 @@ def _count(counter: Counter, tiles: list[Tile]) -> Count:
 
 def _finish(layer: Layer, weight: Weight, jobs: list[Future[Count]], zeros: Future[Structure] | None) -> LayerFigures:
     count, codes = sum((job.result() for job in jobs), Count()), weight.codes
-    return LayerFigures(layer, codes.dtype, codes.shape, statistics(weight, count), zeros.result() if zeros else None)
+    figures = LayerFigures(layer, codes.dtype, codes.shape, statistics(weight, count))
+    return (
+        replace(figures, structure=zeros.result(), histogram=sampled_histogram(layer.name, codes)) if zeros else figures
+    )
 
 
 def _stray_nan(graph: Graph, counted: set[object]) -> Iterator[tuple[str, str]]:

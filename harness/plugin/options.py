@@ -3,12 +3,18 @@
 import os
 import re
 from dataclasses import dataclass
+from itertools import pairwise
 from pathlib import Path
 
 import pytest
 
 from harness.core import names
+from harness.core.caching import Caching, caching
 from harness.core.errors import HarnessError
+from harness.report.result import Shard
+
+# The flags whose value is a path.
+PATH_FLAGS = tuple(f"--harness{mark}{name}" for name in ("cache", "results") for mark in "-_")
 
 
 @dataclass(frozen=True)
@@ -18,6 +24,9 @@ class Options:
     reason: str | None
     allow_worse: bool
     variant: str | None
+    shard: Shard | None
+    results: Path | None
+    caching: Caching
 
 
 def add(parser: pytest.Parser) -> None:
@@ -35,6 +44,11 @@ def add(parser: pytest.Parser) -> None:
     flag("accept", "With --harness-refresh: record changed and stale baselines too, for this reason.", "REASON")
     flag("allow-worse", "With --harness-accept: record regressions too.")
     flag("variant", "Use the baselines of this variant where it has any, and write only those.", "NAME")
+    flag("shard", "Run the Ith of N parts of the tests, counting from 1.", "I/N")
+    flag("results", "Write the results for `harness report` here (default: in .harness/results).", "FILE")
+    flag("cache", "Keep models and outputs here between runs (default: .harness/cache).", "FOLDER")
+    flag("cache-size", "The most that the cache may hold (default: 4GiB).", "SIZE")
+    flag("no-cache", "Neither read nor write the cache.")
 
 
 def read(config: pytest.Config) -> Options:
@@ -52,10 +66,38 @@ def read(config: pytest.Config) -> Options:
         raise pytest.UsageError("Recording worse figures needs a reason: add --harness-accept REASON.")
     try:
         variant = None if variant is None else names.valid("variant", variant)
+        kept = caching(
+            config.rootpath, _path(config, given.harness_cache), given.harness_cache_size, given.harness_no_cache
+        )
     except HarnessError as error:
         raise pytest.UsageError(str(error)) from None
     gate_only = given.harness_check or given.harness_refresh
-    return Options(gate_only, given.harness_refresh, reason and reason.strip(), given.harness_allow_worse, variant)
+    consent = reason and reason.strip(), given.harness_allow_worse
+    shard, results = _shard(given.harness_shard), _path(config, given.harness_results)
+    if results and (results.suffix.lower() != ".json" or results.is_relative_to(config.rootpath / "baselines")):
+        raise pytest.UsageError("--harness-results names the file to write. Give a .json file outside baselines/.")
+    return Options(gate_only, given.harness_refresh, *consent, variant, shard, results, kept)
+
+
+def _shard(text: str | None) -> Shard | None:
+    if text is None:
+        return None
+    parts = re.fullmatch(r"(\d{1,4})/(\d{1,4})", text.strip())
+    if not parts or not 1 <= int(parts[1]) <= int(parts[2]):
+        raise pytest.UsageError(f"--harness-shard is {text!r}. Give I/N with I from 1 to N, as in 1/3.")
+    return Shard(int(parts[1]), int(parts[2]))
+
+
+def _path(config: pytest.Config, text: str | None) -> Path | None:
+    """pytest looks for its root directory before it knows our flags, and takes their values for tests."""
+    if not text:
+        return None
+    start, words = config.invocation_params.dir, config.invocation_params.args
+    path = Path(os.path.normpath(start / Path(text).expanduser()))
+    for flag, value in pairwise(words):
+        if flag in PATH_FLAGS and value == text and not path.is_relative_to(start):
+            raise pytest.UsageError(f"Write {flag}={text}, or pytest will look for its configuration there.")
+    return path
 
 
 def _names_tests(reason: str) -> bool:

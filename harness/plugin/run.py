@@ -1,9 +1,8 @@
 """The state of one pytest run. Workers measure and judge; only the controller writes."""
 
+import hashlib
 import os
 import secrets
-import shutil
-import tempfile
 from collections.abc import Generator
 from functools import cached_property, partial
 from itertools import takewhile
@@ -17,9 +16,12 @@ from harness.core.errors import HarnessError
 from harness.core.files import write_whole
 from harness.core.progress import StatusLine
 from harness.plugin import progress
+from harness.plugin.machine import Machine
 from harness.plugin.options import Options
+from harness.plugin.recording import Recording
+from harness.plugin.shards import in_shard
 from harness.report import summary
-from harness.report.result import Result
+from harness.report.result import Plan, Result
 
 if TYPE_CHECKING:
     from harness.engine.workbench import Workbench
@@ -34,7 +36,10 @@ RESULT = pytest.StashKey[Result]()
 class Run:
     def __init__(self, config: pytest.Config, options: Options) -> None:
         self.options = options
-        self.store = store.Store(config.rootpath / "baselines", options.variant)
+        worker = getattr(config, "workerinput", None)
+        self.store = store.Store(
+            config.rootpath / "baselines", options.variant, (worker or {}).get("harness_baselines")
+        )
         self.results: list[Result] = []
         # By its name in lower case: each suite collected so far.
         self.suites: dict[str, Declaration] = {}
@@ -44,19 +49,20 @@ class Run:
         # By id: the result of each test that is still to be torn down, and the tests of which any part failed.
         self._open: dict[str, Result] = {}
         self._failed: set[str] = set()
-        worker = getattr(config, "workerinput", None)
         self._is_worker = worker is not None
         self._token: str = (worker or {}).get("harness_token") or secrets.token_hex(8)
-
-    @property
-    def _scratch(self) -> Path:
-        return Path(tempfile.gettempdir(), f"harness-{self._token}")
+        self._machine = Machine(self._token)
+        self._plan: Plan | None = None
+        self._others_have_tests = False
+        if not self._is_worker and not config.option.collectonly:
+            config.pluginmanager.register(Recording(config, options, self.results), "harness-recording")
 
     @cached_property
     def workbench(self) -> "Workbench":
         from harness.engine.workbench import Workbench
 
-        return Workbench(self._scratch, self.progress.show)
+        self._machine.share_cores()
+        return Workbench(self._machine.scratch, self.progress.show, self.options.caching)
 
     def key_of(self, item: pytest.Item) -> str:
         if KEY in item.stash:
@@ -66,12 +72,25 @@ class Run:
     @pytest.hookimpl(optionalhook=True)
     def pytest_configure_node(self, node: Any) -> None:
         node.workerinput["harness_token"] = self._token
+        if not node.gateway.spec.popen or node.gateway.spec.chdir:
+            node.workerinput["harness_baselines"] = self.store.contents()
 
+    @pytest.hookimpl(trylast=True)
     def pytest_collection_modifyitems(self, items: list[pytest.Item]) -> None:
         if self.options.gate_only:
-            gating = [self._gates(item) for item in items]
-            self._config.hook.pytest_deselected(items=[i for i, gates in zip(items, gating, strict=True) if not gates])
-            items[:] = [item for item, gates in zip(items, gating, strict=True) if gates]
+            self._keep(items, list(map(self._gates, items)))
+        everywhere = sorted(self.key_of(item) for item in items if self._gates(item))
+        if self.options.shard:
+            self._keep(items, in_shard(items, self.options.shard))
+            self._others_have_tests = bool(everywhere)
+        digest = hashlib.sha256(repr(everywhere).encode()).hexdigest()[:16]
+        self._plan = Plan(sum(map(self._gates, items)), digest)
+        if self.suites and items and not self._config.option.collectonly:
+            self._machine.join()
+
+    def _keep(self, items: list[pytest.Item], kept: list[bool]) -> None:
+        self._config.hook.pytest_deselected(items=[item for item, keep in zip(items, kept, strict=True) if not keep])
+        items[:] = [item for item, keep in zip(items, kept, strict=True) if keep]
 
     def _gates(self, item: pytest.Item) -> bool:
         if KEY in item.stash or "model_baseline" in getattr(item, "fixturenames", ()):
@@ -85,7 +104,7 @@ class Run:
 
     @cached_property
     def _any_hand_written(self) -> bool:
-        return (self.store.folder / store.HAND_WRITTEN).is_dir()
+        return bool(self.store.files_of(store.HAND_WRITTEN))
 
     def pytest_collectreport(self, report: pytest.CollectReport) -> None:
         self._collected &= not report.failed
@@ -95,6 +114,8 @@ class Run:
         self, item: pytest.Item, call: pytest.CallInfo[None]
     ) -> Generator[None, pytest.TestReport, pytest.TestReport]:
         report = yield
+        if self._plan and (RESULT in item.stash or self._gates(item)):
+            report.__dict__.update(harness_plan=list(self._plan), harness_parts=dict(getattr(item, "parts", {})))
         if call.when == "call" and (result := item.stash.get(RESULT, None)):
             del item.stash[RESULT]
             report.__dict__["harness_result"] = result.dumps()
@@ -123,7 +144,7 @@ class Run:
             self._failed.discard(report.nodeid)
 
     def _write(self, result: Result, report: pytest.TestReport) -> None:
-        if result.text is None or result.baseline is None:
+        if result.text is None or result.baseline is None or not self.options.refresh:
             return
         try:
             write_whole(self._config.rootpath / result.baseline, result.text, "baseline")
@@ -131,6 +152,17 @@ class Run:
         except HarnessError as error:
             result.status, result.failed, result.message = "error", True, str(error)
             report.outcome, report.longrepr = "failed", str(error)
+
+    @pytest.hookimpl(optionalhook=True)
+    def pytest_testnodedown(self, node: Any) -> None:
+        self._others_have_tests |= getattr(node, "workeroutput", {}).get("harness_others_have_tests", False)
+
+    @pytest.hookimpl(tryfirst=True)
+    def pytest_sessionfinish(self, session: pytest.Session) -> None:
+        """A matrix may have more jobs than there are recipes."""
+        getattr(self._config, "workeroutput", {})["harness_others_have_tests"] = self._others_have_tests
+        if session.exitstatus == pytest.ExitCode.NO_TESTS_COLLECTED and self._others_have_tests:
+            session.exitstatus = pytest.ExitCode.OK
 
     def pytest_terminal_summary(self, terminalreporter: Any) -> None:
         if not self.results:
@@ -143,8 +175,7 @@ class Run:
                 terminalreporter.line(line)
 
     def pytest_unconfigure(self) -> None:
-        if not self._is_worker:
-            shutil.rmtree(self._scratch, ignore_errors=True)
+        self._machine.leave(last=not self._is_worker)
 
 
 def argument_for(item: pytest.Item) -> str:

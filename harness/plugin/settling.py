@@ -13,9 +13,11 @@ from harness.core.observation import Observation
 from harness.core.text import counted
 from harness.core.verdict import Status
 from harness.engine.gate import Outcome, settle
+from harness.plugin.plotted import plotted
 from harness.plugin.run import RESULT, RUN, argument_for
 from harness.recipes.options import Configured
 from harness.report import figures
+from harness.report.exports import properties
 from harness.report.failure import Test, failure
 from harness.report.result import Result
 
@@ -64,6 +66,7 @@ def settle_item(
             notes=_notes(outcome),
             bad_input=bool(outcome.error and outcome.error.bad_input),
             text=outcome.text,
+            **plotted(outcome),
         ),
     )
 
@@ -75,7 +78,8 @@ def _other_root(config: pytest.Config, key: str) -> Path | None:
 
 
 def conclude(item: pytest.Item, result: Result) -> None:
-    item.stash[RESULT] = result
+    item.stash[RESULT] = replace(result, **getattr(item, "parts", {}))
+    item.user_properties += properties(result)
     if result.failed:
         pytest.fail(result.message, pytrace=False)
 

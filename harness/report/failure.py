@@ -77,8 +77,8 @@ def orphan_failure(suite: str, files: Sequence[Path]) -> str:
         [
             [f"{path} belongs to a check, recipe or runtime that the suite does not declare." for path in paths],
             [
-                "If it went by mistake, declare it again. If it was renamed, move the file.",
-                f"If this is intended: rm {' '.join(map(quoted, paths))}",
+                "If it went by mistake, declare it again.",
+                'If this is intended: harness prune --accept "why"',
             ],
         ],
     )

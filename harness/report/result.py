@@ -2,6 +2,34 @@
 
 import json
 from dataclasses import asdict, dataclass, field
+from typing import NamedTuple
+
+from harness.core.observation import Histogram, Step
+from harness.core.shapes import conforming
+
+
+class Shard(NamedTuple):
+    """`number` counts from 1."""
+
+    number: int
+    of: int
+
+    def __str__(self) -> str:
+        return f"{self.number}/{self.of}"
+
+
+class Plan(NamedTuple):
+    """The count of the gate's tests that a run is to run, and a digest of those of all its shards."""
+
+    tests: int
+    digest: str
+
+
+class LayerSparsity(NamedTuple):
+    layer: str
+    observed: float
+    baseline: float | None
+    failed: bool
 
 
 @dataclass
@@ -11,6 +39,10 @@ class Result:
     id: str
     status: str
     failed: bool
+    suite: str | None = None
+    recipe: str | None = None
+    check: str | None = None
+    runtime: str | None = None
     baseline: str | None = None
     metrics: dict[str, float | None] = field(default_factory=dict)
     baseline_metrics: dict[str, float] = field(default_factory=dict)
@@ -21,10 +53,14 @@ class Result:
     bad_input: bool = False
     written: bool = False
     text: str | None = None
+    # For plots.
+    sparsity: list[LayerSparsity] = field(default_factory=list)
+    histograms: list[Histogram] = field(default_factory=list)
+    steps: list[Step] = field(default_factory=list)
 
     def dumps(self) -> str:
         return json.dumps(asdict(self))
 
     @classmethod
     def loads(cls, text: str) -> "Result":
-        return cls(**json.loads(text))
+        return conforming(json.loads(text), cls)

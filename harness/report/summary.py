@@ -1,4 +1,4 @@
-"""The lines at the end of a run: what improved, what is undecided, and what a refresh wrote."""
+"""The lines at the end of a run: each recipe, what improved, what is undecided, and what a refresh wrote."""
 
 from collections import Counter
 from collections.abc import Sequence
@@ -6,22 +6,28 @@ from collections.abc import Sequence
 from harness.core.text import counted, printable
 from harness.core.verdict import Status
 from harness.report.commands import refresh_command
+from harness.report.overview import cells_of, rows_of
 from harness.report.result import Result
 from harness.report.table import table
 
 _WRITTEN = {Status.MISSING: "recorded", Status.IMPROVED: "improved", Status.PASSED: "tightened"}
 
 
+def overview_table(results: Sequence[Result]) -> list[str]:
+    rows = rows_of(results)
+    return [*table(cells_of(rows)), ""] if rows else []
+
+
 def gate_summary(results: Sequence[Result], variant: str | None) -> list[str]:
     improved = [result for result in results if result.status == Status.IMPROVED and not result.failed]
-    lines = table([("improved", result.id, result.changes) for result in improved])
+    lines = overview_table(results) + table([("improved", result.id, result.changes) for result in improved])
     # A variant's refresh leaves the plain files alone.
     for used in dict.fromkeys(variant if f"@{variant}." in (result.baseline or "") else None for result in improved):
         lines.append(f"To hold the model to its better figures: {refresh_command(Status.IMPROVED, used)}")
     lines += _notes(results)
     if failed := _failures(results):
         lines.append(f"Failed: {failed}.")
-    return lines
+    return lines if any(lines[-1:]) else lines[:-1]
 
 
 def refresh_summary(results: Sequence[Result]) -> list[str]:

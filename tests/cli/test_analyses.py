@@ -6,19 +6,8 @@ import numpy as np
 import pytest
 from PIL import Image
 
-from harness.cli import main
 from tests.support import models, residual
 from tests.support.recipes import normal
-
-
-@pytest.fixture
-def command(project, capsys):
-    def run(*arguments):
-        capsys.readouterr()
-        status = main([str(argument) for argument in arguments])
-        return status, *capsys.readouterr()
-
-    return run
 
 
 def rows(path):
@@ -70,12 +59,12 @@ def test_tune_prints_a_recipe_that_meets_the_target_and_resumes_from_the_cache(p
         project.suite(parts, calibration="calibration", evaluation="evaluation", recipes=f'{{"int8": {recipe}}}')
 
     declare("recipes.Static()")
-    arguments = ("tune", "test_gate.py::net::weights[int8]", "--snr-db", "26", "--hold", "calibration-method", "--json")
+    arguments = ("tune", "test_gate.py::net::weights[int8]", "--snr-db", "24", "--hold", "calibration-method", "--json")
     held = (*arguments, "--hold", "per_channel", "op_types_to_quantize", "smooth_quant")
     status, out, _ = command(*held)
     found = json.loads(out)
     assert (status, found["recipe"]) == (0, "recipes.Static(nodes_to_exclude=['a1'])")
-    assert found["steps"][0]["snr_db"] < 26 <= found["steps"][1]["snr_db"]
+    assert found["steps"][0]["snr_db"] < 24 <= found["steps"][1]["snr_db"]
     assert found["steps"][0]["file_bytes"] < found["steps"][1]["file_bytes"]
     assert json.loads(command(*arguments)[1])["recipe"] == "recipes.Static(per_channel=True)"
     assert command(*held, "--max-float-layers", "0")[0] == 1

@@ -91,3 +91,13 @@ class Project:
     def files(self):
         folder = self.path / "baselines"
         return {p.relative_to(folder).as_posix(): p.read_bytes() for p in folder.rglob("*") if p.is_file()}
+
+    def git(self, *arguments, cwd=None):
+        identity = ["-c", "user.name=tests", "-c", "user.email=tests@example.invalid", "-c", "commit.gpgsign=false"]
+        return subprocess.check_output(["git", *identity, *arguments], cwd=cwd or self.path, text=True)
+
+    def commit(self):
+        if not (self.path / ".git").exists():
+            self.git("init", "-q", "-b", "main")
+        self.git("add", "-A")
+        self.git("commit", "-qm", "A step", "--allow-empty")

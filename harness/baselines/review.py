@@ -1,0 +1,128 @@
+"""What a branch does to the baselines, and whether someone gave a reason for it."""
+
+from collections.abc import Callable, Iterator, Mapping
+from dataclasses import dataclass, replace
+from pathlib import PurePosixPath
+
+from harness.baselines import codec, removals
+from harness.baselines.compare import compare
+from harness.core.errors import HarnessError
+from harness.core.observation import Acceptance, Baseline
+from harness.core.verdict import Shift, Status, Verdict
+
+Files = Mapping[str, bytes]
+# The contents that a file has had, up to the merge base, of those that may hold some text.
+History = Callable[[str, str], list[bytes]]
+
+# In the order of the report.
+KINDS = ("damaged", "worsened", "loosened", "changed", "vanished", "improved", "tightened", "appeared")
+
+_KIND_OF = {
+    Status.ERROR: "worsened",
+    Status.REGRESSED: "worsened",
+    Status.CHANGED: "changed",
+    Status.MISSING: "appeared",
+    Status.IMPROVED: "improved",
+}
+
+
+@dataclass(frozen=True)
+class Change:
+    """`objection` says why it may not be merged. `existed` is whether the merge base has the file."""
+
+    path: str
+    kind: str
+    verdict: Verdict | None = None
+    reason: str | None = None
+    objection: str | None = None
+    existed: bool = True
+
+
+def review(base: Files, now: Files, history: History) -> list[Change]:
+    """Files that are no baseline on either side belong to something else, and are passed over."""
+    removed = dict(_removals(base, now))
+    changes: list[Change | None] = []
+    for path in sorted(path for path in {*base, *now} if base.get(path) != now.get(path)):
+        was, new = _loaded(path, base), _loaded(path, now)
+        if isinstance(new, Baseline):
+            changes.append(_of_a_file(path, was if isinstance(was, Baseline) else None, new, base, history))
+        elif isinstance(was, Baseline) and new is None:
+            objection = None if path in removed else "No reason for its removal is recorded."
+            changes.append(Change(path, "vanished", reason=removed.get(path), objection=objection))
+        elif isinstance(was, Baseline):
+            changes.append(Change(path, "damaged", objection=f"It cannot be read: {new}."))
+    return sorted(filter(None, changes), key=lambda change: (not change.objection, KINDS.index(change.kind)))
+
+
+def _of_a_file(path: str, was: Baseline | None, now: Baseline, base: Files, history: History) -> Change | None:
+    existed = was is not None
+    # A new variant takes the place of the plain baseline.
+    if was is None and "@" in PurePosixPath(path).name:
+        plain = _loaded(path.rpartition("@")[0] + ".json", base)
+        was = plain if isinstance(plain, Baseline) else None
+    verdict = compare(now.figures, was.figures if was else None)
+    if was is not None and verdict.status in (Status.MISSING, Status.IMPROVED, Status.PASSED):
+        verdict = _with_drift(verdict)
+    kind = _kind(verdict, was, now)
+    if kind not in ("worsened", "loosened", "changed") or was is None:
+        kind = kind if existed else "appeared"
+        return Change(path, kind, verdict, existed=existed) if kind else None
+    accepted, objection = now.accepted, None
+    if accepted is None or not accepted.reason.strip():
+        objection = "No reason was accepted."
+    elif accepted.digest != codec.digest(now.figures):
+        objection = "Its figures were edited after its reason was accepted."
+    elif _is_old(accepted, [*base.values(), *history(path, accepted.digest)]):
+        objection = "Its reason was accepted before this branch."
+    elif kind == "worsened" and not accepted.allow_worse:
+        objection = "Its reason was accepted without --allow-worse."
+    return Change(path, kind, verdict, accepted.reason if accepted and not objection else None, objection, existed)
+
+
+def _with_drift(verdict: Verdict) -> Verdict:
+    """No plain refresh lowers a figure, even within its tolerance. Such steps would add up over many branches."""
+
+    def judged(shift: Shift) -> Shift:
+        moved = shift.better and not shift.row and shift.observed != shift.baseline
+        worse = moved and (shift.observed < shift.baseline) == (shift.better == "higher")
+        return replace(shift, status=Status.REGRESSED) if worse else shift
+
+    shifts = tuple(map(judged, verdict.shifts))
+    return verdict if shifts == verdict.shifts else replace(verdict, status=Status.REGRESSED, shifts=shifts)
+
+
+def _kind(verdict: Verdict, was: Baseline | None, now: Baseline) -> str | None:
+    if was is None:
+        return "appeared"
+    if verdict.status is Status.STALE:
+        return "loosened" if any(remark.kind in ("loosened", "removed") for remark in verdict.remarks) else "changed"
+    if verdict.status is Status.PASSED:
+        return "tightened" if was.figures.tolerances != now.figures.tolerances else None
+    return _KIND_OF[verdict.status]
+
+
+def _is_old(accepted: Acceptance, contents: list[bytes]) -> bool:
+    """A file from history, or from another test, comes with a reason that was not given for this change."""
+    holders = (_loaded("", {"": content}) for content in contents if accepted.digest.encode() in content)
+    return any(isinstance(holder, Baseline) and holder.accepted == accepted for holder in holders)
+
+
+def _loaded(path: str, files: Files) -> Baseline | codec.DamagedError | None:
+    try:
+        return codec.loads(files[path]) if path in files else None
+    except codec.NewerSchemaError as error:
+        if b'"tolerances"' not in files[path]:
+            return error
+        raise HarnessError(f"The baseline {path} is too new: {error}.", "Upgrade pytest-model-harness.") from None
+    except codec.DamagedError as error:
+        return error
+
+
+def _removals(base: Files, now: Files) -> Iterator[tuple[str, str]]:
+    for path, content in now.items():
+        folder = PurePosixPath(path).parent
+        if folder.name == removals.FOLDER:
+            old = removals.reasons(base.get(path, b""))
+            for removed, reason in removals.reasons(content).items():
+                if removed not in old:
+                    yield f"{folder.parent}/{removed}", reason

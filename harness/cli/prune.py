@@ -1,0 +1,70 @@
+"""`harness prune`."""
+
+import argparse
+import json
+from contextlib import suppress
+from itertools import takewhile
+from pathlib import Path
+
+from harness.baselines import removals
+from harness.cli.flags import flag
+from harness.cli.session import collect
+from harness.cli.status import PASS, REGRESSION
+from harness.core.errors import HarnessError
+from harness.core.text import counted, printable, shown
+from harness.plugin.census import Census
+
+
+def prune_flags(parser: argparse.ArgumentParser) -> None:
+    either = parser.add_mutually_exclusive_group()
+    flag(either, "check", action="store_true", help="remove nothing, and fail if there is something to remove")
+    flag(either, "accept", metavar="REASON", help="record why they go, for `harness diff`")
+    flag(parser, "drop_variant", metavar="NAME", help="remove all baselines of this variant too")
+
+
+def prune(given: argparse.Namespace) -> int:
+    if given.accept is not None and not given.accept.strip():
+        raise HarnessError("The reason to accept is empty.", "Say why the baselines go.")
+    census = Census()
+    collect(given.for_pytest, census)
+    found = census.unowned(given.drop_variant)
+    files, record = list(map(shown, found.files)), None
+    notes = [f"Kept {name}: {shown(file)} may own it, and was not collected." for name, file in found.doubtful.items()]
+    if not given.json:
+        print(
+            *(printable(f"{'no test owns' if given.check else 'removing'} {file}") for file in files),
+            sep="\n",
+            end="\n" * bool(files),
+        )
+    if files and not given.check:
+        record = removals.record(census.folder, found.files, given.accept.strip()) if given.accept else None
+        _remove(found.files, census.folder)
+    status = REGRESSION if files and given.check else PASS
+    if given.json:
+        outcome = {"unowned": files, "removed": not given.check, "record": record and shown(record), "notes": notes}
+        print(json.dumps({"exit_status": status, **outcome}, indent=2))
+    else:
+        print("\n".join(map(printable, [*notes, _closing(len(files), given.check, record)])))
+    return status
+
+
+def _closing(count: int, check: bool, record: Path | None) -> str:
+    if not count:
+        return "There is nothing to remove."
+    if check:
+        return 'Declare their tests again, or if this is intended: harness prune --accept "why"'
+    after = f"Commit that with {shown(record)}." if record else "`harness diff` passes a removal only with --accept."
+    return f"Removed {counted(count, 'baseline')}. {after}"
+
+
+def _remove(files: list[Path], top: Path) -> None:
+    for path in files:
+        try:
+            path.unlink()
+        except OSError as error:
+            raise HarnessError(
+                f"{shown(path)} cannot be removed: {error.strerror}.", "Make its folder writable."
+            ) from error
+        with suppress(OSError):
+            for folder in takewhile(lambda folder: folder != top, path.parents):
+                folder.rmdir()

@@ -1,0 +1,59 @@
+"""`harness report`."""
+
+import argparse
+import json
+import os
+import sys
+from collections.abc import Callable
+from pathlib import Path
+
+from harness.cli.flags import flag
+from harness.cli.status import PASS, REGRESSION, UNUSABLE
+from harness.core.errors import HarnessError
+from harness.core.files import write_whole
+from harness.core.text import printable, shown
+from harness.report import exports, results_file
+from harness.report.markdown import append_markdown, as_markdown
+from harness.report.overview import headline
+from harness.report.page import as_html
+from harness.report.results_file import Results
+from harness.report.summary import overview_table
+
+_FORMATS: dict[str, tuple[str, Callable[[Results], str]]] = {
+    "html": ("one page with plots", as_html),
+    "markdown": ("a comment for a pull request", as_markdown),
+    "csv": ("a row for each figure", exports.as_csv),
+    "junit": ("JUnit XML, with the figures as properties", exports.as_junit),
+}
+
+
+def report_flags(parser: argparse.ArgumentParser) -> None:
+    text = "results files, or folders that hold them, such as one for each shard (default: the last run)"
+    parser.add_argument("results", nargs="*", type=Path, metavar="RESULTS", help=text)
+    for name, (what, _) in _FORMATS.items():
+        flag(parser, name, type=Path, metavar="FILE", help=f"write {what}")
+
+
+def report(given: argparse.Namespace) -> int:
+    targets: dict[str, Path] = {name: path for name in _FORMATS if (path := getattr(given, name))}
+    for name, path in targets.items():
+        if path.suffix.lower() == ".json":
+            raise HarnessError(
+                f"--{name} {shown(path)} would overwrite a JSON file.", f"Name the report after --{name}."
+            )
+    document = results_file.read(given.results)
+    for name, path in targets.items():
+        write_whole(path, _FORMATS[name][1](document), "report")
+        print(printable(f"Wrote {shown(path)}."), file=sys.stderr)
+    if summary := os.environ.get("GITHUB_STEP_SUMMARY"):
+        append_markdown(Path(summary), document, whole=True)
+    gaps, failures = document.gaps(), [result for result in document.results if result.failed]
+    status = REGRESSION if failures else UNUSABLE if gaps or not (document.results or document.sweeps) else PASS
+    if given.json:
+        print(json.dumps({"exit_status": status, "gaps": gaps, **results_file.as_document(document)}))
+        return status
+    lines = [f"FAILED {result.id}: {result.changes or result.status}" for result in failures]
+    lines += [f"FP8 sweep of {sweep.name}: {sweep.recipe}" for sweep in document.sweeps]
+    closing = [*gaps, f"{headline(document.results, gaps)}."] if document.runs else []
+    print("\n".join([*overview_table(document.results), *map(printable, [*lines, *closing])]))
+    return status

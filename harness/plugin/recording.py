@@ -1,0 +1,75 @@
+"""The results file of a run, and the summary of a GitHub job."""
+
+import os
+from contextlib import suppress
+from pathlib import Path
+
+import pytest
+
+from harness.core.errors import HarnessError
+from harness.core.verdict import Status
+from harness.plugin.options import Options
+from harness.report import results_file
+from harness.report.result import Plan, Result
+from harness.report.results_file import Results
+
+
+class Recording:
+    """A plugin of the controller. `results` are the run's, and it adds the tests that failed without one."""
+
+    def __init__(self, config: pytest.Config, options: Options, results: list[Result]) -> None:
+        self._root, self._options, self._results = config.rootpath, options, results
+        self._others: dict[str, Result] = {}
+        self._plan: Plan | None = None
+        self._asked = bool(options.gate_only or options.shard or options.results)
+        self._path = options.results or results_file.default_path(self._root, options.shard)
+        self._cleared = False
+        self._warning: str | None = None
+
+    def pytest_sessionstart(self) -> None:
+        if self._asked:
+            self._clear()
+
+    def pytest_collectreport(self, report: pytest.CollectReport) -> None:
+        if report.failed:
+            self._others[report.nodeid] = Result(report.nodeid, Status.ERROR, True, message=report.longreprtext)
+
+    def pytest_runtest_logreport(self, report: pytest.TestReport) -> None:
+        if plan := getattr(report, "harness_plan", None):
+            self._plan = Plan(*plan)
+            self._clear()
+        # xdist makes up the report of a test whose worker died.
+        gates = plan or report.when not in ("setup", "call", "teardown")
+        if gates and not report.passed and not hasattr(report, "harness_result"):
+            status, parts = Status.ERROR if report.failed else "skipped", getattr(report, "harness_parts", {})
+            text = report.longrepr[2] if isinstance(report.longrepr, tuple) else report.longreprtext
+            self._others[report.nodeid] = Result(report.nodeid, status, report.failed, message=text, **parts)
+
+    def pytest_sessionfinish(self, session: pytest.Session) -> None:
+        if not (self._asked or self._plan or (self._others and self._path.exists())):
+            return
+        results = [*self._results, *self._others.values()]
+        finished = session.exitstatus in (pytest.ExitCode.OK, pytest.ExitCode.TESTS_FAILED)
+        run = results_file.Run(self._options.refresh, self._options.shard, self._plan, finished, len(results))
+        document = Results([run], sorted(results, key=lambda result: result.suite or "~"))
+        try:
+            results_file.write(self._path, document)
+            if summary := os.environ.get("GITHUB_STEP_SUMMARY"):
+                from harness.report.markdown import append_markdown
+
+                append_markdown(Path(summary), document)
+        except HarnessError as error:
+            self._warning = str(error)
+
+    def pytest_terminal_summary(self, terminalreporter: pytest.TerminalReporter) -> None:
+        if self._warning:
+            terminalreporter.line(f"harness: {self._warning}", yellow=True)
+
+    def _clear(self) -> None:
+        """Or a run that is killed would leave the results of the last one to be reported as its own."""
+        if not self._cleared:
+            self._cleared = True
+            others = [] if self._options.results else results_file.outdated(self._root, self._options.shard)
+            for path in (self._path, *others):
+                with suppress(OSError):
+                    path.unlink()

@@ -1,0 +1,147 @@
+"""The file that a run leaves for every report. docs/reports.md describes the format."""
+
+import json
+from collections import Counter
+from collections.abc import Iterable, Sequence
+from dataclasses import asdict, dataclass, field
+from pathlib import Path
+from typing import Any
+
+from harness.core.errors import HarnessError
+from harness.core.files import OWN_FOLDER, own_folder, read_json, write_whole
+from harness.core.shapes import conforming
+from harness.core.text import counted, ranges, shown
+from harness.report.result import Plan, Result, Shard
+
+SCHEMA = 1
+FOLDER = Path(OWN_FOLDER, "results")
+
+_KIND = "pytest-model-harness results"
+
+
+@dataclass(frozen=True)
+class Run:
+    """One run of pytest. `reported` counts its results, and `plan` is None where it ran no test."""
+
+    refresh: bool
+    shard: Shard | None
+    plan: Plan | None
+    finished: bool
+    reported: int
+
+
+@dataclass(frozen=True)
+class SweepRow:
+    scale: int | str
+    skip: list[str]
+    score: float | None
+    snr_db: float | None
+
+
+@dataclass(frozen=True)
+class SweepRecord:
+    """Of `harness fp8`."""
+
+    name: str
+    metric: str | None
+    recipe: str
+    rows: list[SweepRow]
+
+
+@dataclass(frozen=True)
+class Results:
+    runs: list[Run] = field(default_factory=list)
+    results: list[Result] = field(default_factory=list)
+    sweeps: list[SweepRecord] = field(default_factory=list)
+
+    def gaps(self, whole: bool = True) -> list[str]:
+        """Why these are not the results of all tests. With `whole`, that includes shards that are not here."""
+        gaps = []
+        for run in self.runs:
+            name = f"Shard {run.shard}" if run.shard else "The run"
+            if run.plan and run.reported < run.plan.tests:
+                gaps.append(f"{name} ended after {run.reported:,} of {counted(run.plan.tests, 'test')}.")
+            elif not run.finished:
+                gaps.append(f"{name} was interrupted, or could not start its tests.")
+        shards = Counter(run.shard for run in self.runs if run.shard)
+        counts = sorted({shard.of for shard in shards})
+        if len(counts) > 1:
+            return [*gaps, f"The shards are of different runs, split in {' and in '.join(map(str, counts))}."]
+        gaps += [f"Shard {shard} is here {times} times." for shard, times in shards.items() if times > 1]
+        if len({run.plan.digest for run in self.runs if run.shard and run.plan}) > 1:
+            gaps.append(
+                "The shards collected different tests, so some may have run on none. Give all the same options."
+            )
+        if whole and counts and (missing := [n for n in range(1, counts[0] + 1) if Shard(n, counts[0]) not in shards]):
+            gaps.append(
+                f"The results of {'shards' if missing[1:] else 'shard'} {ranges(missing)} of {counts[0]} are missing."
+            )
+        return gaps
+
+
+def default_path(root: Path, shard: Shard | None) -> Path:
+    return root / FOLDER / (f"gate-{shard.number}-of-{shard.of}.json" if shard else "gate.json")
+
+
+def outdated(root: Path, shard: Shard | None) -> list[Path]:
+    """The files of earlier runs that cannot be other shards of this one."""
+    sibling = f"-of-{shard.of}.json" if shard else "/"
+    return [path for path in (root / FOLDER).glob("gate*.json") if not path.name.endswith(sibling)]
+
+
+def as_document(results: Results) -> dict[str, Any]:
+    document = {"kind": _KIND, "schema": SCHEMA, **asdict(results)}
+    for entry in document["results"]:
+        del entry["text"]
+    return document
+
+
+def write(path: Path, results: Results) -> None:
+    if path.parent.parent.name == OWN_FOLDER:
+        own_folder(path.parents[2])
+    write_whole(path, json.dumps(as_document(results), separators=(",", ":")) + "\n", "results file")
+
+
+def read(paths: Sequence[Path]) -> Results:
+    """Merged. A folder stands for the results files at any depth in it. With no path, those of the last run."""
+    if not paths:
+        folders = (folder / FOLDER for folder in (Path.cwd(), *Path.cwd().parents))
+        paths = [next((folder for folder in folders if folder.is_dir()), FOLDER)]
+    merged = Results()
+    for path in dict.fromkeys(file.resolve() for given in paths for file in _files(given)):
+        part = _read(path)
+        merged.runs.extend(part.runs)
+        merged.results.extend(part.results)
+        merged.sweeps.extend(part.sweeps)
+    merged.results.sort(key=lambda result: result.suite or "~")
+    return merged
+
+
+def _files(path: Path) -> Iterable[Path]:
+    if path.is_file() or path.suffix.lower() == ".json":
+        return [path]
+    if not (found := [file for file in sorted(path.rglob("*.json")) if file.is_file() and _is_ours(file)]):
+        raise HarnessError(
+            f"There is no results file in {shown(path)}.", "Run `harness check` first, or name the file."
+        )
+    return found
+
+
+def _is_ours(path: Path) -> bool:
+    with path.open("rb") as file:
+        return path.name.startswith("gate") or _KIND.encode() in file.read(200).replace(b"\0", b"")
+
+
+def _read(path: Path) -> Results:
+    document = read_json(path, "results file")
+    if not isinstance(document, dict) or document.get("kind") != _KIND or type(document.get("schema")) is not int:
+        raise HarnessError(f"{shown(path)} is no results file.", f"Give one from {FOLDER.as_posix()}.")
+    if document["schema"] > SCHEMA:
+        raise HarnessError(
+            f"The results file {shown(path)} has format {document['schema']}, and this release reads format {SCHEMA}.",
+            "Upgrade pytest-model-harness.",
+        )
+    try:
+        return conforming(document, Results)
+    except ValueError as error:
+        raise HarnessError(f"The results file {shown(path)} is damaged: {error}.", "Run its tests again.") from None

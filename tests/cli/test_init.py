@@ -1,0 +1,72 @@
+import json
+
+import numpy as np
+import pytest
+from PIL import Image
+
+from harness import recipes
+from tests.support import models
+from tests.support.recipes import attention, build
+
+
+def works(project, file):
+    assert len((project.path / file).read_text().splitlines()) <= 15
+    project.record()
+    return project.gate().passed
+
+
+def test_the_example(project, command):
+    assert command("init", "--example")[0] == 0
+    assert len(works(project, "test_example.py")) == 8
+    assert project.baseline("example/int8/accuracy")["metrics"]["top1"] > 0.9
+    status, _, error = command("init", "--example")
+    assert (status, "exists already" in error) == (2, True)
+
+
+def test_arrays_with_labels_and_an_awkward_name(project, command):
+    model = project.model.rename(project.path / 'Réseau "v2".onnx')
+    assert command("init", model.name, "--data", "test.npz", "-o", "gates/test_net.py")[0] == 0
+    assert {"accuracy[int8]", "fidelity[int8]"} <= works(project, "gates/test_net.py")
+
+
+def test_a_folder_of_images(project, command):
+    for number, (image, label) in enumerate(zip(*(part[:30] for part in models.digits()), strict=True)):
+        (folder := project.path / "val" / str(label)).mkdir(parents=True, exist_ok=True)
+        Image.fromarray(image[0].astype(np.uint8)).save(folder / f"{number}.png")
+    assert "scaling is a guess" in command("init", "model.onnx", "--data", "val")[1]
+    assert "accuracy[int8]" in works(project, "test_model.py")
+
+
+def test_no_data_and_free_dimensions(project, command):
+    attention(project.model, "fed")
+    assert command("init", "model.onnx")[0] == 0
+    assert works(project, "test_model.py") == {"weights[original]", "memory[original]"}
+
+
+@pytest.mark.parametrize("kind", ["ir", "quantized"])
+def test_a_model_that_takes_no_recipe(project, command, tmp_path, kind):
+    model = models.to_ir(project.model, "model.xml") if kind == "ir" else build(recipes.Static(), tmp_path)
+    assert command("init", model, "--data", "test.npz", "-o", "test_net.py")[0] == 0
+    assert len(works(project, "test_net.py")) == 4
+
+
+def test_labels_that_are_no_classes_leave_accuracy_out(project, command):
+    np.savez("odd.npz", image=models.digits()[0][:2], labels=np.float32([[0.5, 2], [1.5, 3]]))
+    notes = json.loads(command("init", "model.onnx", "--data", "odd.npz", "--json")[1])["notes"]
+    assert notes[0].startswith("Left out checks.Accuracy().")
+    assert len(works(project, "test_model.py")) == 3
+
+
+@pytest.mark.parametrize(
+    ("arguments", "message"),
+    [
+        ("model.onnx --data wide.npz", "do not fit"),
+        ("model.onnx --data nowhere", "do not exist"),
+        ("model.onnx --data tox.ini", "no tokenizer.json"),
+        ("model.onnx -o suite.py", "would not collect"),
+    ],
+)
+def test_nothing_is_written_for_a_call_that_cannot_be_used(project, command, arguments, message):
+    np.savez("wide.npz", image=np.ones((9, 1, 9, 9)))
+    status, _, error = command("init", *arguments.split())
+    assert (status, message in error, list(project.path.glob("*.py"))) == (2, True, [])
