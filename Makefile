@@ -2,6 +2,7 @@ PYTHON ?= $(shell command -v python3.11 || command -v python3)
 VENV ?= .venv
 BIN := $(VENV)/bin
 INSTALL := $(BIN)/python -m pip install --quiet --disable-pip-version-check --constraint constraints.txt
+BENCHMARKS ?= weights traces latency gate fp8 blame tune
 
 .PHONY: gate test test-slow suites benchmark lint
 
@@ -16,11 +17,10 @@ test-slow: $(VENV)/.dev  ## Installation from a wheel and from git, other proces
 
 suites: $(VENV)/.dev  ## Gate every model; those on public data need HARNESS_DATA
 	$(BIN)/harness check model_suites
+	$(BIN)/harness prune --check
 
 benchmark: $(VENV)/.dev  ## Speed and memory beside the peers, on an idle machine
-	$(BIN)/python -m benchmarks.weights
-	$(BIN)/python -m benchmarks.traces
-	$(BIN)/python -m benchmarks.latency
+	status=0; for name in $(BENCHMARKS); do $(BIN)/python -m benchmarks.$$name || status=1; done; exit $$status
 
 lint: $(VENV)/.dev  ## Style, types and the import contract
 	$(BIN)/ruff check .

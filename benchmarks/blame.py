@@ -2,8 +2,9 @@
 
     python -m benchmarks.blame [--plants 10]
 
-Each damaged model is quantized as its suite does, and held against the float model. So the damage must stand out from
-the rounding of all other layers. It needs HARNESS_DATA and Hugging Face, and exits with 1 if a target is missed.
+A damaged model is held against its sound twin, as float and as its suite's int8. The int8 one is also held against the
+float model. That has no target, since a layer's rounding can really do more harm than the damage does. It needs
+HARNESS_DATA and Hugging Face, and exits with 1 if a target is missed.
 """
 
 import argparse
@@ -11,6 +12,7 @@ import random
 import shutil
 import sys
 import tempfile
+from collections import Counter
 from dataclasses import replace
 from pathlib import Path
 
@@ -35,6 +37,7 @@ def without_channels(weight):
     return weight
 
 
+PAIRS = ("float against float", "int8 against int8", "float against int8")
 DAMAGE = {
     "scale times 1.25": lambda weight: weight * 1.25,
     "rounded to 4 bits": coarsened,
@@ -44,22 +47,25 @@ DAMAGE = {
 }
 
 
-def found_first(name: str, plants: int) -> int:
-    suite, hits = example(name), 0
+def found_first(name: str, plants: int) -> Counter[str]:
+    suite, hits = example(name), Counter[str]()
     suite = replace(suite, calibration=at_most(suite.calibration, SAMPLES))
     with tempfile.TemporaryDirectory() as outer:
-        original = Trials(Workbench(Path(outer)), suite).model(None)
+        sound = Trials(Workbench(Path(outer)), suite)
+        original, int8 = sound.model(None), suite.recipes["int8"]
         feeds = list(sample_feeds(suite, original, SAMPLES, 1))
         weighted = [layer for layer in layers(original.reader.graph(original.path)) if layer.node.op != "Gather"]
         for number, layer in enumerate(random.Random(0).sample(weighted, plants)):
             kind, folder = list(DAMAGE)[number % len(DAMAGE)], Path(outer, "plant")
             folder.mkdir()
             edit_weight(path := shutil.copyfile(original.path, folder / "m.onnx"), layer.tensor, DAMAGE[kind])
-            changed = Trials(Workbench(folder / "bench"), replace(suite, model=path)).model(suite.recipes["int8"])
-            ranked = blame(original, changed, feeds, folder).layers
-            place, own = next((n, entry) for n, entry in enumerate(ranked, 1) if entry.layer == layer.name)
-            print(f"{name}: {layer.name}, {kind}: place {place} of {len(ranked)}, with {own.share:.0%}", flush=True)
-            hits += place == 1
+            damaged = Trials(Workbench(folder / "bench"), replace(suite, model=path))
+            for pair, (first, second) in zip(PAIRS, [(None, None), (int8, int8), (None, int8)], strict=True):
+                models = sound.model(first), damaged.model(second)
+                ranked = blame(*models, feeds, folder / pair, postprocess=suite.postprocess).layers
+                place, own = next((n, entry) for n, entry in enumerate(ranked, 1) if entry.layer == layer.name)
+                print(f"{name}, {pair}: {layer.name}, {kind}: place {place}, with {own.share:.0%}", flush=True)
+                hits[pair] += place == 1
             shutil.rmtree(folder)
     return hits
 
@@ -69,7 +75,10 @@ def main() -> int:
     parser.add_argument("--plants", type=int, default=10, help="for each model (default: 10)")
     plants = parser.parse_args().plants
     hits = {name: found_first(name, plants) for name in ("resnet18", "minilm")}
-    return verdict({f"{name}: first in {n} of {plants}": n >= 0.9 * plants for name, n in hits.items()})
+    for name, found in hits.items():
+        print(f"       {name}, {PAIRS[2]}: first in {found[PAIRS[2]]} of {plants}")
+    counts = {f"{name}, {pair}": found[pair] for name, found in hits.items() for pair in PAIRS[:2]}
+    return verdict({f"{label}: first in {count} of {plants}": count >= 0.9 * plants for label, count in counts.items()})
 
 
 if __name__ == "__main__":

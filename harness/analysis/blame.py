@@ -5,32 +5,27 @@ next only one layer changes sides, so what the outputs move is that layer's doin
 difference. A layer's own error is a poor guide, since the layers after it may damp it or amplify it.
 """
 
-from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
+from collections.abc import Callable, Iterable, Mapping
 from dataclasses import dataclass
 from itertools import chain, islice
 from pathlib import Path
 
 from harness.analysis import anchors, regions
 from harness.analysis.anchors import Anchors, Side
-from harness.analysis.noise import decibels, energy, is_numeric, plain
-from harness.analysis.shelf import Loader, Shelf, Tensors, run_part
+from harness.analysis.hybrids import Opened, Walk
+from harness.analysis.noise import decibels
+from harness.analysis.shelf import Tensors
 from harness.checks.pairing import counterparts
+from harness.core.batch import Postprocess
 from harness.core.errors import HarnessError
 from harness.core.text import listed
 from harness.data.sample import Array
-from harness.models.file import ModelFile, open_model
-from harness.models.graph import Graph, Node
-from harness.models.parts import Cutter
-from harness.runtimes import OnnxRuntime, OpenVINO
-from harness.runtimes.onnx_runtime import load_as_written
+from harness.models.file import ModelFile
+from harness.models.graph import Node
 
 SAMPLES = 32
 
-# A hybrid with this many times the noise of the changed model has taken a tensor that only looks like the right one.
-_IMPLAUSIBLE = 4
 _MOST_BYTES = 4 << 30
-# ONNX's numbers of the types that NumPy lacks: bfloat16, and the small floats and integers.
-_FIRST_RARE_TYPE = 16
 
 
 @dataclass(frozen=True)
@@ -59,10 +54,11 @@ def blame(
     feeds: Iterable[Mapping[str, Array]],
     folder: Path,
     progress: Callable[[str], None] = lambda text: None,
+    postprocess: Postprocess | None = None,
 ) -> Blame:
-    """`feeds` are the original's."""
+    """`feeds` are the original's. With `postprocess`, the outputs are measured as a suite's checks get them."""
     progress("matching the two models")
-    first, second = (_Model(file, folder / name) for file, name in ((original, "original"), (changed, "changed")))
+    first, second = (Opened(file, folder / name) for file, name in ((original, "original"), (changed, "changed")))
     names = _input_names(original, changed)
     feeds = iter(feeds)
     sample = next(feeds)
@@ -73,7 +69,7 @@ def blame(
         for side, model in enumerate((first, second))
     )
     choices = {region: anchors.choices(ours, theirs, region) for region in range(regions.BEFORE, len(pairs))}
-    outputs = _outputs(first, second, values[0])
+    outputs = _outputs(first, second, values[0], all_numbers=postprocess is not None)
 
     wanted = {*outputs.values(), *(name for found in choices.values() for choice in found for name in choice.values())}
     room = max(_MOST_BYTES // max(sum(values[1][name].nbytes for name in wanted if name in values[1]), 1), 1)
@@ -83,7 +79,7 @@ def blame(
     progress("running the changed model")
     second.shelf.add(second.run(sorted(wanted - second.shelf.ports.keys())))
 
-    walk = _Walk(first, second, (ours, theirs), outputs, folder)
+    walk = Walk(first, second, (ours, theirs), outputs, postprocess, folder)
     noise: dict[Node, float] = {}
     unplaced = []
     for region, found in choices.items():
@@ -111,94 +107,6 @@ def blame(
     return Blame([culprit for _, culprit in order], decibels(walk.whole), first.shelf.feeds, notes)
 
 
-class _Model:
-    def __init__(self, file: ModelFile, folder: Path) -> None:
-        self.cutter, self._folder = Cutter(open_model(file.copy_to(folder))), folder
-        self.graph = self.cutter.graph
-        self.layers = regions.layers_in(self.graph)
-        self.shelf = Shelf(folder / ".shelf")
-        self._load = _loader(file.format, self.graph)
-
-    def renamed(self, feed: Mapping[str, Array]) -> Tensors:
-        return {self.cutter.inputs[name]: array for name, array in feed.items()}
-
-    def run(self, wanted: Sequence[str]) -> Iterator[Tensors]:
-        return run_part(self.cutter, self.shelf, wanted, self._load)
-
-    def inner(self, feed: Mapping[str, Array]) -> Tensors:
-        """Every tensor that NumPy can hold, for one feed."""
-        shelf, static = Shelf(self._folder / ".sample"), self.graph.static()
-        shelf.add([self.renamed(feed)])
-        names = [name for node in self.graph.steps if self._is_plain(node) for name in node.outputs if name]
-        (values,) = run_part(self.cutter, shelf, [name for name in names if name not in static], self._load)
-        return {name: array for name, array in values.items() if is_numeric(array)}
-
-    def _is_plain(self, node: Node) -> bool:
-        if node.op == "QuantizeLinear":
-            return any(reader.op != "DequantizeLinear" for reader in self.graph.consumers[node.outputs[0]])
-        return node.op != "Cast" or node.attributes["to"] < _FIRST_RARE_TYPE
-
-
-class _Walk:
-    """From the original to the changed model, a region at a time."""
-
-    def __init__(self, first: _Model, second: _Model, sides: tuple[Side, Side], outputs: Anchors, folder: Path) -> None:
-        self._first, self._second, self._sides, self._outputs, self._folder = first, second, sides, outputs, folder
-        self._tried = 0
-        self._reference = self._last = self._hybrid()
-        self._signal = dict.fromkeys(outputs, 0.0)
-        for feed in self._reference.read(list(outputs)):
-            self._signal = {name: self._signal[name] + energy(plain(x, x)) for name, x in feed.items()}
-        self.whole = self._distance(self._taken(outputs), self._reference)
-
-    def take(self, region: int, choices: Sequence[Anchors]) -> float | None:
-        """What the outputs move as the region changes sides, or None if it cannot."""
-        shelf, names = self._first.shelf, list(self._outputs)
-        ends = {name: other for name, other in self._outputs.items() if self._sides[0].regions.get(name) == region}
-        for choice in [*choices, *([{}] if ends else [])]:
-            before = set(shelf.ports)
-            shelf.add(self._taken({**choice, **ends}))
-            hybrid = self._hybrid()
-            if self._distance(hybrid.read(names), self._reference) <= _IMPLAUSIBLE * self.whole:
-                moved = self._distance(hybrid.read(names), self._last)
-                if self._last is not self._reference:
-                    self._last.keep_only(())
-                self._last = hybrid
-                return moved
-            shelf.keep_only(before)
-            hybrid.keep_only(())
-        return None
-
-    def _taken(self, chosen: Anchors) -> Iterator[Tensors]:
-        ours, theirs = self._sides
-        for feed in self._second.shelf.read(sorted(set(chosen.values()))):
-            yield {name: ours.own(name, theirs.real(other, feed[other])) for name, other in chosen.items()}
-
-    def _hybrid(self) -> Shelf:
-        self._tried += 1
-        shelf = Shelf(self._folder / f"hybrid-{self._tried}")
-        shelf.add(self._first.run(list(self._outputs)))
-        return shelf
-
-    def _distance(self, got: Iterable[Tensors], other: Shelf) -> float:
-        """Noise over signal, averaged over the outputs, so that a small output counts as much as a large one."""
-        names, total = list(self._outputs), 0.0
-        for left, right, reference in zip(got, other.read(names), self._reference.read(names), strict=True):
-            for name, signal in self._signal.items():
-                total += energy(plain(left[name], reference[name]) - plain(right[name], reference[name])) / (
-                    signal or 1
-                )
-        return total / len(names)
-
-
-def _loader(model_format: str, graph: Graph) -> Loader:
-    """As written, a part rounds just as the whole model does. Only an optimized session keeps integer kernels exact."""
-    if model_format == "ir":
-        return OpenVINO().load
-    integer = any(node.op.startswith(("QLinear", "QGemm")) or "Integer" in node.op for node in graph.nodes)
-    return OnnxRuntime().load if integer else load_as_written
-
-
 def _input_names(original: ModelFile, changed: ModelFile) -> dict[str, str]:
     ours, theirs = ([port.name for port in file.signature.inputs] for file in (original, changed))
     if len(ours) != len(theirs):
@@ -208,7 +116,7 @@ def _input_names(original: ModelFile, changed: ModelFile) -> dict[str, str]:
     return counterparts(ours, theirs)
 
 
-def _outputs(first: _Model, second: _Model, values: Tensors) -> Anchors:
+def _outputs(first: Opened, second: Opened, values: Tensors, all_numbers: bool) -> Anchors:
     ours, theirs = (
         dict(zip(model.cutter.model.signature.outputs, model.graph.outputs, strict=False)) for model in (first, second)
     )
@@ -217,4 +125,4 @@ def _outputs(first: _Model, second: _Model, values: Tensors) -> Anchors:
     if not numeric:
         raise HarnessError("The model has no output of numbers to compare.", "Export it with its scores as an output.")
     # Scores show every change, and the classes that are picked from them only a few.
-    return {name: other for name, other in numeric.items() if values[name].dtype.kind == "f"} or numeric
+    return {name: other for name, other in numeric.items() if all_numbers or values[name].dtype.kind == "f"} or numeric

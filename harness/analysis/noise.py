@@ -6,7 +6,7 @@ import numpy as np
 
 from harness.core.errors import HarnessError
 from harness.core.text import shape_text
-from harness.data.masks import masked
+from harness.data.masks import HIGHEST_MASK, masked
 from harness.data.sample import Array
 
 # Stands for a NaN or an infinity, so that the layer which first gives one outweighs all others.
@@ -20,7 +20,10 @@ def plain(values: Array, reference: Array) -> Array:
             f"An output is {shape_text(values.shape)} in one model and {shape_text(reference.shape)} in the other.",
             "Where a shape depends on the values, as after non-maximum suppression, cut the models before that step.",
         )
-    wide = np.nan_to_num(np.atleast_1d(values).astype(np.float64), nan=_WILD, posinf=_WILD, neginf=-_WILD)
+    wide = np.atleast_1d(values).astype(np.float64)
+    if not wide.size or (energy(wide) < _WILD and HIGHEST_MASK < reference.min() <= reference.max() < np.inf):
+        return wide
+    wide = np.nan_to_num(wide, nan=_WILD, posinf=_WILD, neginf=-_WILD)
     wide[masked(np.atleast_1d(reference).astype(np.float64))] = 0
     return wide.clip(-_WILD, _WILD)
 

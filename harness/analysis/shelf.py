@@ -1,8 +1,10 @@
 """The one mechanism of the analyses: inner tensors on disk, and parts of a model that run on them."""
 
 import itertools
+import math
 from collections.abc import Callable, Collection, Iterable, Iterator, Mapping, Sequence
 from pathlib import Path
+from typing import Any
 
 import numpy as np
 
@@ -25,6 +27,7 @@ class Shelf:
         self.ports: dict[str, Port] = {}
         self.feeds = 0
         self._files: dict[str, Path] = {}
+        self._layouts: dict[str, list[tuple[np.dtype[Any], tuple[int, ...]]]] = {}
         self._paths = (folder / str(number) for number in itertools.count())
 
     def add(self, feeds: Iterable[Mapping[str, Array]]) -> None:
@@ -40,29 +43,31 @@ class Shelf:
     def keep_only(self, names: Collection[str]) -> None:
         for name in self._files.keys() - names:
             self._files.pop(name).unlink()
-            del self.ports[name]
+            del self.ports[name], self._layouts[name]
 
     def read(self, names: Sequence[str]) -> Iterator[Tensors]:
         # No file stays open, since there may be more tensors than a process can hold files.
         places = dict.fromkeys(names, 0)
-        for _ in range(self.feeds):
+        for number in range(self.feeds):
             feed = {}
             for name in names:
-                with self._files[name].open("rb") as file:
-                    file.seek(places[name])
-                    feed[name], places[name] = np.load(file), file.tell()
+                dtype, shape = self._layouts[name][number]
+                feed[name] = np.fromfile(self._files[name], dtype, math.prod(shape), offset=places[name]).reshape(shape)
+                places[name] += feed[name].nbytes
             yield feed
 
     def _append(self, name: str, values: Array) -> None:
         if name not in self._files:
-            self._files[name] = next(self._paths)
+            self._files[name], self._layouts[name] = next(self._paths), []
             self.ports[name] = Port(name, FROM_NUMPY.get(values.dtype.name, "string"), values.shape)
         port = self.ports[name]
         if port.shape is not None and not port.admits(values.shape):
             sizes = (size if size == other else None for size, other in zip(port.shape, values.shape, strict=False))
             self.ports[name] = Port(name, port.dtype, tuple(sizes) if len(port.shape) == values.ndim else None)
+        values = storable(values)
+        self._layouts[name].append((values.dtype, values.shape))
         with self._files[name].open("ab") as file:
-            np.save(file, storable(values), allow_pickle=False)
+            file.write(values.tobytes())
 
 
 def run_part(

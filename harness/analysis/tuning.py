@@ -181,7 +181,7 @@ class _Search:
         original, changed = self._trials.model(None), self._trials.model(self.recipe)
         feeds = sample_feeds(self._trials.suite, original, blame.SAMPLES, batch_size=1)
         with tempfile.TemporaryDirectory(prefix="harness-") as folder:
-            found = blame.blame(original, changed, feeds, Path(folder), self._progress)
+            found = blame.blame(original, changed, feeds, Path(folder), self._progress, self._trials.suite.postprocess)
         return [culprit.layer for culprit in found.layers if culprit.share]
 
 

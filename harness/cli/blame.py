@@ -75,4 +75,6 @@ def _blamed(
     original: ModelFile, changed: ModelFile, suite: Declaration, samples: int, show: Callable[[str], None]
 ) -> analysis.Blame:
     with tempfile.TemporaryDirectory(prefix="harness-") as folder:
-        return analysis.blame(original, changed, sample_feeds(suite, original, samples, 1), Path(folder), show)
+        return analysis.blame(
+            original, changed, sample_feeds(suite, original, samples, 1), Path(folder), show, suite.postprocess
+        )

@@ -1,6 +1,6 @@
 """JSON values made into the dataclasses and named tuples whose annotations describe them."""
 
-import math
+import sys
 from contextlib import suppress
 from functools import cache
 from types import UnionType
@@ -31,7 +31,7 @@ def _conforming(value: Any, kind: Any, place: str) -> Any:
                 **{key: _conforming(given[key], fields[key], f"{place}.{key}") for key in fields if key in given}
             )
     elif kind in (int, float):
-        if type(value) in (int, kind) and abs(value) < (math.inf if type(value) is float else 1 << 63):
+        if type(value) in (int, kind) and abs(value) <= sys.float_info.max:
             return value
     elif type(value) is kind:
         return value

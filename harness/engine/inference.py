@@ -60,10 +60,7 @@ class Inference:
             row = {name: output[index, ...] for name, output in outputs.items()}
             self._require_numbers({name: row[name] for name in suspect}, self._title, sample)
             if self._postprocess:
-                inputs = {
-                    name: fed[index] if fed.shape[:1] == (feed.rows,) else fed for name, fed in feed.arrays.items()
-                }
-                row = _postprocessed(self._postprocess, row, inputs, sample)
+                row = postprocessed(self._postprocess, row, row_of(feed.arrays, index, feed.rows), sample.origin)
                 self._require_numbers(row, f"{self._title}, after `postprocess`,", sample)
             yield row if sample.label is None else {**row, _LABEL: sample.label}
 
@@ -108,10 +105,15 @@ def _finite(values: Array) -> bool:
     return values.dtype.kind not in "fV" or bool(np.isfinite(values).all())
 
 
-def _postprocessed(
-    function: Postprocess, row: dict[str, Array], inputs: dict[str, Array], sample: Sample
+def row_of(arrays: Mapping[str, Array], index: int, rows: int) -> dict[str, Array]:
+    """An array with no row for each sample goes to each whole."""
+    return {name: array[index] if array.shape[:1] == (rows,) else array for name, array in arrays.items()}
+
+
+def postprocessed(
+    function: Postprocess, row: dict[str, Array], inputs: dict[str, Array], origin: str
 ) -> dict[str, Array]:
-    with blamed_on(f"`postprocess` failed on {sample.origin}", "Mend it. It gets one sample, with no batch axis."):
+    with blamed_on(f"`postprocess` failed on {origin}", "Mend it. It gets one sample, with no batch axis."):
         result = function(Outputs(row), inputs)
     named = result if isinstance(result, Mapping) else {"output": result}
     arrays = {name: np.asarray(values) for name, values in named.items() if not isinstance(values, tuple)}
@@ -119,7 +121,7 @@ def _postprocessed(
         name and isinstance(name, str) and not arrays.get(name, _NONE).dtype.hasobject for name in named
     ):
         raise HarnessError(
-            f"`postprocess` gave a {type(result).__name__} for {sample.origin}, which is not arrays by name.",
+            f"`postprocess` gave a {type(result).__name__} for {origin}, which is not arrays by name.",
             "Return one array or number, or a dict of them.",
         )
     return arrays

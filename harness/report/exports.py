@@ -30,7 +30,9 @@ def as_csv(document: Results) -> str:
 
 def properties(result: Result) -> list[tuple[str, Any]]:
     baseline = [(f"baseline.{name}", value) for name, value in result.baseline_metrics.items()]
-    return [(printable(name), value) for name, value in [("status", result.status), *result.metrics.items(), *baseline]]
+    return [
+        (printable(name), value) for name, value in [("status", str(result.status)), *result.metrics.items(), *baseline]
+    ]
 
 
 def as_junit(document: Results) -> str:

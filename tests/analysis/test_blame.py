@@ -134,3 +134,10 @@ def test_a_convolutional_network_in_the_qoperator_format(tmp_path):
 def test_models_with_other_outputs_are_refused(tmp_path, original):
     with pytest.raises(HarnessError, match="in one model and"):
         blamed(original, models.linear(tmp_path / "other.onnx", normal(0, 16, 3)))
+
+
+def test_what_postprocessing_drops_is_not_to_blame(tmp_path, original):
+    weights = {**WEIGHTS, "head": WEIGHTS["head"] + np.float32(np.arange(16) == 0), "a1": WEIGHTS["a1"] * 1.02}
+    files = open_model(original), open_model(residual.save(tmp_path / "changed.onnx", weights))
+    assert blame(*files, FEEDS, tmp_path / "raw").layers[0].layer == "head"
+    assert blame(*files, FEEDS, tmp_path / "cut", postprocess=lambda y, x: y[0][1:]).layers[0].layer == "a1"

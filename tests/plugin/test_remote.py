@@ -29,18 +29,19 @@ LOGGED = """
 """
 
 
-def test_remote_workers_refresh_and_gate_as_a_serial_run_does(project, tmp_path):
+def test_remote_workers_refresh_and_gate_as_a_serial_run_does(project, tmp_path, monkeypatch):
     named = '{"int8": Logged(), "shipped": recipes.Prebuilt("shipped.onnx")}'
     project.suite(LOGGED.format(log=str(tmp_path / "log")), calibration="DATA.split(20)[0]", recipes=named)
     folders = [shutil.copytree(project.path, tmp_path / name) for name in ("one", "two")]
     workers = [f"--tx=ssh=loopback//ssh_config={CONFIG}//python={sys.executable}//chdir={path}" for path in folders]
 
     def remotely(*arguments):
-        return project.command(*arguments, "-p", "xdist.plugin", "--dist=worksteal", *workers)
+        return project.command(*arguments, "--dist=worksteal", *workers)
 
     project.record()
     serial = project.files()
     shutil.rmtree(project.path / "baselines")
+    monkeypatch.delenv("PYTEST_DISABLE_PLUGIN_AUTOLOAD")
     done = remotely("refresh")
     assert (done.returncode, project.files()) == (0, serial), done.stdout + done.stderr
     assert not any((folder / "baselines").exists() for folder in folders)

@@ -31,9 +31,11 @@ def test_workers_build_and_run_each_model_once_and_write_what_a_serial_run_write
     for arguments in ((), WORKERS):
         result = project.command("refresh", "-p", "no:cacheprovider", *arguments)
         assert "Wrote 9 baselines" in result.stdout, result.stdout
-        assert sorted((project.path / "log").read_text().split()) == ["build", "read", "read"]
+        # The data are read for the key of the cache, and then for each of the two models.
+        assert sorted((project.path / "log").read_text().split()) == ["build", "read", "read", "read"]
         written.append(project.files())
         shutil.rmtree(project.path / "baselines")
+        shutil.rmtree(project.path / ".harness")
         (project.path / "log").unlink()
     assert written[0] == written[1]
     assert not list((project.path / "temporary").glob("harness-*"))

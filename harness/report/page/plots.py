@@ -56,7 +56,7 @@ def sparsity_by_layer(result: Result) -> Element:
 
 def memory_over_steps(result: Result) -> Element:
     steps, was = list(enumerate(result.steps, 1)), result.baseline_metrics.get("peak_activation_bytes")
-    y = bytes_axis("activations", [*(step.bytes for _, step in steps), was or 0])
+    y = bytes_axis("activations", [1.12 * max(step.bytes for _, step in steps), was or 0])
     chart = Chart(
         f"Memory{f' on {result.runtime}' if result.runtime else ''}.",
         Axis("step of the graph", [1, len(steps)], whole=True),
@@ -67,7 +67,7 @@ def memory_over_steps(result: Result) -> Element:
         chart.line([(1, was), (max(len(steps), 2), was)], "baseline")
     number, peak = max(steps, key=lambda pair: pair[1].bytes)
     chart.dot(number, peak.bytes, "bad" if result.failed else "dot", f"{peak.node}: {size_text(peak.bytes)}")
-    chart.label(number, peak.bytes, f"{shortened(peak.node, 30)}: {size_text(peak.bytes)}")
+    chart.label(number, 1.07 * peak.bytes, f"{shortened(peak.node, 30)}: {size_text(peak.bytes)}")
     return chart.figure("The dashed line is the baseline's peak.")
 
 

@@ -1,0 +1,42 @@
+# Copy to .gitlab-ci.yml. requirements.txt must install pytest-model-harness.
+workflow:
+  rules:
+    - if: $CI_PIPELINE_SOURCE == "merge_request_event"
+    - if: $CI_COMMIT_BRANCH == $CI_DEFAULT_BRANCH
+
+default:
+  image: python:3.11
+  before_script:
+    - pip install -r requirements.txt
+
+gate:
+  parallel: 2
+  cache:
+    key: harness-$CI_NODE_INDEX
+    paths: [.harness/cache]
+    when: always
+  script:
+    - harness check --harness-shard "$CI_NODE_INDEX/$CI_NODE_TOTAL" --harness-results "results/gate-$CI_NODE_INDEX.json"
+  artifacts:
+    when: always
+    paths: [results]
+
+report:
+  needs: [gate]
+  when: always
+  script:
+    - harness report results --html report.html --junit report.xml
+  artifacts:
+    when: always
+    paths: [report.html]
+    reports:
+      junit: report.xml
+
+pre-merge:
+  rules:
+    - if: $CI_PIPELINE_SOURCE == "merge_request_event"
+  variables:
+    GIT_DEPTH: "0"
+  script:
+    - harness diff --base "$CI_MERGE_REQUEST_DIFF_BASE_SHA"
+    - harness prune --check
