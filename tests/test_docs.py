@@ -1,10 +1,11 @@
 """The manual's examples run, and its links lead somewhere."""
 
 import re
+import shlex
 
 import pytest
 
-from tests.support.models import ROOT
+from tests.support.models import ROOT, edit_weight, pruned
 
 PAGES = [ROOT / "README.md", *sorted((ROOT / "docs").glob("*.md"))]
 EXAMPLES = [
@@ -26,3 +27,17 @@ def test_links(page):
         target = (page.parent / file if file else page).read_text(encoding="utf-8")
         headings = [text.lower().replace(" ", "-") for text in re.findall(r"^#+ (.*)", target, re.MULTILINE)]
         assert anchor in ("", *headings), f"{file}#{anchor}"
+
+
+def test_the_three_commands_lead_to_a_green_gate(project, command):
+    (lines,) = re.findall(r"```sh\n(.*?)```", (ROOT / "docs/start.md").read_text(encoding="utf-8"), re.DOTALL)
+    assert [command(*shlex.split(line, comments=True)[1:])[0] for line in lines.splitlines()] == [0, 0, 0]
+
+
+def test_the_failure_in_the_readme_is_a_real_one(project):
+    readme = PAGES[0].read_text(encoding="utf-8")
+    suite, failure = (re.search(f"```{kind}\n(.*?)\n```", readme, re.DOTALL)[1] for kind in ("python", "text"))
+    (project.path / "test_digits.py").write_text(suite, encoding="utf-8")
+    project.record("-k", "weights and shipped")
+    edit_weight(project.shipped, "conv2.weight", pruned(0.25))
+    assert project.gate("-k", "weights and shipped").only_failure() == failure

@@ -2,7 +2,6 @@
 
 import pytest
 
-import harness
 from harness import HarnessError, Suite, checks, data, metrics, recipes, runtimes
 
 SAMPLES = [([1.0], 0)]
@@ -86,18 +85,3 @@ def test_wrong_declarations(declare, message):
     with pytest.raises(HarnessError) as caught:
         declare()
     assert message in str(caught.value)
-
-
-def test_the_public_names():
-    modules = [harness, *(getattr(harness, name) for name in harness.__all__ if name.islower() and "_" not in name)]
-    assert {module.__name__: " ".join(sorted(module.__all__)) for module in modules} == {
-        "harness": "HarnessError Suite checks data metrics postprocess recipes results_table runtimes strategies "
-        "weight_table",
-        "harness.checks": "Accuracy Check Fidelity Invariants Latency Memory Observation Subject Tolerance Weights",
-        "harness.data": "Dataset ImageFolder Npz Samples TestDataSets Text",
-        "harness.metrics": "F1 MeanAbsoluteError Metric Perplexity Spearman Top1 TopK",
-        "harness.postprocess": "mean_pooling token_log_probabilities",
-        "harness.recipes": "Chain Dynamic Fp16 Fp8 Nncf NncfWeights Prebuilt Prune Recipe Static WeightOnly grid",
-        "harness.runtimes": "OnnxRuntime OpenVINO Runtime",
-        "harness.strategies": "inputs",
-    }

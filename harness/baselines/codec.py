@@ -33,7 +33,8 @@ def dumps(baseline: Baseline) -> str:
     document = {
         **_judged(figures),
         "schema": SCHEMA,
-        "accepted": baseline.accepted and asdict(baseline.accepted),
+        "accepted": baseline.accepted
+        and {key: x for key, x in asdict(baseline.accepted).items() if x or key != "first"},
         "reported": figures.reported,
         "breakdown": figures.breakdown,
         "groups": figures.groups,
@@ -162,7 +163,7 @@ def _sizes(document: dict[str, Any], key: str) -> dict[str, dict[str, int]]:
 def _record(kind: type[_T], document: dict[str, Any], key: str) -> _T | None:
     if key not in document:
         return None
-    entries = _typed(document[key], dict, key)
+    entries = {"first": "", **_typed(document[key], dict, key)}
     fields = kind.__annotations__.items()
     return kind(**{name: _typed(entries.get(name), field_kind, f"{key}.{name}") for name, field_kind in fields})
 

@@ -82,6 +82,14 @@ class Repository:
             raise HarnessError("This needs git, which is not on the PATH.", "Install git.") from None
 
 
+def head(folder: Path) -> str | None:
+    """The commit that is checked out, if git knows one."""
+    try:
+        return Repository(folder).merge_base("HEAD")
+    except HarnessError:
+        return None
+
+
 def _baselines_among(listing: bytes) -> list[str]:
     paths = (os.fsdecode(path) for path in listing.split(b"\0") if path.endswith(b".json") and b"\n" not in path)
     return [path for path in paths if "baselines" in PurePosixPath(path).parts]

@@ -45,7 +45,9 @@ def refreshed(observed: Observation, stored: Baseline | None, verdict: Verdict, 
     if stored is not None and codec.digest(figures) == codec.digest(stored.figures):
         return None
     # Figures that only got better, or are held more tightly, keep their reason.
-    return Baseline(figures, replace(earlier, digest=codec.digest(figures)) if holds and earlier else earlier)
+    if holds and earlier:
+        earlier = replace(earlier, digest=codec.digest(figures), first=earlier.first or earlier.digest)
+    return Baseline(figures, earlier)
 
 
 def _merged(observed: Observation, stored: Observation, verdict: Verdict, consent: Consent) -> Observation:

@@ -6,8 +6,9 @@ from pathlib import PurePosixPath
 
 from harness.baselines import codec, removals
 from harness.baselines.compare import compare
+from harness.baselines.matching import MATCHERS
 from harness.core.errors import HarnessError
-from harness.core.observation import Acceptance, Baseline
+from harness.core.observation import TABLES, Acceptance, Baseline, Observation
 from harness.core.verdict import Shift, Status, Verdict
 
 Files = Mapping[str, bytes]
@@ -40,6 +41,7 @@ class Change:
 
 def review(base: Files, now: Files, history: History) -> list[Change]:
     """Files that are no baseline on either side belong to something else, and are passed over."""
+    base = _following_moves(base, now)
     removed = dict(_removals(base, now))
     changes: list[Change | None] = []
     for path in sorted(path for path in {*base, *now} if base.get(path) != now.get(path)):
@@ -48,10 +50,24 @@ def review(base: Files, now: Files, history: History) -> list[Change]:
             changes.append(_of_a_file(path, was if isinstance(was, Baseline) else None, new, base, history))
         elif isinstance(was, Baseline) and new is None:
             objection = None if path in removed else "No reason for its removal is recorded."
-            changes.append(Change(path, "vanished", reason=removed.get(path), objection=objection))
+            # With its figures, so that a reviewer can hold them beside those of a test that took its place.
+            changes.append(Change(path, "vanished", compare(was.figures, None), removed.get(path), objection))
         elif isinstance(was, Baseline):
             changes.append(Change(path, "damaged", objection=f"It cannot be read: {new}."))
     return sorted(filter(None, changes), key=lambda change: (not change.objection, KINDS.index(change.kind)))
+
+
+def _following_moves(base: Files, now: Files) -> Files:
+    """Where one folder of baselines is gone and one is new, the project has moved."""
+
+    def root(path: str) -> str:
+        return f"/{path}".partition("/baselines/")[0]
+
+    before, after = set(map(root, base)), set(map(root, now))
+    if len(before - after) != 1 or len(after - before) != 1:
+        return base
+    (old,), (new,) = before - after, after - before
+    return {(new + f"/{path}".removeprefix(old))[1:] if root(path) == old else path: base[path] for path in base}
 
 
 def _of_a_file(path: str, was: Baseline | None, now: Baseline, base: Files, history: History) -> Change | None:
@@ -62,7 +78,7 @@ def _of_a_file(path: str, was: Baseline | None, now: Baseline, base: Files, hist
         was = plain if isinstance(plain, Baseline) else None
     verdict = compare(now.figures, was.figures if was else None)
     if was is not None and verdict.status in (Status.MISSING, Status.IMPROVED, Status.PASSED):
-        verdict = _with_drift(verdict)
+        verdict = _with_drift(verdict, was.figures, now.figures)
     kind = _kind(verdict, was, now)
     if kind not in ("worsened", "loosened", "changed") or was is None:
         kind = kind if existed else "appeared"
@@ -72,23 +88,37 @@ def _of_a_file(path: str, was: Baseline | None, now: Baseline, base: Files, hist
         objection = "No reason was accepted."
     elif accepted.digest != codec.digest(now.figures):
         objection = "Its figures were edited after its reason was accepted."
-    elif _is_old(accepted, [*base.values(), *history(path, accepted.digest)]):
+    elif _is_old(accepted, [*base.values(), *history(path, accepted.first or accepted.digest)]):
         objection = "Its reason was accepted before this branch."
     elif kind == "worsened" and not accepted.allow_worse:
         objection = "Its reason was accepted without --allow-worse."
     return Change(path, kind, verdict, accepted.reason if accepted and not objection else None, objection, existed)
 
 
-def _with_drift(verdict: Verdict) -> Verdict:
-    """No plain refresh lowers a figure, even within its tolerance. Such steps would add up over many branches."""
+def _with_drift(verdict: Verdict, was: Observation, now: Observation) -> Verdict:
+    """A plain refresh changes only what improved. Steps within the tolerance would add up over many branches."""
 
     def judged(shift: Shift) -> Shift:
-        moved = shift.better and not shift.row and shift.observed != shift.baseline
-        worse = moved and (shift.observed < shift.baseline) == (shift.better == "higher")
+        if shift.status is not Status.PASSED or shift.observed == shift.baseline:
+            return shift
+        if not (shift.better and isinstance(shift.observed, int | float) and isinstance(shift.baseline, int | float)):
+            return replace(shift, status=Status.CHANGED)
+        worse = (shift.observed < shift.baseline) == (shift.better == "higher")
         return replace(shift, status=Status.REGRESSED) if worse else shift
 
-    shifts = tuple(map(judged, verdict.shifts))
-    return verdict if shifts == verdict.shifts else replace(verdict, status=Status.REGRESSED, shifts=shifts)
+    shifts = list(verdict.shifts)
+    # Columns that are not judged count too, since `numel` and `rms` set what the others may move.
+    for table in TABLES:
+        old_rows, new_rows = getattr(was, table), getattr(now, table)
+        for new, old in ((new_rows[n], old_rows[o]) for n, o in MATCHERS[table](old_rows, new_rows).items()):
+            for column in (column for column in old if column != "name" and new.get(column) != old[column]):
+                better = was.tolerances[column].better if column in was.tolerances else None
+                shifts.append(
+                    Shift(Status.PASSED, column, old[column], new.get(column), None, better, table, new["name"])
+                )
+    shifts = list(map(judged, shifts))
+    drifted = [status for status in (Status.REGRESSED, Status.CHANGED) if any(s.status is status for s in shifts)]
+    return replace(verdict, status=drifted[0], shifts=tuple(shifts)) if drifted else verdict
 
 
 def _kind(verdict: Verdict, was: Baseline | None, now: Baseline) -> str | None:
@@ -103,8 +133,10 @@ def _kind(verdict: Verdict, was: Baseline | None, now: Baseline) -> str | None:
 
 def _is_old(accepted: Acceptance, contents: list[bytes]) -> bool:
     """A file from history, or from another test, comes with a reason that was not given for this change."""
-    holders = (_loaded("", {"": content}) for content in contents if accepted.digest.encode() in content)
-    return any(isinstance(holder, Baseline) and holder.accepted == accepted for holder in holders)
+    digest = accepted.first or accepted.digest
+    holders = (_loaded("", {"": content}) for content in contents if digest.encode() in content)
+    earlier = (holder.accepted for holder in holders if isinstance(holder, Baseline) and holder.accepted)
+    return any((other.reason, other.first or other.digest) == (accepted.reason, digest) for other in earlier)
 
 
 def _loaded(path: str, files: Files) -> Baseline | codec.DamagedError | None:

@@ -9,6 +9,7 @@ from dataclasses import dataclass
 from pathlib import Path
 
 from harness.baselines import codec
+from harness.core import limits
 from harness.core.errors import HarnessError
 from harness.core.observation import Baseline
 from harness.core.text import shown
@@ -54,6 +55,7 @@ class Store:
 
     def read(self, path: Path) -> Baseline:
         try:
+            limits.JSON_FILE.require(path.stat().st_size if self.sent is None else 0, f"The baseline {shown(path)}")
             return codec.loads(path.read_bytes() if self.sent is None else self.sent[self._name(path)])
         except OSError as error:
             raise HarnessError(

@@ -29,7 +29,9 @@ def prune(given: argparse.Namespace) -> int:
     collect(given.for_pytest, census)
     found = census.unowned(given.drop_variant)
     files, record = list(map(shown, found.files)), None
-    notes = [f"Kept {name}: {shown(file)} may own it, and was not collected." for name, file in found.doubtful.items()]
+    notes = [
+        f"Kept {name}: {shown(file)} may own it, and was not collected whole." for name, file in found.doubtful.items()
+    ]
     if not given.json:
         print(
             *(printable(f"{'no test owns' if given.check else 'removing'} {file}") for file in files),
@@ -39,7 +41,9 @@ def prune(given: argparse.Namespace) -> int:
     if files and not given.check:
         record = removals.record(census.folder, found.files, given.accept.strip()) if given.accept else None
         _remove(found.files, census.folder)
-    status = REGRESSION if files and given.check else PASS
+    status = REGRESSION if given.check and (files or found.unproven) else PASS
+    if found.unproven:
+        notes.append("pytest does not collect such a file by itself. Give its path, or remove the suite from it.")
     if given.json:
         outcome = {"unowned": files, "removed": not given.check, "record": record and shown(record), "notes": notes}
         print(json.dumps({"exit_status": status, **outcome}, indent=2))

@@ -48,7 +48,8 @@ def report(given: argparse.Namespace) -> int:
     if summary := os.environ.get("GITHUB_STEP_SUMMARY"):
         append_markdown(Path(summary), document, whole=True)
     gaps, failures = document.gaps(), [result for result in document.results if result.failed]
-    status = REGRESSION if failures else UNUSABLE if gaps or not (document.results or document.sweeps) else PASS
+    idle = document.runs and all(result.status == "skipped" for result in document.results)
+    status = REGRESSION if failures else UNUSABLE if gaps or idle else PASS
     if given.json:
         print(json.dumps({"exit_status": status, "gaps": gaps, **results_file.as_document(document)}))
         return status

@@ -2,9 +2,11 @@
 
 import io
 import os
+import re
 import sys
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager, redirect_stdout
+from pathlib import Path
 
 import pytest
 
@@ -12,6 +14,7 @@ from harness.cli.status import PASS, REGRESSION, UNUSABLE
 from harness.core.errors import HarnessError
 from harness.plugin.options import PATH_FLAGS
 from harness.plugin.run import RUN
+from harness.report import results_file
 from harness.report.result import Result
 
 NO_TESTS = (
@@ -27,8 +30,11 @@ class Observer:
         self.items: list[pytest.Item] = []
         self.results: list[Result] = []
         self.failures: list[pytest.TestReport | pytest.CollectReport] = []
-        self.collected = True
+        self.collected, self.started = True, False
         self.search_path = sys.path
+
+    def pytest_sessionstart(self) -> None:
+        self.started = True
 
     def pytest_collectreport(self, report: pytest.CollectReport) -> None:
         if report.failed:
@@ -50,6 +56,10 @@ def run_pytest(arguments: Sequence[str]) -> tuple[int, Observer]:
     """Our exit status, and what the run showed."""
     observer = Observer()
     status = pytest.main(["-p", "harness.plugin", *_joined(arguments)], plugins=[observer])
+    if not observer.started and status != pytest.ExitCode.OK:
+        # As after an error in a conftest.py. The results of an earlier run must not pass for this one's.
+        named = [word.partition("=")[2] for word in _joined(arguments) if re.match(r"--harness[-_]results=", word)]
+        results_file.withdraw(list(map(Path, named)) or results_file.last_folder().glob("gate*.json"))
     if status == pytest.ExitCode.NO_TESTS_COLLECTED:
         print("harness:", "\n".join(NO_TESTS), file=sys.stderr)
     known: dict[int, int] = {pytest.ExitCode.OK: PASS, pytest.ExitCode.TESTS_FAILED: REGRESSION}

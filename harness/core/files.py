@@ -2,6 +2,7 @@
 
 import json
 import os
+import re
 import secrets
 from collections import Counter
 from collections.abc import Iterator
@@ -9,6 +10,7 @@ from contextlib import contextmanager, suppress
 from pathlib import Path
 from typing import Any
 
+from harness.core import limits
 from harness.core.errors import HarnessError
 from harness.core.text import shown
 
@@ -53,6 +55,7 @@ def require_folder(path: Path, what: str) -> None:
 def read_json(path: Path, what: str) -> Any:
     """In UTF-8, UTF-16 or UTF-32, with or without a byte-order mark."""
     require_file(path, what)
+    limits.JSON_FILE.require(path.stat().st_size, f"The {what} {shown(path)}")
 
     def unique(pairs: list[tuple[str, Any]]) -> dict[str, Any]:
         for key, count in Counter(key for key, _ in pairs).most_common(1):
@@ -60,9 +63,14 @@ def read_json(path: Path, what: str) -> Any:
                 raise HarnessError(f"The {what} {shown(path)} has the key {key!r} twice.", "Keep one of the two.")
         return dict(pairs)
 
+    content = path.read_bytes()
     try:
-        return json.loads(path.read_bytes(), object_pairs_hook=unique)
+        return json.loads(content, object_pairs_hook=unique)
     except (ValueError, RecursionError) as error:
+        if re.search(rb"^<{7} ", content, re.MULTILINE):
+            raise HarnessError(
+                f"The {what} {shown(path)} holds the markers of a merge conflict.", "Resolve it."
+            ) from None
         raise HarnessError(f"The {what} {shown(path)} is not JSON: {error}.", "Correct it.") from None
 
 

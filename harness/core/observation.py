@@ -77,11 +77,15 @@ class Observation:
 
 @dataclass(frozen=True)
 class Acceptance:
-    """Why someone recorded figures that failed, bound to a digest of those figures."""
+    """Why someone recorded figures that failed, bound to a digest of those figures.
+
+    A refresh that only improves them moves `digest` along, and keeps the one that was accepted as `first`.
+    """
 
     reason: str
     digest: str
     allow_worse: bool
+    first: str = ""
 
 
 @dataclass(frozen=True)

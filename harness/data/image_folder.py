@@ -67,6 +67,10 @@ class ImageFolder(Dataset):
                 content = path.read_bytes()
                 try:
                     pixels = self._preprocess(content)
+                except HarnessError as error:
+                    raise HarnessError(
+                        f"The image {shown(path)} cannot be used. {error.problem}", error.remedy
+                    ) from None
                 except Exception as error:  # Pillow's decoders raise many kinds.
                     raise HarnessError(
                         f"The image {shown(path)} is damaged, or is not an image.", "Replace it, or remove it."

@@ -1,13 +1,14 @@
 """From the bytes of an image file to the array that a model takes."""
 
 import io
+import warnings
 from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
-from harness.core import arguments
+from harness.core import arguments, limits
 from harness.core.errors import DeclarationError
 from harness.data.sample import Array
 
@@ -101,7 +102,14 @@ def _pair(size: int | Sequence[int]) -> Sequence[int]:
 def _decoded(content: bytes, mode: str) -> "Image":
     from PIL import Image, ImageOps
 
-    image = ImageOps.exif_transpose(Image.open(io.BytesIO(content)))
+    try:
+        with warnings.catch_warnings(action="ignore", category=Image.DecompressionBombWarning):
+            opened = Image.open(io.BytesIO(content))
+        pixels = opened.width * opened.height
+    except Image.DecompressionBombError:
+        pixels = limits.IMAGE.most + 1
+    limits.IMAGE.require(pixels, "It")
+    image = ImageOps.exif_transpose(opened)
     if image.mode.startswith("I"):
         # Pillow would clip 16-bit values to 255, not scale them.
         image = Image.fromarray(np.rint(np.asarray(image).clip(0, 65535) / 257).astype(np.uint8))

@@ -10,7 +10,7 @@ from pathlib import Path
 
 import numpy as np
 
-from harness.core import arguments
+from harness.core import arguments, limits
 from harness.core.errors import DeclarationError, HarnessError
 from harness.core.files import require_file
 from harness.core.text import counted, nearest, shown
@@ -116,6 +116,8 @@ class _Column:
         self.length, self._shape = shape[0], shape[1:]
         if math.prod(shape) * self._dtype.itemsize != archive.getinfo(f"{array}.npy").file_size - self._file.tell():
             raise ValueError(f"the array {array!r} is not the size that it claims")
+        at_once = math.prod(shape if fortran else self._shape) * self._dtype.itemsize
+        limits.ARRAY_READ.require(at_once, f"The array {array!r} of {dataset}")
         # No row of a Fortran-ordered array is whole before its end, so that one kind is read at once.
         self._whole = iter(self._read(shape[::-1]).T) if fortran else None
 

@@ -12,6 +12,7 @@ from itertools import islice
 from pathlib import Path
 from typing import Any
 
+from harness.core import limits
 from harness.core.errors import HarnessError
 from harness.core.files import require_file
 from harness.core.text import counted, nearest, shown
@@ -38,7 +39,9 @@ def lines(path: Path) -> Iterator[str]:
         head = file.read(4)
     encoding = next((name for mark, name in _MARKS.items() if head.startswith(mark)), "utf-8-sig")
     with path.open(encoding=encoding, errors="surrogateescape" if encoding == "utf-8-sig" else "replace") as text:
-        for number, line in enumerate(text, 1):
+        for number, line in enumerate(iter(partial(text.readline, limits.LINE.most + 1), ""), 1):
+            if len(line) > limits.LINE.most:
+                limits.LINE.require(len(line), f"Line {number} of {shown(path)}")
             if re.search("[\0\udc80-\udcff]", line):
                 raise HarnessError(
                     f"Line {number} of {shown(path)} is not UTF-8 text.", 'Save it as UTF-8: in Excel, "CSV UTF-8".'

@@ -22,7 +22,7 @@ from harness.data.sample import Sample
 from harness.data.spool import Spool
 from harness.data.tally import Tally
 from harness.models.file import ModelFile
-from harness.recipes.chain import steps_of
+from harness.recipes.chain import parts_of
 from harness.recipes.protocol import Calibration, Recipe
 
 _LOG_LINES = 10
@@ -46,7 +46,7 @@ def build(
     """The model that the recipe made, somewhere in `folder`. `module` is the one that declares the recipe."""
     job, result, log, work = (folder / name for name in ("job.pickle", "result.json", "log.txt", "work"))
     work.mkdir()
-    modules = {*filter(None, [module]), *(type(step).__module__ for step in steps_of(recipe))}
+    modules = {*filter(None, [module]), *(type(part).__module__ for part in parts_of(recipe))}
     private = model.copy_to(work)
     with blamed_on("The recipe cannot be sent to a child process", "Open files and sessions inside `build`."):
         job.write_bytes(pickled((recipe, private, calibration), modules))

@@ -17,7 +17,7 @@ import numpy as np
 import xxhash
 
 from harness.models.file import ModelFile
-from harness.recipes.chain import steps_of
+from harness.recipes.chain import Chain, parts_of
 from harness.runtimes import OnnxRuntime, OpenVINO, Runtime
 
 # By the start of their names, since the GPU build of ONNX Runtime, for one, has a longer name.
@@ -28,9 +28,9 @@ _SETTINGS = ("DNNL_", "MLAS_", "NNCF_", "NPY_", "ONEDNN_", "OPENBLAS_CORETYPE", 
 
 def of_build(recipe: object, model: ModelFile, calibration: str | None) -> str | None:
     """`calibration` is a digest of the tensors that the recipe is fed."""
-    steps = steps_of(recipe)
-    named = list(map(_named, steps))
-    libraries = [library for step in steps for library in getattr(step, "libraries", ())]
+    parts = parts_of(recipe)
+    named = [["chain"] if type(part) is Chain else _named(part) for part in parts]
+    libraries = [library for part in parts for library in getattr(part, "libraries", ())]
     return key(["build", named, model.format, model.digest, calibration], libraries) if all(named) else None
 
 

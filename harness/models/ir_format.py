@@ -1,7 +1,9 @@
 """OpenVINO IR files: an .xml for the graph and a .bin for the weights."""
 
+import math
 import re
 from collections.abc import Callable, Mapping
+from itertools import accumulate
 from pathlib import Path
 from typing import Any
 from xml.parsers import expat
@@ -9,6 +11,7 @@ from xml.parsers import expat
 import openvino as ov
 import openvino.opset13 as ops
 
+from harness.core import limits
 from harness.core.errors import HarnessError, blamed_on
 from harness.core.files import require_file
 from harness.core.tensors import Port, Signature
@@ -63,16 +66,25 @@ def expose(path: Path, tensors: list[str], target: Path) -> None:
 
 def _extents(path: Path) -> set[tuple[int, int]]:
     """The offset and size of each constant in the .bin. No tree is built, since most of an IR is lists of shapes."""
-    content = path.read_bytes()
+    what = f"The model {shown(path)}"
+    limits.XML_FILE.require(path.stat().st_size, what)
+
+    def refuse(*_: object) -> None:
+        raise HarnessError(f"{what} declares a document type or entities, as no IR does.", "Convert the model again.")
+
+    content, parser = path.read_bytes(), expat.ParserCreate()
+    parser.StartDoctypeDeclHandler = refuse
     try:
-        expat.ParserCreate().Parse(content, True)
-    except expat.ExpatError:
+        parser.Parse(content, True)
+    except (expat.ExpatError, LookupError, ValueError):
         content = b""
     if not re.search(rb"<net[\s>]", content, re.IGNORECASE):
         raise HarnessError(
             f"The model {shown(path)} ({path.stat().st_size:,} bytes) is cut short, or is not an OpenVINO IR.",
             "Download or export it again.",
         )
+    depths = accumulate(-1 if closes else 1 for closes in re.findall(rb"<(/?)(?:then_|else_)?body>", content))
+    limits.NESTING.require(max(depths, default=0), what)
     tags = (dict(_NUMBERS.findall(tag)) for tag in re.findall(rb"<data\s[^>]*\boffset\b[^>]*>", content))
     return {(int(tag[b"offset"]), int(tag[b"size"])) for tag in tags if len(tag) == 2}
 
@@ -146,6 +158,7 @@ def _graph(model: Any) -> Graph:
     def evaluate(node: Node, value_of: Callable[[str], Array]) -> list[Array]:
         ports = operators[int(node.outputs[0].partition(":")[0])].outputs()
         results = [ops.result(ops.convert(port, "f32")) for port in ports]
+        limits.UNSTORED_TENSOR.require(math.prod(_sizes(results[0])), f"The result of the node {node.name!r}")
         values = [ov.Tensor(ov.Type.f32, result.get_output_shape(0)) for result in results]
         if not ov.Model(results, []).evaluate(values, []):
             raise NotImplementedError(f"OpenVINO cannot fold {node.op}")

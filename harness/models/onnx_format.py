@@ -9,11 +9,12 @@ import onnx
 from google.protobuf.message import DecodeError
 from onnx import helper, numpy_helper
 
+from harness.core import limits
 from harness.core.errors import HarnessError
 from harness.core.files import require_file
 from harness.core.tensors import Port, Signature
 from harness.core.text import shown
-from harness.models import onnx_skim, onnx_tensors
+from harness.models import onnx_limits, onnx_skim, onnx_tensors
 from harness.models.codes import Array
 from harness.models.graph import Graph, Node, TensorType, inner_scope
 
@@ -23,7 +24,9 @@ def load(path: Path, lean: bool = True) -> onnx.ModelProto:
     model = onnx.ModelProto()
     try:
         model.ParseFromString(onnx_skim.without_large_tensors(path) if lean else path.read_bytes())
-    except DecodeError:
+    except DecodeError as error:
+        # Protobuf stops at a hundred levels of messages, of which a body takes three.
+        limits.NESTING.require(100 * ("MaxDepth" in str(error)), f"The model {shown(path)}")
         model.Clear()
     # A file that is cut between two fields still parses. The opsets come after the graph.
     if not model.opset_import or not model.graph.output:
@@ -41,7 +44,8 @@ def node_name(node: onnx.NodeProto) -> str:
 
 def weight_files(path: Path) -> tuple[Path, ...]:
     needs: dict[Path, int] = {}
-    for tensor in onnx_tensors.tensors_of(load(path)):
+    onnx_limits.require_sound(model := load(path), path)
+    for tensor in onnx_tensors.tensors_of(model):
         if place := onnx_tensors.external_place(tensor, path):
             needs[place[0]] = max(needs.get(place[0], 0), place[1] + onnx_tensors.size_of(tensor))
     needs.pop(path, None)
@@ -173,6 +177,7 @@ def _graph(proto: onnx.GraphProto, opsets: dict[str, int], path: Path) -> Graph:
         version = onnx.defs.onnx_opset_version() if node.op.endswith("uantizeLinear") else opsets.get("", 1)
         single = helper.make_node(node.op, node.inputs, node.outputs, **node.attributes)
         feed = {name: value_of(name) for name in node.reads}
+        onnx_limits.require_computable(node, feed)
         return cast(list[Array], ReferenceEvaluator(single, opsets={"": version}).run(None, feed))
 
     return Graph(

@@ -1,5 +1,6 @@
 """How ONNX stores a tensor: in the model, or in a file beside it."""
 
+import math
 import mmap
 import os
 from collections.abc import Iterable, Iterator
@@ -10,6 +11,7 @@ import numpy as np
 import onnx
 from onnx import TensorProto, helper, numpy_helper
 
+from harness.core import limits
 from harness.core.errors import HarnessError, blamed_on
 from harness.core.tensors import FROM_NUMPY, stored_bytes
 from harness.core.text import shown
@@ -118,6 +120,7 @@ def _dense(tensor: TensorProto, model: Path) -> Array:
 
 def _sparse(tensor: onnx.SparseTensorProto, model: Path) -> Array:
     values, indices = _dense(tensor.values, model), _dense(tensor.indices, model)
+    limits.UNSTORED_TENSOR.require(math.prod(tensor.dims), f"The tensor {tensor.values.name!r} of {shown(model)}")
     dense = np.zeros(tuple(tensor.dims), values.dtype)
     dense.flat[indices if indices.ndim == 1 else np.ravel_multi_index(tuple(indices.T), dense.shape)] = values
     return dense

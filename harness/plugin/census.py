@@ -13,13 +13,19 @@ from harness.baselines import removals, store
 from harness.core.errors import HarnessError
 from harness.plugin.run import RUN
 
+_NOT_THE_PROJECTS = ("node_modules", "site-packages", "__pycache__")
+
 
 @dataclass
 class Unowned:
-    """`doubtful` has, for a folder that is left alone, the file that was not collected and may own it."""
+    """`doubtful` has, for a folder that is left alone, the file that was not collected and may own it.
+
+    `unproven` is true where such a file is no test file, and no test file that could import it was left out.
+    """
 
     files: list[Path] = field(default_factory=list)
     doubtful: dict[str, Path] = field(default_factory=dict)
+    unproven: bool = False
 
 
 class Census:
@@ -29,6 +35,8 @@ class Census:
         self._owned: set[str] = set()
         self._modules: dict[str, Path] = {}
         self._collected: set[Path] = set()
+        # By the start of their keys: tests whose list of parameters is empty on this machine.
+        self._empty: dict[str, Path] = {}
 
     @pytest.hookimpl(tryfirst=True)
     def pytest_configure(self, config: pytest.Config) -> None:
@@ -47,7 +55,9 @@ class Census:
 
     def pytest_itemcollected(self, item: pytest.Item) -> None:
         if not hasattr(item, "files"):
-            self._owned.add(item.config.stash[RUN].key_of(item))
+            self._owned.add(key := item.config.stash[RUN].key_of(item))
+            if any("empty parameter set" in str(mark.kwargs.get("reason")) for mark in item.iter_markers()):
+                self._empty[f"{key.rpartition('/')[0]}/{key.rpartition('/')[2].partition('[')[0]}["] = item.path
 
     @property
     def folder(self) -> Path:
@@ -56,7 +66,9 @@ class Census:
     def unowned(self, variant: str | None) -> Unowned:
         """With the files of `variant`, owned or not."""
         run, found = self._config.stash[RUN], Unowned()
-        unseen = [path for path in self._test_files() if path not in self._collected]
+        others = [path for path in self._python_files() if path not in self._collected]
+        unseen = [path for path in others if self._is_test_file(path)]
+        owners: dict[str, Path | None] = {}
         for key, files in run.store.files_of("").items():
             top = key.partition("/")[0]
             if key in self._owned:
@@ -65,8 +77,12 @@ class Census:
                 found.files += files
             elif top != removals.FOLDER and (baselines := list(filter(self._is_baseline, files))):
                 name = key.rpartition("/")[0] if top == store.HAND_WRITTEN else top
-                if owner := found.doubtful.get(name) or next((p for p in unseen if self._may_own(p, name)), None):
-                    found.doubtful[name] = owner
+                empty = next((file for start, file in self._empty.items() if key.startswith(start)), None)
+                if name not in owners:
+                    owners[name] = next((file for file in others if self._may_own(file, name, unseen)), None)
+                if owner := empty or owners[name]:
+                    found.doubtful[key if empty else name] = owner
+                    found.unproven |= not (empty or unseen)
                 else:
                     found.files += baselines
         return found
@@ -78,25 +94,20 @@ class Census:
         except HarnessError:
             return False
 
-    def _may_own(self, file: Path, folder: str) -> bool:
+    def _may_own(self, file: Path, folder: str, unseen: list[Path]) -> bool:
         if folder.startswith(store.HAND_WRITTEN):
             relative = file.relative_to(self._config.rootpath).as_posix()
             return store.hand_written_key(relative, "test").rpartition("/")[0] == folder
         source = file.read_text(encoding="utf-8", errors="replace")
         named = re.findall(r"""Suite\(\s*(?:name\s*=\s*)?["']([^"']+)["']\s*,""", source)
-        # A name that is computed, or a suite that is imported, could be any.
-        vague = source.count("Suite(") > len(named) or (not named and "suite" in source.lower())
-        return vague or any(f"{mark}{folder}{mark}" in source for mark in "'\"")
+        # A name that is computed could be any. A test file that was left out may import it from another.
+        vague = source.count("Suite(") > len(named) or (file in unseen and not named and "suite" in source.lower())
+        return folder in named or (vague and bool(unseen) and ("harness" in source or file in unseen))
 
-    def _test_files(self) -> Iterator[Path]:
-        def matches(name: str, option: str) -> bool:
-            return any(fnmatch.fnmatch(name, pattern.rpartition("/")[2]) for pattern in self._config.getini(option))
+    def _is_test_file(self, path: Path) -> bool:
+        return any(fnmatch.fnmatch(path.name, glob.rpartition("/")[2]) for glob in self._config.getini("python_files"))
 
+    def _python_files(self) -> Iterator[Path]:
         for parent, folders, names in os.walk(self._config.rootpath):
-            folders[:] = [
-                name
-                for name in folders
-                if not name.startswith(".") and name not in ("node_modules", "site-packages", "__pycache__")
-            ]
-            paths = (Path(parent, name) for name in names if name.endswith(".py") and matches(name, "python_files"))
-            yield from filter(Path.is_file, paths)
+            folders[:] = [name for name in folders if not name.startswith(".") and name not in _NOT_THE_PROJECTS]
+            yield from filter(Path.is_file, (Path(parent, name) for name in names if name.endswith(".py")))

@@ -1,11 +1,13 @@
 """The results file of a run, and the summary of a GitHub job."""
 
 import os
+from collections.abc import Callable
 from contextlib import suppress
 from pathlib import Path
 
 import pytest
 
+from harness.baselines.git import head
 from harness.core.errors import HarnessError
 from harness.core.verdict import Status
 from harness.plugin.options import Options
@@ -15,9 +17,15 @@ from harness.report.results_file import Results
 
 
 class Recording:
-    """A plugin of the controller. `results` are the run's, and it adds the tests that failed without one."""
+    """A plugin of the controller. `results` are the run's, and it adds the tests that failed without one.
 
-    def __init__(self, config: pytest.Config, options: Options, results: list[Result]) -> None:
+    `collected` gives the plan. A report carries it too, since a worker that dies tells nothing at its end.
+    """
+
+    def __init__(
+        self, config: pytest.Config, options: Options, results: list[Result], collected: Callable[[], Plan | None]
+    ) -> None:
+        self._collected = collected
         self._root, self._options, self._results = config.rootpath, options, results
         self._others: dict[str, Result] = {}
         self._plan: Plan | None = None
@@ -50,7 +58,10 @@ class Recording:
             return
         results = [*self._results, *self._others.values()]
         finished = session.exitstatus in (pytest.ExitCode.OK, pytest.ExitCode.TESTS_FAILED)
-        run = results_file.Run(self._options.refresh, self._options.shard, self._plan, finished, len(results))
+        plan, shard = self._plan or self._collected(), self._options.shard
+        run = results_file.Run(
+            self._options.refresh, shard, plan, finished, len(results), head(self._root) if shard else None
+        )
         document = Results([run], sorted(results, key=lambda result: result.suite or "~"))
         try:
             results_file.write(self._path, document)
@@ -70,6 +81,7 @@ class Recording:
         if not self._cleared:
             self._cleared = True
             others = [] if self._options.results else results_file.outdated(self._root, self._options.shard)
-            for path in (self._path, *others):
+            for path in others:
                 with suppress(OSError):
                     path.unlink()
+            results_file.mark_unfinished(self._path, self._options.shard)

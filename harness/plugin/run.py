@@ -55,7 +55,8 @@ class Run:
         self._plan: Plan | None = None
         self._others_have_tests = False
         if not self._is_worker and not config.option.collectonly:
-            config.pluginmanager.register(Recording(config, options, self.results), "harness-recording")
+            recording = Recording(config, options, self.results, lambda: self._plan)
+            config.pluginmanager.register(recording, "harness-recording")
 
     @cached_property
     def workbench(self) -> "Workbench":
@@ -155,12 +156,14 @@ class Run:
 
     @pytest.hookimpl(optionalhook=True)
     def pytest_testnodedown(self, node: Any) -> None:
-        self._others_have_tests |= getattr(node, "workeroutput", {}).get("harness_others_have_tests", False)
+        if told := getattr(node, "workeroutput", {}).get("harness"):
+            self._others_have_tests, self._plan = told[0], Plan(*told[1:])
 
     @pytest.hookimpl(tryfirst=True)
     def pytest_sessionfinish(self, session: pytest.Session) -> None:
         """A matrix may have more jobs than there are recipes."""
-        getattr(self._config, "workeroutput", {})["harness_others_have_tests"] = self._others_have_tests
+        if self._is_worker and self._plan:
+            getattr(self._config, "workeroutput", {})["harness"] = [self._others_have_tests, *self._plan]
         if session.exitstatus == pytest.ExitCode.NO_TESTS_COLLECTED and self._others_have_tests:
             session.exitstatus = pytest.ExitCode.OK
 

@@ -61,6 +61,11 @@ class Chain:
         return model
 
 
+def parts_of(recipe: object) -> list[object]:
+    """The recipe, and if it is a chain, all that it holds at any depth."""
+    return [recipe, *(part for step in (recipe._steps if isinstance(recipe, Chain) else ()) for part in parts_of(step))]
+
+
 def steps_of(recipe: object) -> list[object]:
-    """The recipes of a chain at any depth, or else the recipe itself."""
-    return [part for step in recipe._steps for part in steps_of(step)] if isinstance(recipe, Chain) else [recipe]
+    """The recipes of a plain chain at any depth, or else the recipe itself."""
+    return [part for step in recipe._steps for part in steps_of(step)] if type(recipe) is Chain else [recipe]

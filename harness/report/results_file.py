@@ -3,6 +3,7 @@
 import json
 from collections import Counter
 from collections.abc import Iterable, Sequence
+from contextlib import suppress
 from dataclasses import asdict, dataclass, field
 from pathlib import Path
 from typing import Any
@@ -21,13 +22,14 @@ _KIND = "pytest-model-harness results"
 
 @dataclass(frozen=True)
 class Run:
-    """One run of pytest. `reported` counts its results, and `plan` is None where it ran no test."""
+    """One run of pytest. `reported` counts its results, `plan` is None where it collected none, and a shard has a `commit`."""
 
     refresh: bool
     shard: Shard | None
     plan: Plan | None
     finished: bool
     reported: int
+    commit: str | None = None
 
 
 @dataclass(frozen=True)
@@ -72,6 +74,8 @@ class Results:
             gaps.append(
                 "The shards collected different tests, so some may have run on none. Give all the same options."
             )
+        if len({run.commit for run in self.runs if run.commit}) > 1:
+            gaps.append("The shards ran on different commits.")
         if whole and counts and (missing := [n for n in range(1, counts[0] + 1) if Shard(n, counts[0]) not in shards]):
             gaps.append(
                 f"The results of {'shards' if missing[1:] else 'shard'} {ranges(missing)} of {counts[0]} are missing."
@@ -102,13 +106,31 @@ def write(path: Path, results: Results) -> None:
     write_whole(path, json.dumps(as_document(results), separators=(",", ":")) + "\n", "results file")
 
 
+def mark_unfinished(path: Path, shard: Shard | None = None) -> None:
+    try:
+        write(path, Results([Run(refresh=False, shard=shard, plan=None, finished=False, reported=0)]))
+    except HarnessError:
+        with suppress(OSError):
+            path.unlink()
+
+
+def withdraw(paths: Iterable[Path]) -> None:
+    """Mark those of them that are results files."""
+    for path in paths:
+        with suppress(HarnessError):
+            mark_unfinished(path, next((run.shard for run in _read(path).runs), None))
+
+
+def last_folder() -> Path:
+    """That of pytest's root directory, which is the working folder or one above it."""
+    folders = (folder / FOLDER for folder in (Path.cwd(), *Path.cwd().parents))
+    return next((folder for folder in folders if folder.is_dir()), FOLDER)
+
+
 def read(paths: Sequence[Path]) -> Results:
     """Merged. A folder stands for the results files at any depth in it. With no path, those of the last run."""
-    if not paths:
-        folders = (folder / FOLDER for folder in (Path.cwd(), *Path.cwd().parents))
-        paths = [next((folder for folder in folders if folder.is_dir()), FOLDER)]
     merged = Results()
-    for path in dict.fromkeys(file.resolve() for given in paths for file in _files(given)):
+    for path in dict.fromkeys(file.resolve() for given in paths or [last_folder()] for file in _files(given)):
         part = _read(path)
         merged.runs.extend(part.runs)
         merged.results.extend(part.results)

@@ -23,7 +23,7 @@ def as_text(changes: Sequence[Change], ref: str, commit: str, place: Callable[[s
         verdict = (
             f"NOT ACCEPTED: {change.objection}" if change.objection else change.reason and f"Reason: {change.reason}"
         )
-        details = [] if change.kind == "appeared" and not change.existed else [_details(change), verdict]
+        details = [_details(change), verdict]
         lines += [row, *(f"    {printable(line)}" for line in details if line)]
     counts = Counter(change.kind for change in changes)
     lines += ["", f"Against {against}: {', '.join(f'{counts[kind]:,} {kind}' for kind in KINDS if counts[kind])}."]

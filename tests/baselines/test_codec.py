@@ -95,7 +95,7 @@ def test_a_damaged_file_is_named_with_its_cause(tmp_path, text, cause):
     path = tmp_path / "accuracy.json"
     path.write_text(text, encoding="utf-8")
     with pytest.raises(HarnessError, match=r"accuracy\.json is damaged") as caught:
-        store.read(path)
+        store.Store(tmp_path).read(path)
     assert cause in caught.value.problem
     assert "Restore it" in caught.value.remedy
 
@@ -103,7 +103,7 @@ def test_a_damaged_file_is_named_with_its_cause(tmp_path, text, cause):
 def test_a_newer_format_asks_for_an_upgrade(tmp_path):
     (tmp_path / "b.json").write_text('{"schema": 2, "unheard of": 1}')
     with pytest.raises(HarnessError, match="Upgrade pytest-model-harness"):
-        store.read(tmp_path / "b.json")
+        store.Store(tmp_path).read(tmp_path / "b.json")
 
 
 def places(value):

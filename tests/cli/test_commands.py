@@ -122,7 +122,9 @@ def test_progress_shows_on_a_terminal_and_only_there(project, monkeypatch):
     project.suite(checks="[checks.Fidelity()]")
     assert "running original" not in project.command("refresh").stdout
     ours, theirs = pty.openpty()
-    subprocess.run([sys.executable, "-m", "harness", "check"], stdout=theirs, check=True, timeout=60)
+    subprocess.run(
+        [sys.executable, "-m", "harness", "check", "--harness-no-cache"], stdout=theirs, check=True, timeout=60
+    )
     assert b"running original on onnxruntime: sample 1" in os.read(ours, 1 << 16)
     for descriptor in (ours, theirs):
         os.close(descriptor)

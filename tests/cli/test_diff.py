@@ -91,6 +91,8 @@ def test_a_reason_from_history_covers_nothing(team):
     team.merge()
     team.file.write_bytes(old)
     assert team.diff() == [("worsened", "Its reason was accepted before this branch.")]
+    team.score(0.6)
+    assert team.diff() == [("worsened", "Its reason was accepted before this branch.")]
 
 
 def test_a_new_variant_is_held_against_the_plain_baseline(team, project):
@@ -124,6 +126,7 @@ def test_a_removal_needs_a_record_of_this_branch(team, project, command):
 def test_from_any_folder_and_for_a_project_below_the_top(team, project, monkeypatch):
     (project.path / "sub dir").mkdir()
     project.git("mv", "baselines", "sub dir")
+    assert team.diff() == []
     team.merge()
     (project.path / "sub dir/baselines" / f"{KEY}.json").unlink()
     monkeypatch.chdir(project.pytester.mkdir("elsewhere"))
@@ -153,3 +156,20 @@ def test_calls_that_cannot_be_used(project, command):
 def test_it_imports_neither_pytest_nor_numpy(team):
     code = "import sys; from harness.cli import main; main(['diff', '--base=main']); print(*sys.modules)"
     assert not {"numpy", "pytest"} & set(subprocess.check_output([sys.executable, "-c", code], text=True).split())
+
+
+def test_a_figure_with_no_direction_cannot_drift(team):
+    team.score(0.9, better=None)
+    team.merge()
+    team.file.unlink()
+    team.score(0.904, better=None)
+    assert team.diff() == [("changed", NO_REASON)]
+
+
+@pytest.mark.parametrize(("check", "table", "column"), [("weights", "layers", "numel"), ("fidelity", "slices", "rms")])
+def test_a_column_that_only_sets_an_allowance_counts_too(team, project, check, table, column):
+    project.suite(checks=f"[checks.{check.title()}()]")
+    project.record()
+    team.merge()
+    project.edit_baseline(f"net/original/{check}", lambda document: document[table][1].update({column: 1}))
+    assert team.diff() == [("changed", NO_REASON)]

@@ -58,3 +58,20 @@ def test_variants_and_the_files_of_other_tools_stay(project, command, recorded):
     assert (command("prune", "--harness-variant", "x86")[0], set(project.files())) == (0, before)
     command("prune", "--drop-variant", "arm")
     assert before - set(project.files()) == {"b/original/weights@arm.json"}
+
+
+def test_a_suite_that_a_skipped_file_imports_or_that_is_run_by_its_path(project, command, recorded):
+    project.write(SUITE.format("b", ""), "zoo.py")
+    (project.path / "test_b.py").write_text('import pytest\npytest.importorskip("no_such_library")\nimport zoo')
+    assert (command("prune")[0], command("prune", "--check")[0], set(project.files())) == (0, 0, recorded)
+    project.write(HAND_WRITTEN.format("z"), "test_b.py")
+    assert (command("prune")[0], command("prune", "--check")[0], set(project.files())) == (0, 1, recorded)
+    assert command("prune", "--check", "zoo.py", "test_a.py", "test_b.py")[0] == 0
+
+
+def test_a_list_of_parameters_that_is_empty_here(project, command):
+    source = "@pytest.mark.parametrize('n', {})\ndef test_a(model_baseline, n):\n    model_baseline.check({{'f': 1}})"
+    project.write(source.format("['a.onnx', 'B']"))
+    project.record()
+    project.write(source.format("[]"))
+    assert (command("prune")[0], len(project.files())) == (0, 2)

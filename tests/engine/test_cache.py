@@ -197,11 +197,14 @@ def test_what_has_no_key():
     class Inherits(recipes.Static):
         pass
 
+    class Steps(recipes.Chain):
+        pass
+
     class Gpu(runtimes.OnnxRuntime):
         pass
 
     model, cpu = open_model(models.DIGITS), runtimes.OnnxRuntime()
-    for recipe in (Inherits(), Keyed(None), recipes.Chain(recipes.Fp16(), Inherits())):
+    for recipe in (Inherits(), Steps(recipes.Fp16()), Keyed(None), recipes.Chain(recipes.Fp16(), Inherits())):
         assert keys.of_build(recipe, model, None) is None
     for runtime in (Gpu(), runtimes.OnnxRuntime(providers=["CUDAExecutionProvider"]), runtimes.OpenVINO(device="GPU")):
         assert keys.of_running(model, runtime, None, None) is None

@@ -84,7 +84,8 @@ def test_a_dataset_that_shuffles_is_named(project):
             return samples
     """
     project.suite(before, evaluation="shuffled", recipes='{"shipped": recipes.Prebuilt("shipped.onnx")}')
-    assert "`shuffled` gave other samples the second time" in project.refresh().only_failure()
+    assert "`shuffled` gave other samples the second time" in project.refresh().failed["fidelity[original]"]
+    assert "`shuffled` gave other samples the second time" in project.refresh("--harness-no-cache").only_failure()
 
 
 def test_a_model_that_no_runtime_can_load(project):

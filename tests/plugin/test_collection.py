@@ -149,7 +149,7 @@ def test_marks_and_junit(project):
     """)
     project.gate("--junitxml=out.xml")
     cases = ElementTree.parse(project.path / "out.xml").findall(".//testcase")
-    assert [(case.get("classname"), case.get("name"), case[0].get("message")) for case in cases] == [
+    assert [(case.get("classname"), case.get("name"), case[-1].get("message")) for case in cases] == [
         ("test_gate.off", "weights[original]", "no licence"),
         ("test_gate.on", "memory[original]", "on / original: no baseline yet for memory"),
     ]

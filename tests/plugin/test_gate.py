@@ -181,7 +181,7 @@ def test_deleting_a_check_or_a_recipe_fails_until_its_baseline_goes(recorded):
     recorded.suite(checks="[checks.Accuracy(), checks.Weights(), checks.Memory()]")
     run = recorded.refresh(accept="tidy", allow_worse=True)
     assert set(run.failed) == {test for test in ALL if "shipped" in test or "fidelity" in test}
-    assert 'rm "baselines/net/original/fidelity.json"' in run.failed["fidelity[original]"]
+    assert "baselines/net/original/fidelity.json belongs to" in run.failed["fidelity[original]"]
     assert recorded.files() == before
     shutil.rmtree(recorded.path / "baselines/net/shipped")
     (recorded.path / "baselines/net/original/fidelity.json").unlink()
@@ -246,3 +246,19 @@ def test_a_peak_at_another_length_of_input_is_stale_not_better_or_worse(project,
     assert f"with inputs of [1, 100], and now with inputs of [1, {length}]" in project.refresh().only_failure()
     assert (project.refresh(accept="new data").status, project.gate().status) == (0, 0)
     assert project.baseline("net/original/memory")["metrics"]["peak_activation_bytes"] == 4 * length
+
+
+def test_paths_with_spaces_and_accents_and_data_in_float64(project):
+    (folder := project.path / "modèles finaux/été 2").mkdir(parents=True)
+    project.model.rename(folder / "mon réseau.onnx")
+    images, labels = models.digits()
+    np.savez(folder / "données.npz", image=images.astype(np.float64), labels=labels)
+    source = """
+        few, rest = data.Npz("données.npz", labels="labels").split(10)
+        named = {"réduit": recipes.Static()}
+        Suite("été", "mon réseau.onnx", calibration=few, evaluation=rest, recipes=named, runtimes=["openvino"])
+    """
+    project.write(source, "modèles finaux/été 2/test_été.py")
+    project.record()
+    assert len(project.gate().passed) == 8
+    assert project.baseline("été/réduit/accuracy.openvino")["metrics"]["top1"] > 0.9

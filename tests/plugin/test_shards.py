@@ -30,6 +30,8 @@ def test_the_report_merges_shards_and_notices_what_is_wrong(project, command, wh
     assert (status, out.splitlines()[-1]) == (0, "The model gate passed: 10 passed, of 10 tests.")
     shard("2/3", "-k", "weights")
     assert "collected different tests" in command("report", "out")[1]
+    shard("2/3", "-k", "original")
+    assert "collected different tests" in command("report", "out")[1]
     shard("2/2")
     assert "of different runs" in command("report", "out")[1]
 
@@ -43,3 +45,12 @@ def test_a_shard_with_no_test_passes_only_if_others_have_some(project, whole):
 @pytest.mark.parametrize("text", ["0/2", "3/2", "1", "a/b"])
 def test_a_wrong_shard(project, text):
     assert "Give I/N" in project.gate(f"--harness-shard={text}").output
+
+
+def test_a_shard_from_an_earlier_commit(project, command, whole):
+    for part in ("1/2", "2/2"):
+        project.commit()
+        project.gate(f"--harness-shard={part}")
+    assert command("report")[:1] == (2,)
+    project.gate("--harness-shard=1/2")
+    assert command("report")[0] == 0

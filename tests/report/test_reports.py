@@ -119,10 +119,14 @@ def test_the_plots_have_the_models_own_figures(regressed, command):
 def test_a_run_that_stopped_early_skipped_or_did_not_collect_is_not_reported_as_passed(project, command):
     project.suite(marks="pytest.mark.skip")
     project.gate()
-    assert "ran no test: 4 skipped" in command("report")[1]
+    status, out, _ = command("report")
+    assert (status, "ran no test: 4 skipped" in out) == (2, True)
     project.suite()
     project.record()
     assert command("report")[0] == 0
+    project.write("1 / 0", "conftest.py")
+    assert (command("check")[0], command("report")[0]) == (2, 2)
+    (project.path / "conftest.py").unlink()
     project.write("1 / 0")
     project.gate()
     assert command("report")[0] == 1

@@ -1,0 +1,89 @@
+"""Programs written against a release, and files stored with one, keep working."""
+
+import argparse
+import inspect
+import json
+import re
+import shutil
+from pathlib import Path
+
+import harness
+from harness import cli
+from harness.baselines import codec, removals
+from harness.plugin import options
+from harness.plugin.fixture import ModelBaseline
+from harness.recipes.options import Configured, table_of
+
+HERE = Path(__file__).parent
+
+
+def signature(function):
+    whole = inspect.signature(function)
+    parameters = [parameter.replace(annotation=parameter.empty) for parameter in whole.parameters.values()]
+    return re.sub(r"<\w+>", "...", str(whole.replace(parameters=parameters, return_annotation=whole.empty)))
+
+
+def members(name, thing):
+    if inspect.ismodule(thing):
+        for member in sorted(thing.__all__):
+            yield from members(f"{name}.{member}", getattr(thing, member))
+    elif inspect.isclass(thing) and issubclass(thing, Configured):
+        yield from (f"{name}({option}={entry.default!r})" for option, entry in table_of(thing).items())
+    else:
+        yield name + ("" if getattr(thing, "_is_protocol", False) else signature(thing))
+        if inspect.isclass(thing) and thing.__name__ in ("Dataset", "ModelBaseline", "Subject"):
+            for member, value in vars(thing).items():
+                if not member.startswith("_"):
+                    yield f"{name}.{member}{signature(value) if inspect.isfunction(value) else ''}"
+
+
+def flags():
+    for command in cli._COMMANDS:
+        (commands,) = (a for a in cli._parser(command)._actions if isinstance(a, argparse._SubParsersAction))
+        for action in commands.choices[command]._actions[1:]:
+            yield f"harness {command} {' '.join(action.option_strings) or action.metavar}"
+
+    class Group:
+        found = []  # noqa: RUF012
+
+        def getgroup(self, *_):
+            return self
+
+        def addoption(self, spelling, *_, **settings):
+            self.found.append(f"pytest {spelling}")
+
+    options.add(Group())
+    yield from Group.found
+
+
+def surface():
+    return [*members("harness", harness), *members("model_baseline", ModelBaseline), *flags()]
+
+
+def test_the_public_names_signatures_and_flags():
+    """A line of public.txt may gain an argument with a default, and lines may be added. Nothing else may change."""
+    assert surface() == (HERE / "public.txt").read_text().splitlines()
+
+
+def test_format_1_baselines_pass_and_a_refresh_leaves_them_alone(project):
+    shutil.copytree(HERE / "format1/baselines", project.path / "baselines")
+    shutil.copyfile(HERE / "format1/suite.py", project.path / "test_gate.py")
+    before = project.files()
+    assert (len(project.record().passed), project.files()) == (11, before)
+    assert len(project.record("--harness-variant=arm").passed) == 11
+
+
+def test_format_1_files_open_whole():
+    for path in (HERE / "format1/baselines").rglob("*.json"):
+        if path.parent.name == removals.FOLDER:
+            assert removals.reasons(path.read_bytes()) == {"_tests/test_gate/test_retired.json": "retired"}
+        else:
+            baseline = codec.loads(path.read_bytes())
+            assert json.loads(codec.dumps(baseline)) == json.loads(path.read_bytes())
+            assert baseline.accepted.digest == codec.digest(baseline.figures)
+
+
+def test_a_format_1_results_file_opens_whole(command):
+    stored = json.loads((HERE / "format1/results.json").read_text())
+    status, out, _ = command("report", HERE / "format1/results.json", "--json", "--html", "report.html")
+    assert (status, {key: json.loads(out)[key] for key in stored}) == (0, stored)
