@@ -38,4 +38,4 @@ def is_numeric(values: object) -> bool:
 
 def decibels(noise_to_signal: float) -> float | None:
     """The signal-to-noise ratio, or None where there is no noise."""
-    return round(-10 * math.log10(noise_to_signal), 2) if noise_to_signal else None
+    return round(-10 * math.log10(noise_to_signal), 2) + 0.0 if noise_to_signal else None

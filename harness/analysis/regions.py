@@ -4,6 +4,8 @@ import re
 from collections.abc import Mapping, Sequence
 from difflib import SequenceMatcher
 
+import numpy as np
+
 from harness.data.sample import Array
 from harness.models.graph import Graph, Node
 from harness.models.layers import layers
@@ -32,18 +34,33 @@ def layers_in(graph: Graph) -> list[Node]:
 def paired(
     first: Sequence[Node], second: Sequence[Node], values: tuple[Mapping[str, Array], Mapping[str, Array]]
 ) -> list[tuple[Node, Node]]:
-    """By name where names can be trusted, and else by the sizes of their results, in order."""
-    sizes = {
-        node: getattr(found.get(node.outputs[0]), "size", None)
+    """By name, or by order and the sizes of their results, whichever pairs results that are more alike.
+
+    An exporter that numbers its nodes can hand one layer's name to another.
+    """
+    results = {
+        node: found.get(node.outputs[0], np.empty(0))
         for nodes, found in zip((first, second), values, strict=True)
         for node in nodes
     }
+    sizes = {node: result.size for node, result in results.items()}
     named = {**{_SUFFIXES.sub("", node.name): node for node in second}, **{node.name: node for node in second}}
-    pairs = {
-        node: other for node in first if (other := named.get(node.name) or named.get(_SUFFIXES.sub("", node.name)))
-    }
-    if len(set(pairs.values())) < len(pairs) or any(sizes[node] != sizes[other] for node, other in pairs.items()):
-        pairs = {}
+    by_name = {node: named.get(node.name) or named.get(_SUFFIXES.sub("", node.name)) for node in first}
+    once = {other: node for node, other in by_name.items() if other and sizes[node] == sizes[other]}
+    candidates = [_completed(first, second, sizes, pairs) for pairs in ({n: o for o, n in once.items()}, {})]
+    return max(candidates, key=lambda pairs: sum(_likeness(results[node], results[other]) for node, other in pairs))
+
+
+def _likeness(first: Array, second: Array) -> float:
+    """The size of their correlation, which holds between codes and the numbers that they stand for."""
+    with np.errstate(all="ignore"):
+        found = abs(np.corrcoef(first.reshape(-1), second.reshape(-1))[0, 1]) if first.size > 1 else 0
+    return float(np.nan_to_num(found))
+
+
+def _completed(
+    first: Sequence[Node], second: Sequence[Node], sizes: Mapping[Node, int], pairs: dict[Node, Node]
+) -> list[tuple[Node, Node]]:
     taken = set(pairs.values())
     left, right = [node for node in first if node not in pairs], [node for node in second if node not in taken]
     matcher = SequenceMatcher(None, [sizes[node] for node in left], [sizes[node] for node in right], autojunk=False)

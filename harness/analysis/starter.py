@@ -11,17 +11,17 @@ from typing import Any
 
 from harness.core.errors import HarnessError
 from harness.core.names import ORIGINAL
-from harness.core.text import listed, shown
+from harness.core.text import shown
 from harness.data.dataset import at_most, size_of
 from harness.data.images import IMAGENET_MEAN, IMAGENET_STD, image_options
-from harness.data.npz import array_names
+from harness.data.npz import guessed_arrays
+from harness.data.table import is_plain
 from harness.engine.subject import observe
 from harness.engine.workbench import Workbench
 from harness.models.file import ModelFile
 from harness.recipes.proof import quantization
 from harness.suite import Case, declaration_of
 
-_LABELS = ("labels", "label", "y", "targets", "target", "y_test")
 _TRIED_SAMPLES = 4
 _FREE_SIZE = 128
 _FOR_TRANSFORMERS = [
@@ -119,7 +119,8 @@ def _with_data(draft: Starter, path: Path, columns: TextColumns) -> bool:
     if not path.exists():
         raise HarnessError(f"The data {shown(path)} do not exist.", "Correct the path.")
     if path.suffix.lower() == ".npz":
-        kind, options = "Npz", _npz_options(path, [port.name for port in ports])
+        inputs, labels = guessed_arrays(path, [port.name for port in ports])
+        kind, options = "Npz", {"inputs": inputs} | ({"labels": labels} if labels else {})
     elif path.is_dir() and any(path.glob("test_data_set_*")):
         kind = "TestDataSets"
     elif path.is_dir():
@@ -133,25 +134,12 @@ def _with_data(draft: Starter, path: Path, columns: TextColumns) -> bool:
         draft.notes.append(f"The images' scaling is a guess: {guess}. Make it that of the model's training.")
     else:
         kind, options = "Text", _text_options(draft, columns)
+        if columns.label is None and not is_plain(path):
+            draft.notes.append("It gates no accuracy. If the table has labels, name their column with --label.")
     given = (f"{name}={draft.path(x) if isinstance(x, Path) else _literal(x)}" for name, x in options.items())
     draft.data = f"data.{kind}({', '.join([draft.path(path), *given])})"
     has_classes = kind == "ImageFolder" and any(entry.is_dir() for entry in path.iterdir())
     return has_classes or "labels" in options or "label" in options
-
-
-def _npz_options(path: Path, inputs: list[str]) -> dict[str, Any]:
-    arrays = array_names(path)
-    labels = next((name for name in arrays if name.lower() in _LABELS and name not in inputs), None)
-    spare = [name for name in arrays if name != labels and name not in inputs]
-    missing = [name for name in inputs if name not in arrays]
-    if missing and (len(missing), len(spare)) != (1, 1):
-        raise HarnessError(
-            f"The model takes {listed(inputs)}, and {shown(path)} has {listed(arrays)}.",
-            'Name each array after its input, and the labels "labels".',
-        )
-    return {"inputs": {name: spare[0] if name in missing else name for name in inputs}} | (
-        {"labels": labels} if labels else {}
-    )
 
 
 def _text_options(draft: Starter, columns: TextColumns) -> dict[str, Any]:

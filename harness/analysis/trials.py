@@ -37,6 +37,12 @@ class Trial:
     def score(self) -> float | None:
         return self.accuracy.metrics[self.metric] if self.metric else None
 
+    @property
+    def merit(self) -> float:
+        """The score, turned so that more is better."""
+        lower = self.metric and self.accuracy.tolerances[self.metric].better == "lower"
+        return (self.score or 0) * (-1 if lower else 1)
+
 
 class Trials:
     def __init__(self, bench: Workbench, suite: Declaration, runtime: Runtime | None = None) -> None:

@@ -74,9 +74,18 @@ class Rung:
 
 @dataclass(frozen=True)
 class Tuning:
+    """`limits` are the flags that kept the search from going on."""
+
     original: Trial
     rungs: list[Rung]
     target: Target
+    limits: list[str]
+
+    @property
+    def best(self) -> Rung:
+        """The rung that meets the target, or else the one that comes closest."""
+        by_score = self.target.retain is not None
+        return max(self.rungs, key=lambda rung: (rung.met, by_score and rung.trial.merit, rung.trial.snr_db))
 
 
 def tune(
@@ -99,7 +108,8 @@ def tune(
         rungs.append(Rung(change, trial, search.ratio, target.met(trial, original)))
         if rungs[-1].met:
             break
-    return Tuning(original, rungs, target)
+    limits = ["--max-float-layers"] * (len(search.added) >= most_float) + ["--hold"] * bool(held)
+    return Tuning(original, rungs, target, limits)
 
 
 class _Search:
@@ -117,6 +127,7 @@ class _Search:
         self._trials, self._step, self._held, self._progress = trials, step, set(held), progress
         self.recipe: Recipe = recipe
         self.ratio = float("-inf")
+        self.added: list[str] = []
 
     def ladder(self, most_float: int) -> Iterator[str]:
         self.ratio = self._trials.calibration_ratio(self.recipe)
@@ -156,7 +167,7 @@ class _Search:
         option = "skip" if isinstance(self._step, Fp8) else "nodes_to_exclude"
         if not most or option in self._held:
             return
-        kept, added, reported = self._in_float(option), list[str](), self.ratio
+        kept, added, reported = self._in_float(option), self.added, self.ratio
         unreported: list[str] = []
         # Some layers gain nothing in float, as when their input is quantized for a neighbour.
         for layer in [name for name in self._blamed() if name not in kept][: 2 * most]:

@@ -19,6 +19,8 @@ from harness.core import arguments
 from harness.core.errors import HarnessError
 from harness.core.names import ORIGINAL
 from harness.core.text import printable
+from harness.data.batching import fixed_batch
+from harness.data.dataset import size_of
 from harness.models.file import ModelFile, open_model
 from harness.report.analyses import blame_text
 from harness.suite import Declaration, Suite, declaration_of
@@ -52,8 +54,10 @@ def _of_models(given: argparse.Namespace, show: Callable[[str], None]) -> analys
         raise HarnessError("Only one model is given.", _USAGE)
     original, changed = open_model(Path(given.first)), open_model(Path(given.second))
     if given.data is None and not any(original.path.parent.glob("test_data_set_*")):
-        raise HarnessError("There are no data to run the models on.", f"Give --data PATH: {DATA_HELP}.")
-    suite = Suite("blame", original.path, calibration=dataset_at(given.data or original.path.parent))
+        raise HarnessError(
+            "There are no data to run the models on.", f"Give --data PATH: {DATA_HELP}. Or give a test's id."
+        )
+    suite = Suite("blame", original.path, calibration=dataset_at(given.data or original.path.parent, original))
     return _blamed(original, changed, declaration_of(suite), given.samples, show)
 
 
@@ -67,7 +71,7 @@ def _of_a_test(given: argparse.Namespace, show: Callable[[str], None]) -> analys
         )
     with lookup.workbench(given, found.root, show) as bench:
         original = open_model(Path(given.first)) if given.second else bench.model(suite, ORIGINAL).file
-        on_data = replace(suite, calibration=dataset_at(given.data)) if given.data else suite
+        on_data = replace(suite, calibration=dataset_at(given.data, original)) if given.data else suite
         return _blamed(original, bench.model(suite, recipe).file, on_data, given.samples, show)
 
 
@@ -75,6 +79,10 @@ def _blamed(
     original: ModelFile, changed: ModelFile, suite: Declaration, samples: int, show: Callable[[str], None]
 ) -> analysis.Blame:
     with tempfile.TemporaryDirectory(prefix="harness-") as folder:
-        return analysis.blame(
+        found = analysis.blame(
             original, changed, sample_feeds(suite, original, samples, 1), Path(folder), show, suite.postprocess
         )
+    # The analysis counts feeds, and a fixed batch puts several samples into each.
+    held = found.samples * (fixed_batch(original.signature.inputs) or 1)
+    dataset = suite.calibration or suite.evaluation
+    return replace(found, samples=min(held, samples, size_of(dataset, suite.root) if dataset else held))

@@ -35,7 +35,7 @@ def quantize(given: argparse.Namespace) -> int:
             f"Give --data PATH: {DATA_HELP}.",
         )
     with progress() as show:
-        data = dataset_at(given.data or model.path.parent)
+        data = dataset_at(given.data or model.path.parent, model)
         done = engine.quantize(recipe, model, data, given.output_quantized_model_path, show)
     before, after, files = model.file_bytes, done.result.file_bytes, list(map(shown, done.result.files))
     if given.json:

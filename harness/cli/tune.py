@@ -44,6 +44,6 @@ def tune(given: argparse.Namespace) -> int:
         if target == tuning.Target():
             target = tuning.Target(retain=(trials.accuracy and highest_retain(trials.accuracy)) or _RETAIN)
         done = tuning.tune(trials, case.suite.recipes.get(case.recipe), target, held, given.max_float_layers, show)
-    status = PASS if done.rungs[-1].met else REGRESSION
+    status = PASS if done.best.met else REGRESSION
     print(json.dumps({"exit_status": status, **tuning_json(done)}) if given.json else tuning_text(done))
     return status

@@ -13,9 +13,11 @@ import numpy as np
 from harness.core import arguments, limits
 from harness.core.errors import DeclarationError, HarnessError
 from harness.core.files import require_file
-from harness.core.text import counted, nearest, shown
+from harness.core.text import counted, listed, nearest, shown
 from harness.data.dataset import Catalog, Dataset
 from harness.data.sample import Array, Sample, digest
+
+_LABELS = ("labels", "label", "y", "y_test", "targets", "target")
 
 
 class Npz(Dataset):
@@ -74,9 +76,18 @@ class Npz(Dataset):
         return {array: array for array in ([self._inputs] if self._inputs else arrays) if array != self._labels}
 
 
-def array_names(path: Path) -> list[str]:
+def guessed_arrays(path: Path, inputs: list[str]) -> tuple[dict[str, str], str | None]:
+    """The array of each input, and that of the labels. One input may have another name than its array."""
     with _archive(path) as (_, arrays):
-        return arrays
+        labels = next((name for name in arrays if name.lower() in _LABELS and name not in inputs), None)
+    spare = [name for name in arrays if name != labels and name not in inputs]
+    missing = [name for name in inputs if name not in arrays]
+    if missing and (len(missing), len(spare)) != (1, 1):
+        raise HarnessError(
+            f"The model takes {listed(inputs)}, and {shown(path)} has {listed(arrays)}.",
+            'Name each array after its input, and the labels "labels".',
+        )
+    return {name: spare[0] if name in missing else name for name in inputs}, labels
 
 
 @contextmanager

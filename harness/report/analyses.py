@@ -38,11 +38,14 @@ def tuning_text(tuning: Tuning) -> str:
     header = ["change", "file", "calibration, dB", "evaluation, dB", *tuning.original.accuracy.metrics]
     rows = [row("+ " * bool(n) + rung.change, rung.trial, rung.calibration_db) for n, rung in enumerate(tuning.rungs)]
     lines = table([header, row("original", tuning.original, None), *rows], right=range(1, len(header)))
-    target, last = tuning.target, tuning.rungs[-1]
+    target, last = tuning.target, tuning.best
     terms = [f"retain={target.retain:g}"] if target.retain else []
     wanted = " and ".join([*terms, *([] if target.snr_db is None else [f"{target.snr_db:g} dB"])])
     if not last.met:
-        closing = f"Nothing that was tried meets {wanted}. Allow more with --max-float-layers, or hold less. Furthest:"
+        more = (
+            f"Ease {' or '.join(tuning.limits)}" if tuning.limits else "No other layer gains in float. Try wider types"
+        )
+        closing = f"Nothing that was tried meets {wanted}. {more}.\nThis comes closest:"
     else:
         closing = f"This meets {wanted}:" if len(tuning.rungs) > 1 else f"The recipe meets {wanted} as it is:"
     return "\n".join([*lines, "", closing, source_of(last.trial.recipe)])
@@ -61,7 +64,7 @@ def tuning_json(tuning: Tuning) -> dict[str, Any]:
         }
         for r in tuning.rungs
     ]
-    outcome = {"met": tuning.rungs[-1].met, "recipe": steps[-1]["recipe"], "target": asdict(tuning.target)}
+    outcome = {"met": tuning.best.met, "recipe": source_of(tuning.best.trial.recipe), "target": asdict(tuning.target)}
     return {**outcome, "original": figures(tuning.original), "steps": steps}
 
 

@@ -53,8 +53,7 @@ def failure(test: Test, outcome: Outcome) -> str:
         pattern = "no baseline yet for a new figure of {}"
     headline = f"{test.subject}: {pattern.format(test.check)}"
     if outcome.error:
-        # A NaN in an output, for one, comes from some layer.
-        found = [] if outcome.error.bad_input or test.recipe == ORIGINAL else _diagnosis(test, Status.REGRESSED, kinds)
+        found = _diagnosis(test, outcome, kinds)
         return _message(headline, [outcome.error.problem.splitlines(), [*outcome.error.remedy.splitlines(), *found]])
 
     remarks, shifts = [remark.text for remark in outcome.verdict.remarks], shift_table(outcome.verdict, test.verbose)
@@ -66,7 +65,7 @@ def failure(test: Test, outcome: Outcome) -> str:
             _reported(observed, stored) if shifts else [],
             _since(observed.provenance, stored.provenance, status, test),
         ]
-    return _message(headline, [*blocks, [*_next_step(test, outcome, kinds), *_diagnosis(test, status, kinds)]])
+    return _message(headline, [*blocks, [*_next_step(test, outcome, kinds), *_diagnosis(test, outcome, kinds)]])
 
 
 def orphan_failure(suite: str, files: Sequence[Path]) -> str:
@@ -151,14 +150,22 @@ def _next_step(test: Test, outcome: Outcome, kinds: set[str]) -> list[str]:
     return [*lines, f"If this is intended: {command}"]
 
 
-def _diagnosis(test: Test, status: Status, kinds: set[str]) -> list[str]:
-    moved = status in (Status.REGRESSED, Status.CHANGED) or "floor" in kinds
-    if test.check not in ("accuracy", "fidelity") or not moved:
+def _diagnosis(test: Test, outcome: Outcome, kinds: set[str]) -> list[str]:
+    # A NaN in a recipe's output, for one, comes from some layer.
+    broke = outcome.error and not outcome.error.bad_input and test.recipe != ORIGINAL
+    moved = outcome.verdict.status in (Status.REGRESSED, Status.CHANGED) or "floor" in kinds
+    if test.check not in ("accuracy", "fidelity") or not (moved or broke):
         return []
+    plain, earlier = (f"harness blame {first}{quoted(test.id)}" for first in ("", "EARLIER_MODEL "))
     if test.recipe == ORIGINAL:
-        return [f"To find the layer, given the model as it was: harness blame EARLIER_MODEL {quoted(test.id)}"]
-    tuning = [f"To find options that hold the floor: harness tune {quoted(test.id)}"]
-    return [
-        *(tuning if "floor" in kinds and test.tunable else []),
-        f"To find the layer: harness blame {quoted(test.id)}",
-    ]
+        return [f"To find the layer, given the model as it was: {earlier}"]
+    lines = (
+        [f"To find options that hold the floor: harness tune {quoted(test.id)}"]
+        if test.tunable and "floor" in kinds
+        else []
+    )
+    both = (outcome.observed, outcome.stored and outcome.stored.figures)
+    if len({figures.provenance.get("original model") for figures in both if figures} - {None}) > 1:
+        lines.append(f"The original model changed too. To find the layer, given the model as it was: {earlier}")
+        return [*lines, f"To see only what the recipe does to the new one: {plain}"]
+    return [*lines, f"To find the layer: {plain}"]

@@ -22,7 +22,7 @@ _KIND = "pytest-model-harness results"
 
 @dataclass(frozen=True)
 class Run:
-    """One run of pytest. `reported` counts its results, `plan` is None where it collected none, and a shard has a `commit`."""
+    """One run of pytest. `reported` counts its results. `plan` is None before collection. A shard has a `commit`."""
 
     refresh: bool
     shard: Shard | None

@@ -141,3 +141,13 @@ def test_what_postprocessing_drops_is_not_to_blame(tmp_path, original):
     files = open_model(original), open_model(residual.save(tmp_path / "changed.onnx", weights))
     assert blame(*files, FEEDS, tmp_path / "raw").layers[0].layer == "head"
     assert blame(*files, FEEDS, tmp_path / "cut", postprocess=lambda y, x: y[0][1:]).layers[0].layer == "a1"
+
+
+def test_numbered_names_that_shifted(tmp_path, original):
+    for start, path in ((0, original), (1, damaged(tmp_path / "changed.onnx", "b1"))):
+        model = onnx.load(path)
+        for number, entry in enumerate((entry for entry in model.graph.node if entry.op_type == "Gemm"), start):
+            entry.name = f"Gemm_{number}"
+        onnx.save(model, path)
+    first = blamed(original, tmp_path / "changed.onnx").layers[0]
+    assert (first.layer, first.share) == ("Gemm_3", 1)

@@ -39,6 +39,20 @@ def test_the_original_is_held_against_an_earlier_model(project, command):
     assert (status, out.splitlines()[3].split()[:3]) == (0, ["conv1", "Conv", "100.0%"])
 
 
+def test_a_failure_says_when_the_original_changed_too(project):
+    project.suite(recipes='{"half": recipes.Fp16()}', checks="[checks.Accuracy()]")
+    project.record()
+    models.edit_weight(project.model, "conv2.weight", models.pruned(0.9))
+    assert "changed too. To find the layer, given the model as it was" in project.gate().failed["accuracy[half]"]
+
+
+def test_blame_counts_samples_and_not_batches(project, command):
+    for path, factor in ((project.model, 1), (project.shipped, 2)):
+        models.linear(path, factor * np.eye(3), batch=4)
+    np.savez("data.npz", anything=normal(0, 10, 3))
+    assert "on 10 samples" in command("blame", "model.onnx", "shipped.onnx", "--data", "data.npz")[1]
+
+
 def test_blame_on_two_files(project, command):
     np.savez("data.npz", image=models.digits()[0][:5])
     assert "same outputs on 5 samples" in command("blame", "model.onnx", "shipped.onnx", "--data", "data.npz")[1]
