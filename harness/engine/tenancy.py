@@ -45,7 +45,7 @@ def _tenants(folder: Path) -> int:
 
 def _is_held(path: Path) -> bool:
     try:
-        with FileLock(path, blocking=False):
+        with FileLock(path).acquire(blocking=False):
             return False
     except (OSError, RuntimeError):
         return True
