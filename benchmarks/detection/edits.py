@@ -25,10 +25,11 @@ def dequantizer(layer: str, operand: int, part: int, function):
 
     def edit(model: ModelProto) -> None:
         node = _producer(model, _named(model, layer).input[operand])
-        # Its own copy, since the node that quantizes reads the same scale and zero point.
-        source = next(tensor for tensor in model.graph.initializer if tensor.name == node.input[part])
-        node.input[part] = f"{source.name}_planted"
-        model.graph.initializer.append(numpy_helper.from_array(numpy_helper.to_array(source), node.input[part]))
+        if sum(node.input[part] in other.input for other in model.graph.node) > 1:
+            # Its own copy, since the node that quantizes reads the same scale and zero point.
+            source = next(tensor for tensor in model.graph.initializer if tensor.name == node.input[part])
+            node.input[part] = f"{source.name}_planted"
+            model.graph.initializer.append(numpy_helper.from_array(numpy_helper.to_array(source), node.input[part]))
         _change(model, node.input[part], function)
 
     return edit
