@@ -1,6 +1,6 @@
 """How often `blame` puts first the one layer that was damaged.
 
-    python -m benchmarks.blame [--plants 10]
+    python -m benchmarks.blame [--plants 10] [SUITE ...]
 
 A damaged model is held against its sound twin, as float and as its suite's int8. The int8 one is also held against the
 float model. That has no target, since a layer's rounding can really do more harm than the damage does. It needs
@@ -73,8 +73,9 @@ def found_first(name: str, plants: int) -> Counter[str]:
 def main() -> int:
     parser = argparse.ArgumentParser(description=__doc__.splitlines()[0])
     parser.add_argument("--plants", type=int, default=10, help="for each model (default: 10)")
-    plants = parser.parse_args().plants
-    hits = {name: found_first(name, plants) for name in ("resnet18", "minilm")}
+    parser.add_argument("suites", nargs="*", default=["resnet18", "minilm"], metavar="SUITE")
+    plants, suites = vars(parser.parse_args()).values()
+    hits = {name: found_first(name, plants) for name in suites}
     for name, found in hits.items():
         print(f"       {name}, {PAIRS[2]}: first in {found[PAIRS[2]]} of {plants}")
     counts = {f"{name}, {pair}": found[pair] for name, found in hits.items() for pair in PAIRS[:2]}

@@ -124,9 +124,8 @@ class Walk:
         names, total = list(self._signal), 0.0
         for left, right, reference in zip(*(shelf.read(names) for shelf in (got, other, self._reference)), strict=True):
             for name, signal in self._signal.items():
-                total += energy(plain(left[name], reference[name]) - plain(right[name], reference[name])) / (
-                    signal or 1
-                )
+                moved = plain(left[name], reference[name]) - plain(right[name], reference[name])
+                total += energy(moved) / (signal or 1)
         return total / len(names)
 
 

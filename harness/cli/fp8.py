@@ -15,9 +15,9 @@ from harness.cli.flags import flag, parsed_shapes
 from harness.cli.status import PASS
 from harness.cli.terminal import progress
 from harness.core import arguments
+from harness.core.conforming import conforming
 from harness.core.errors import HarnessError
 from harness.core.files import require_writable, write_whole
-from harness.core.shapes import conforming
 from harness.core.text import listed, nearest, shape_text, shown
 from harness.data import ImageFolder
 from harness.data.images import IMAGENET_MEAN, IMAGENET_STD, image_options

@@ -32,12 +32,8 @@ def prune(given: argparse.Namespace) -> int:
     notes = [
         f"Kept {name}: {shown(file)} may own it, and was not collected whole." for name, file in found.doubtful.items()
     ]
-    if not given.json:
-        print(
-            *(printable(f"{'no test owns' if given.check else 'removing'} {file}") for file in files),
-            sep="\n",
-            end="\n" * bool(files),
-        )
+    for file in () if given.json else files:
+        print("no test owns" if given.check else "removing", printable(file))
     if files and not given.check:
         record = removals.record(census.folder, found.files, given.accept.strip()) if given.accept else None
         _remove(found.files, census.folder)

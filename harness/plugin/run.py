@@ -1,4 +1,4 @@
-"""The state of one pytest run. Workers measure and judge; only the controller writes."""
+"""The state of one pytest run, in each of its processes: what is selected, and what goes onto a report."""
 
 import hashlib
 import os
@@ -12,15 +12,13 @@ from typing import TYPE_CHECKING, Any
 import pytest
 
 from harness.baselines import store
-from harness.core.errors import HarnessError
-from harness.core.files import write_whole
 from harness.core.progress import StatusLine
 from harness.plugin import progress
+from harness.plugin.controller import Controller
 from harness.plugin.machine import Machine
 from harness.plugin.options import Options
 from harness.plugin.recording import Recording
 from harness.plugin.shards import in_shard
-from harness.report import summary
 from harness.report.result import Plan, Result
 
 if TYPE_CHECKING:
@@ -36,26 +34,21 @@ RESULT = pytest.StashKey[Result]()
 class Run:
     def __init__(self, config: pytest.Config, options: Options) -> None:
         self.options = options
-        worker = getattr(config, "workerinput", None)
-        self.store = store.Store(
-            config.rootpath / "baselines", options.variant, (worker or {}).get("harness_baselines")
-        )
+        worker = getattr(config, "workerinput", {})
+        self.store = store.Store(config.rootpath / "baselines", options.variant, worker.get("harness_baselines"))
         self.results: list[Result] = []
         # By its name in lower case: each suite collected so far.
         self.suites: dict[str, Declaration] = {}
         self.progress = StatusLine(partial(progress.draw, config))
         self._config = config
-        self._collected = True
-        # By id: the result of each test that is still to be torn down, and the tests of which any part failed.
-        self._open: dict[str, Result] = {}
-        self._failed: set[str] = set()
-        self._is_worker = worker is not None
-        self._token: str = (worker or {}).get("harness_token") or secrets.token_hex(8)
+        self._is_worker = bool(worker)
+        self._token: str = worker.get("harness_token") or secrets.token_hex(8)
         self._machine = Machine(self._token)
         self._plan: Plan | None = None
         self._others_have_tests = False
         if not self._is_worker and not config.option.collectonly:
             recording = Recording(config, options, self.results, lambda: self._plan)
+            config.pluginmanager.register(Controller(config.rootpath, options, self.results), "harness-controller")
             config.pluginmanager.register(recording, "harness-recording")
 
     @cached_property
@@ -107,9 +100,6 @@ class Run:
     def _any_hand_written(self) -> bool:
         return bool(self.store.files_of(store.HAND_WRITTEN))
 
-    def pytest_collectreport(self, report: pytest.CollectReport) -> None:
-        self._collected &= not report.failed
-
     @pytest.hookimpl(wrapper=True)
     def pytest_runtest_makereport(
         self, item: pytest.Item, call: pytest.CallInfo[None]
@@ -125,35 +115,6 @@ class Run:
                 crash.message = result.message.partition("\n")[0]
         return report
 
-    @pytest.hookimpl(tryfirst=True)
-    def pytest_runtest_logreport(self, report: pytest.TestReport) -> None:
-        if self._is_worker:
-            return
-        if text := getattr(report, "harness_result", None):
-            self.results.append(Result.loads(text))
-            self._open[report.nodeid] = self.results[-1]
-            # A mark such as xfail has the last word.
-            self.results[-1].failed = report.failed
-        if report.failed or report.skipped:
-            self._failed.add(report.nodeid)
-        if report.when == "teardown":
-            result = self._open.pop(report.nodeid, None)
-            if result and self._collected and report.nodeid not in self._failed:
-                self._write(result, report)
-            elif result and result.text:
-                result.failed = True
-            self._failed.discard(report.nodeid)
-
-    def _write(self, result: Result, report: pytest.TestReport) -> None:
-        if result.text is None or result.baseline is None or not self.options.refresh:
-            return
-        try:
-            write_whole(self._config.rootpath / result.baseline, result.text, "baseline")
-            result.written = True
-        except HarnessError as error:
-            result.status, result.failed, result.message = "error", True, str(error)
-            report.outcome, report.longrepr = "failed", str(error)
-
     @pytest.hookimpl(optionalhook=True)
     def pytest_testnodedown(self, node: Any) -> None:
         if told := getattr(node, "workeroutput", {}).get("harness"):
@@ -166,16 +127,6 @@ class Run:
             getattr(self._config, "workeroutput", {})["harness"] = [self._others_have_tests, *self._plan]
         if session.exitstatus == pytest.ExitCode.NO_TESTS_COLLECTED and self._others_have_tests:
             session.exitstatus = pytest.ExitCode.OK
-
-    def pytest_terminal_summary(self, terminalreporter: Any) -> None:
-        if not self.results:
-            return
-        refresh, variant = self.options.refresh, self.options.variant
-        lines = summary.refresh_summary(self.results) if refresh else summary.gate_summary(self.results, variant)
-        if lines:
-            terminalreporter.section("harness refresh" if refresh else "harness")
-            for line in lines:
-                terminalreporter.line(line)
 
     def pytest_unconfigure(self) -> None:
         self._machine.leave(last=not self._is_worker)

@@ -8,9 +8,9 @@ from dataclasses import asdict, dataclass, field
 from pathlib import Path
 from typing import Any
 
+from harness.core.conforming import conforming
 from harness.core.errors import HarnessError
 from harness.core.files import OWN_FOLDER, own_folder, read_json, write_whole
-from harness.core.shapes import conforming
 from harness.core.text import counted, ranges, shown
 from harness.report.result import Plan, Result, Shard
 
