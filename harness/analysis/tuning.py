@@ -1,6 +1,6 @@
 """The cheapest change with which a recipe meets a target.
 
-Only the calibration data decide what a rung of the ladder is. The evaluation data say how good it is, and where to stop.
+Only the calibration data decide what a rung is. The evaluation data say how good it is, and so where to stop.
 """
 
 from collections.abc import Callable, Collection
