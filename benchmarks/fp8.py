@@ -50,8 +50,9 @@ def ranking(trials: Trials, samples: int, folder: Path) -> float:
 def main() -> int:
     parser = argparse.ArgumentParser(description=__doc__.splitlines()[0])
     parser.add_argument("--samples", type=int, default=512, help="to rank the layers on (default: 512)")
-    samples, status = parser.parse_args().samples, 0
-    for name in ("resnet18", "minilm"):
+    parser.add_argument("suites", nargs="*", default=["resnet18", "minilm"], metavar="SUITE")
+    (samples, suites), status = vars(parser.parse_args()).values(), 0
+    for name in suites:
         with tempfile.TemporaryDirectory() as folder:
             trials = Trials(Workbench(Path(folder, "bench")), replace(example(name), calibration=None))
             for runtime in (runtimes.OnnxRuntime(), runtimes.OpenVINO()):

@@ -54,12 +54,15 @@ def peer_failures(folder: Path) -> set[int]:
 def main() -> int:
     parser = argparse.ArgumentParser(description="What the gate catches, and what it cries wolf about.")
     parser.add_argument("suites", nargs="*", metavar="SUITE", help=f"of {', '.join(MODELS)} (default: all)")
+    parser.add_argument("-k", default="", metavar="TEXT", help="only the changes with this in their names")
+    given = parser.parse_args()
     rows: list[tuple[str, str, set[str]]] = []
     with tempfile.TemporaryDirectory() as scratch:
         folder, cache = Path(scratch), Path(scratch, ".cache")
-        for name in parser.parse_args().suites or MODELS:
+        for name in given.suites or MODELS:
             sound = measured(name, Case(), cache)
-            for label, case in {**regressions(name), **HARMLESS}.items():
+            cases = {label: case for label, case in (regressions(name) | HARMLESS).items() if given.k in label}
+            for label, case in cases.items():
                 base = measured(name, case.baseline, cache) if case.baseline else sound
                 for runtime, now in (on_avx2(name, cache) if case.avx2 else measured(name, case, cache)).items():
                     np.save(folder / f"was-{len(rows)}.npy", base[runtime].outputs)

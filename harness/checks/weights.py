@@ -11,17 +11,20 @@ from harness.core.observation import Observation, Row, rounded
 from harness.core.text import ranges, shown
 from harness.core.tolerance import Tolerance
 from harness.models.file import open_model
+from harness.models.folding import input_codes
 from harness.models.survey import LayerFigures, survey
 
 _SHARES = ("sparsity", "special_val_ratio", "top1_val_ratio")
-_EXACT = ("dtype", "shape", "dead_channels", "pattern", "infinite", "zero_scales")
+_EXACT = ("dtype", "input_dtype", "shape", "dead_channels", "pattern", "infinite", "zero_scales")
 # In a tensor of under a hundred weights, two that round the other way already move a share by 0.02.
 _SPARE_WEIGHTS = 2
+# Half a code by default. A wrong zero point shifts every weight, and hardly moves the shares.
+_CODES_FOR_RESCALE = 10
 
 
 @dataclass(frozen=True, kw_only=True)
 class Weights:
-    """Holds each layer's stored type, shape, shares, magnitude, dead channels and 2:4 pattern.
+    """Holds each layer's stored type, shape, shares, magnitude, zero point, dead channels and 2:4 pattern.
 
     A share, such as sparsity, may move by `max_shift` either way, and the magnitude by the fraction `max_rescale`.
     """
@@ -56,6 +59,7 @@ class Weights:
                 **dict.fromkeys(_EXACT, Tolerance()),
                 **dict.fromkeys(_SHARES, share),
                 "magnitude": Tolerance(relative=self.max_rescale),
+                "zero_point": Tolerance(absolute=round(_CODES_FOR_RESCALE * self.max_rescale, 9)),
             },
             layers=rows,
             histograms=[figures.histogram for figures in found.layers if figures.histogram],
@@ -71,8 +75,10 @@ def _row(figures: LayerFigures) -> Row:
             "Upgrade pytest-model-harness and the model's library, or leave checks.Weights out of this suite.",
         )
     shares = {share: getattr(statistics, share) for share in _SHARES}
-    # Most layers have none of these, and their lines stay short.
+    # A layer that has none of these keeps a short line.
+    tracer = figures.layer.tracer
     rare = {
+        "input_dtype": input_codes(tracer.graph, figures.layer.node, tracer.static),
         "dead_channels": ranges(structure.dead_channels or ()),
         "pattern": "2:4" if structure.two_four_ratio == 1 else None,
         "infinite": statistics.infinite,
@@ -84,6 +90,7 @@ def _row(figures: LayerFigures) -> Row:
         "shape": list(figures.shape),
         "numel": math.prod(figures.shape),
         "magnitude": rounded(statistics.magnitude, 4),
+        **({} if figures.mean_zero_point is None else {"zero_point": round(figures.mean_zero_point, 2) + 0.0}),
         **{share: None if value is None else round(value, 4) for share, value in shares.items()},
         **{column: value for column, value in rare.items() if value},
     }

@@ -96,6 +96,19 @@ class Folding:
         return []
 
 
+def input_codes(graph: Graph, node: Node, static: frozenset[str]) -> str | None:
+    """The type that a node's first activation was quantized to, if it reads a dequantized one."""
+    source = graph.producers.get(next((name for name in node.inputs if name and name not in static), ""))
+    while source and source.op in _MOVERS:
+        source = graph.producers.get(source.inputs[0])
+    if source is None or source.op not in _DEQUANTIZE:
+        return None
+    if source.op in _FAKE:
+        return _fake_type(source)
+    zero_point, quantizer = graph.constants.get(source.input(2)), graph.producers.get(source.inputs[0])
+    return zero_point.type.dtype if zero_point else (quantizer and quantizer.dtype) or "u8"
+
+
 def _fake_type(node: Node) -> str | None:
     if node.op == "FakeConvert":
         return str(node.attributes["destination_type"])

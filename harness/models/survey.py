@@ -5,6 +5,8 @@ from collections.abc import Callable, Iterator
 from concurrent.futures import Future, ThreadPoolExecutor
 from dataclasses import dataclass, replace
 
+import numpy as np
+
 from harness.core.cores import cores
 from harness.core.observation import Histogram
 from harness.models import layers
@@ -29,6 +31,7 @@ class LayerFigures:
     statistics: Statistics | None
     structure: Structure | None = None
     histogram: Histogram | None = None
+    mean_zero_point: float | None = None
 
 
 @dataclass(frozen=True)
@@ -82,8 +85,12 @@ def _count(counter: Counter, tiles: list[Tile]) -> Count:
 def _finish(layer: Layer, weight: Weight, jobs: list[Future[Count]], zeros: Future[Structure] | None) -> LayerFigures:
     count, codes = sum((job.result() for job in jobs), Count()), weight.codes
     figures = LayerFigures(layer, codes.dtype, codes.shape, statistics(weight, count))
-    return (
-        replace(figures, structure=zeros.result(), histogram=sampled_histogram(layer.name, codes)) if zeros else figures
+    if zeros is None:
+        return figures
+    points = weight.zero_point.values if weight.zero_point else np.empty(0)
+    mean = float(points.mean(dtype=np.float64)) if points.size else None
+    return replace(
+        figures, structure=zeros.result(), histogram=sampled_histogram(layer.name, codes), mean_zero_point=mean
     )
 
 

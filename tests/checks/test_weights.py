@@ -120,3 +120,19 @@ def test_a_renamed_and_damaged_layer_fails_alone_under_its_new_name(tmp_path):
     assert findings(models.DIGITS, tmp_path / "m.onnx") == []
     models.edit_weight(tmp_path / "m.onnx", "conv2.weight", models.pruned(0.25))
     assert findings(models.DIGITS, tmp_path / "m.onnx") == [("pool", "sparsity", 0.25)]
+
+
+def test_a_zero_point_that_is_off_by_one_is_a_change(tmp_path):
+    def observed(points):
+        weights = {
+            "w": np.arange(-100, 100, dtype=np.int8).reshape(100, 2),
+            "s": np.float32([1, 1]),
+            "z": np.int8(points),
+        }
+        nodes = [models.node("DequantizeLinear", "w s z", "real"), models.node("MatMul", "x real", "y", "dense")]
+        return measure(
+            checks.Weights(), models.save(tmp_path / "m.onnx", nodes, {"x": [1, 100]}, {"y": [1, 2]}, weights)
+        )
+
+    (shift,) = compare(observed([3, 4]), observed([2, 3])).shifts
+    assert (shift.row, shift.figure, shift.baseline, shift.observed) == ("dense", "zero_point", 2.5, 3.5)

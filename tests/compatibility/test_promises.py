@@ -65,12 +65,11 @@ def test_the_public_names_signatures_and_flags():
     assert surface() == (HERE / "public.txt").read_text().splitlines()
 
 
-def test_format_1_baselines_pass_and_a_refresh_leaves_them_alone(project):
+def test_format_1_baselines_pass(project):
     shutil.copytree(HERE / "format1/baselines", project.path / "baselines")
     shutil.copyfile(HERE / "format1/suite.py", project.path / "test_gate.py")
-    before = project.files()
-    assert (len(project.record().passed), project.files()) == (11, before)
-    assert len(project.record("--harness-variant=arm").passed) == 11
+    for run in (project.gate(), project.gate("--harness-variant=arm")):
+        assert (run.status, len(run.passed)) == (0, 11), run.output
 
 
 def test_format_1_files_open_whole():

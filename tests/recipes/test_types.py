@@ -7,7 +7,7 @@ import pytest
 
 from harness import HarnessError, checks, recipes, runtimes
 from tests.support import models
-from tests.support.recipes import IMAGES, build, decibels, dtypes, ratio, stored
+from tests.support.recipes import IMAGES, build, decibels, dtypes, layers, ratio, stored
 from tests.support.subjects import measure
 
 # About 6 dB for each bit, less what three layers add up to. FP8 has four bits of precision at any size.
@@ -124,3 +124,9 @@ def test_memory_sees_int8_activations_in_either_format(tmp_path, quant_format):
     # conv2 reads 16 x 8 x 8 bytes and writes 32 x 8 x 8.
     assert metrics["peak_activation_bytes"] == 1024 + 2048
     assert 0 < metrics["weight_bytes"] - (144 + 4608 + 5120 + 4 * 58) < 100
+
+
+@pytest.mark.parametrize(("activation_type", "expected"), [("quint8", "u8"), ("qint16", "i16")])
+def test_weights_sees_the_type_of_each_layers_input(tmp_path, activation_type, expected):
+    built = build(recipes.Static(activation_type=activation_type), tmp_path)
+    assert [row["input_dtype"] for row in layers(built)] == [expected] * 3
