@@ -54,14 +54,14 @@ def peer_failures(folder: Path) -> set[int]:
 def main() -> int:
     parser = argparse.ArgumentParser(description="What the gate catches, and what it cries wolf about.")
     parser.add_argument("suites", nargs="*", metavar="SUITE", help=f"of {', '.join(MODELS)} (default: all)")
-    parser.add_argument("-k", default="", metavar="TEXT", help="only the changes with this in their names")
+    parser.add_argument("-k", default="", metavar="PATTERN", help="only the changes whose names match it")
     given = parser.parse_args()
     rows: list[tuple[str, str, set[str]]] = []
     with tempfile.TemporaryDirectory() as scratch:
         folder, cache = Path(scratch), Path(scratch, ".cache")
         for name in given.suites or MODELS:
             sound = measured(name, Case(), cache)
-            cases = {label: case for label, case in (regressions(name) | HARMLESS).items() if given.k in label}
+            cases = {label: case for label, case in (regressions(name) | HARMLESS).items() if re.search(given.k, label)}
             for label, case in cases.items():
                 base = measured(name, case.baseline, cache) if case.baseline else sound
                 for runtime, now in (on_avx2(name, cache) if case.avx2 else measured(name, case, cache)).items():
