@@ -97,6 +97,7 @@ def test_a_data_frame(tmp_path):
 def test_a_type_with_no_decoder_is_named_and_fails(tmp_path, weights, element_type, dtype):
     model = onnx.load(path := two_layers(tmp_path))
     model.graph.initializer[2].data_type = element_type
+    model.graph.initializer[2].raw_data = bytes(32)
     onnx.save(model, path)
     status, output, errors = weights(path, "--json")
     assert [(row["dtype"], row["numel"], row["sparsity"]) for row in json.loads(output)["layers"]][1] == (
