@@ -2,12 +2,15 @@
 
 import shlex
 
+import pytest
+
 from tests.support import models
 
 RECIPES = '{"shipped": recipes.Prebuilt("shipped.onnx"), "old": recipes.Prebuilt("model.onnx")}'
 CHECKS = "[checks.Accuracy(), checks.Weights()]"
 
 
+@pytest.mark.slow
 def test_a_week(project):
     def harness(*arguments, status):
         done = project.command(*arguments)

@@ -88,7 +88,7 @@ class CaseItem(SuiteItem):
         self.stash[KEY] = case_key(case.suite.name, case.recipe, case.check.name, runtime)
 
     def runtest(self) -> None:
-        case, bench = self.case, self.config.stash[RUN].workbench
+        case, bench = self.case, self.config.stash[RUN].workbench()
         subject = f"{case.suite.name} / {case.recipe}" + (f" on {case.runtime.name}" if case.runtime else "")
         settle_item(self, subject, case.check.name, lambda: observe(case, bench))
 

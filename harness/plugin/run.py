@@ -44,6 +44,7 @@ class Run:
         self._is_worker = bool(worker)
         self._token: str = worker.get("harness_token") or secrets.token_hex(8)
         self._machine = Machine(self._token)
+        self._workbench: Workbench | None = None
         self._plan: Plan | None = None
         self._others_have_tests = False
         if not self._is_worker and not config.option.collectonly:
@@ -51,12 +52,14 @@ class Run:
             config.pluginmanager.register(Controller(config.rootpath, options, self.results), "harness-controller")
             config.pluginmanager.register(recording, "harness-recording")
 
-    @cached_property
     def workbench(self) -> "Workbench":
+        """No property, since pytest 8 reads every attribute of a plugin, and would import it all in each run."""
         from harness.engine.workbench import Workbench
 
-        self._machine.share_cores()
-        return Workbench(self._machine.scratch, self.progress.show, self.options.caching)
+        if self._workbench is None:
+            self._machine.share_cores()
+            self._workbench = Workbench(self._machine.scratch, self.progress.show, self.options.caching)
+        return self._workbench
 
     def key_of(self, item: pytest.Item) -> str:
         if KEY in item.stash:

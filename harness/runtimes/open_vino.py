@@ -17,6 +17,8 @@ _PORTABLE = {
     "DYNAMIC_QUANTIZATION_GROUP_SIZE": 0,
     # Its int8 kernels differ by instruction set.
     "LP_TRANSFORMS_MODE": False,
+    # In f32 with AVX-512, its fusing of dense layers crashes the process for some batches and numbers of threads.
+    "SNIPPETS_MODE": "DISABLE",
 }
 
 

@@ -54,7 +54,7 @@ RECIPES = {
 }
 
 
-@pytest.mark.parametrize("name", RECIPES)
+@pytest.mark.parametrize("name", [pytest.param(n, marks=[pytest.mark.slow] * ("nncf" in n)) for n in RECIPES])
 def test_damage_stands_out_under_every_recipe(tmp_path, original, name):
     release = build(RECIPES[name], tmp_path, [{"x": residual.X}], original)
     for layer in ("stem", "a2", "head"):

@@ -61,6 +61,7 @@ def test_blame_on_two_files(project, command):
     assert [entry["layer"] for entry in found["layers"]] == ["fc", "conv1", "conv2"]
 
 
+@pytest.mark.slow
 def test_tune_prints_a_recipe_that_meets_the_target_and_resumes_from_the_cache(project, command, monkeypatch):
     # One huge column of a1 leaves its others a few steps of the tensor's scale. Nothing reads that column.
     wide = np.float32(np.arange(16) == 0)
@@ -90,6 +91,7 @@ def test_tune_prints_a_recipe_that_meets_the_target_and_resumes_from_the_cache(p
     assert project.baseline("net/int8/fidelity")["metrics"]["snr_db[head.out]"] == found["steps"][1]["snr_db"]
 
 
+@pytest.mark.slow
 def test_the_fp8_sweep_of_a_folder(project, command):
     images, labels = models.digits()
     for number, (image, label) in enumerate(zip(images[:60], labels, strict=False)):

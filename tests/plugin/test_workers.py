@@ -1,5 +1,7 @@
 import shutil
 
+import pytest
+
 COUNTED = """
     import os
     from pathlib import Path
@@ -24,6 +26,7 @@ COUNTED = """
 WORKERS = ("-p", "xdist", "-n", "2", "--dist", "worksteal")
 
 
+@pytest.mark.slow
 def test_workers_build_and_run_each_model_once_and_write_what_a_serial_run_writes(project, monkeypatch):
     monkeypatch.setenv("TMPDIR", str(project.pytester.mkdir("temporary")))
     project.suite(COUNTED, evaluation="samples", recipes='{"int8": Counted()}')

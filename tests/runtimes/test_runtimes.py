@@ -3,7 +3,7 @@ import pytest
 
 from harness import HarnessError, data, runtimes
 from model_suites.public_data import DATA, needs_data
-from tests.support import models
+from tests.support import models, residual
 from tests.support.models import node
 
 
@@ -79,3 +79,14 @@ def test_intels_int8_model_is_as_close_to_float_as_on_the_default_settings():
     portable = np.array([session({"0": image})[0] for image in images])
     # As OpenVINO fuses the f16 graph, the error is seven times as large.
     assert np.linalg.norm(portable - exact) < 1.5 * np.linalg.norm(default - exact)
+
+
+@pytest.mark.parametrize(("batch", "threads"), [(1, 1), (4, 2)])
+def test_openvino_loads_dense_layers_with_a_fixed_batch(tmp_path, batch, threads):
+    import openvino as ov
+
+    network = ov.Core().read_model(residual.save(tmp_path / "m.onnx"))
+    network.reshape([batch, 16])
+    ov.save_model(network, tmp_path / "m.xml", compress_to_fp16=False)
+    (got,) = runtimes.OpenVINO(threads=threads).load(tmp_path / "m.xml")({"x": residual.X[:batch]})
+    np.testing.assert_allclose(got, residual.forward()[:batch], atol=1e-5)
