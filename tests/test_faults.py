@@ -47,6 +47,8 @@ def restore(project, files):
 def refresh(value, *arguments, prefix=(), **settings):
     command = [*prefix, sys.executable, "-B", "-m", "harness", "refresh", "-p", "no:cacheprovider", *arguments]
     environment = {**os.environ, "VALUE": str(value)}
+    # A job that a shell started in the background ignores Ctrl-C, and so would its children.
+    settings.setdefault("preexec_fn", lambda: signal.signal(signal.SIGINT, signal.SIG_DFL))
     return subprocess.Popen(
         command, env=environment, stdout=subprocess.PIPE, stderr=subprocess.STDOUT, text=True, **settings
     )
