@@ -13,7 +13,7 @@ test: $(VENV)/.dev  ## Run the project's own tests
 	$(BIN)/pytest tests -n auto --dist worksteal -m "not slow"
 
 test-slow: $(VENV)/.dev  ## Installation from a wheel and from git, other processors, memory at scale
-	$(BIN)/pytest tests -m slow
+	$(BIN)/pytest tests -n auto --dist worksteal -m slow
 
 suites: $(VENV)/.dev  ## Gate every model; those on public data need HARNESS_DATA
 	$(BIN)/harness check model_suites
