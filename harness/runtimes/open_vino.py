@@ -17,8 +17,6 @@ _PORTABLE = {
     "DYNAMIC_QUANTIZATION_GROUP_SIZE": 0,
     # Its int8 kernels differ by instruction set.
     "LP_TRANSFORMS_MODE": False,
-    # In f32 with AVX-512, its fusing of dense layers crashes the process for some batches and numbers of threads.
-    "SNIPPETS_MODE": "DISABLE",
 }
 
 
@@ -50,6 +48,7 @@ class OpenVINO:
         model = _read(core, path)
         if "LP_TRANSFORMS_MODE" in settings:
             _widen_fake_quantized(model)
+            settings |= {"SNIPPETS_MODE": "DISABLE"} if _has_float_dense_layers(model) else {}
         compiled = core.compile_model(model, self.device, settings)
         request = compiled.create_infer_request()
         places = {
@@ -79,6 +78,15 @@ def _read(core: Any, path: Path) -> Any:
         if (content := with_wide_fnuz(path)) is None:
             raise
         return core.read_model(content)
+
+
+def _has_float_dense_layers(model: Any) -> bool:
+    """In f32 with AVX-512, fusing them crashes the process for some batches and numbers of threads.
+
+    A quantized model keeps the fusing, since without it some of its tensors come out differently.
+    """
+    kinds = [node.get_type_name() for node in model.get_ops()]
+    return kinds.count("MatMul") > 1 and "FakeQuantize" not in kinds
 
 
 def _widen_fake_quantized(model: Any) -> None:
