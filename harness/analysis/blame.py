@@ -14,12 +14,11 @@ from harness.analysis import anchors, regions
 from harness.analysis.anchors import Anchors, Side
 from harness.analysis.hybrids import Opened, Walk
 from harness.analysis.noise import decibels
-from harness.analysis.shelf import Tensors
 from harness.checks.pairing import counterparts
 from harness.core.batch import Postprocess
 from harness.core.errors import HarnessError
 from harness.core.text import listed
-from harness.data.sample import Array
+from harness.data.sample import Array, Tensors
 from harness.models.file import ModelFile
 from harness.models.graph import Node
 

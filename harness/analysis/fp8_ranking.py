@@ -11,8 +11,8 @@ from statistics import fmean
 import numpy as np
 
 from harness.analysis.noise import is_numeric, plain
-from harness.analysis.shelf import Loader, Shelf, Tensors, run_part
-from harness.data.sample import Array
+from harness.analysis.shelf import Loader, Shelf, run_part
+from harness.data.sample import Array, Tensors
 from harness.models import onnx_upgrade
 from harness.models.file import ModelFile, open_model
 from harness.models.graph import Graph, Node

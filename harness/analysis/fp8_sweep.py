@@ -46,10 +46,9 @@ class Sweep:
 def sweep(
     trials: Trials, format: str, scales: Sequence[int], skip: str | Sequence[str], progress: Callable[[str], None]
 ) -> Sweep:
-    model = trials.model(None)
-    if model.format != "onnx":
+    if trials.model(None).format != "onnx":
         raise HarnessError("FP8 is emulated on ONNX models, and this is an OpenVINO IR.", "Give the ONNX model.")
-    graph, notes = model.reader.graph(model.path), []
+    graph, notes = trials.graph(), []
     layers = [layer.name for layer in layers_of(graph)]
     names = skipped(skip, layers)
     if len(names) == len(layers):

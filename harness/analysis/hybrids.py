@@ -9,10 +9,10 @@ import numpy as np
 from harness.analysis import regions
 from harness.analysis.anchors import Anchors, Side
 from harness.analysis.noise import energy, is_numeric, plain
-from harness.analysis.shelf import Loader, Shelf, Tensors, run_part
+from harness.analysis.shelf import Loader, Shelf, run_part
 from harness.core.batch import Postprocess
 from harness.data.batching import fixed_batch
-from harness.data.sample import Array
+from harness.data.sample import Array, Tensors
 from harness.engine.inference import postprocessed, row_of
 from harness.models.file import ModelFile, open_model
 from harness.models.graph import Graph, Node

@@ -69,8 +69,7 @@ class Search:
         if not change.keys() <= options.keys():
             return False
         if change.keys() & _FOR_TRANSFORMERS:
-            model = self._trials.model(None)
-            ops = [node.op for node in model.reader.graph(model.path).nodes]
+            ops = [node.op for node in self._trials.graph().nodes]
             if not isinstance(self._step, Static) or sum(map(_PRODUCTS.__contains__, ops)) <= ops.count("Conv"):
                 return False
         moved = {option for option, value in change.items() if options[option] != value}
@@ -112,8 +111,7 @@ class Search:
             return list(options_of(self._step)[option])
         from harness.recipes.fp8.emulation import layers_of
 
-        model = self._trials.model(None)
-        return skipped(options_of(self._step)[option], [n.name for n in layers_of(model.reader.graph(model.path))])
+        return skipped(options_of(self._step)[option], [layer.name for layer in layers_of(self._trials.graph())])
 
     def _blamed(self) -> list[str]:
         original, changed = self._trials.model(None), self._trials.model(self.recipe)

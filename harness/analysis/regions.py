@@ -9,14 +9,13 @@ import numpy as np
 from harness.data.sample import Array
 from harness.models.graph import Graph, Node
 from harness.models.layers import layers
-from harness.models.operands import QUANTIZERS, WEIGHT_OPERANDS
+from harness.models.operands import QUANTIZERS, SHAPE_READERS, WEIGHT_OPERANDS
 
 # The region of the nodes before any layer.
 BEFORE = -1
 
 # What quantizers and converters add to a layer's name.
 _SUFFIXES = re.compile(r"(_MatMul|_quant|_Q[48]|/WithoutBiases)+$")
-_SHAPE_READERS = ("Shape", "ShapeOf", "Size")
 
 
 def layers_in(graph: Graph) -> list[Node]:
@@ -75,7 +74,7 @@ def regions(graph: Graph, ordered: Sequence[Node]) -> dict[str, int]:
     found: dict[str, int] = {}
     for node in graph.steps:
         # A shape does not depend on values, and a converter may have folded it away.
-        reads = () if node.op in _SHAPE_READERS else node.reads
+        reads = () if node.op in SHAPE_READERS else node.reads
         region = places.get(node, max((found.get(name, BEFORE) for name in reads), default=BEFORE))
         found |= {name: region for name in node.outputs if name and name not in static}
     return found

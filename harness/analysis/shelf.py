@@ -10,12 +10,11 @@ import numpy as np
 
 from harness.core.errors import blamed_on
 from harness.core.tensors import FROM_NUMPY, Port
-from harness.data.sample import Array
+from harness.data.sample import Array, Tensors
 from harness.data.spool import storable
 from harness.models.parts import Cutter
 from harness.runtimes.protocol import Session
 
-Tensors = dict[str, Array]
 Loader = Callable[[Path], Session]
 
 
@@ -70,11 +69,9 @@ class Shelf:
             file.write(values.tobytes())
 
 
-def run_part(
-    cutter: Cutter, shelf: Shelf, wanted: Sequence[str], load: Loader, given: Collection[str] | None = None
-) -> Iterator[Tensors]:
-    """The wanted tensors for each feed, from those on the shelf, or from those of them that are `given`."""
-    ports = {name: port for name, port in shelf.ports.items() if given is None or name in given}
+def run_part(cutter: Cutter, shelf: Shelf, wanted: Sequence[str], load: Loader) -> Iterator[Tensors]:
+    """The wanted tensors for each feed, from those on the shelf."""
+    ports = dict(shelf.ports)
     computed = [name for name in dict.fromkeys(wanted) if name not in ports]
     passed = [name for name in wanted if name in ports]
     if not computed:

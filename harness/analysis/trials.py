@@ -13,6 +13,7 @@ from harness.data.sample import Array
 from harness.engine.subject import observe
 from harness.engine.workbench import Workbench
 from harness.models.file import ModelFile
+from harness.models.graph import Graph
 from harness.recipes import Recipe
 from harness.runtimes import Runtime
 from harness.suite import Case, Declaration
@@ -61,6 +62,11 @@ class Trials:
         accuracy = self._observed(suite, name, self.accuracy) if self.accuracy else Observation({}, {})
         ratio = None if recipe is None else min(self._observed(suite, name, _FIDELITY).metrics.values())
         return Trial(recipe, accuracy, ratio, self.model(recipe).file_bytes)
+
+    def graph(self) -> Graph:
+        """The original's."""
+        model = self.model(None)
+        return model.reader.graph(model.path)
 
     def calibration_ratio(self, recipe: Recipe) -> float:
         suite, name = self._declared(recipe)

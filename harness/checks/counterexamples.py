@@ -13,21 +13,20 @@ import numpy as np
 from harness.core.errors import HarnessError
 from harness.core.files import own_folder, replacing
 from harness.core.text import shown
-from harness.data.sample import Array, digest
+from harness.data.sample import Tensors, digest
 from harness.data.spool import storable
 
 if TYPE_CHECKING:
     from hypothesis.strategies import SearchStrategy
 
 _T = TypeVar("_T")
-Feed = dict[str, Array]
 
 # Each step of shrinking runs the model several times.
 _MOST_SHRINKS = 150
 
 
 def smallest(
-    drawn: "SearchStrategy[list[Feed]]", judge: Callable[[list[Feed]], _T | None], examples: int, seed: int
+    drawn: "SearchStrategy[list[Tensors]]", judge: Callable[[list[Tensors]], _T | None], examples: int, seed: int
 ) -> _T | None:
     """What `judge` says of the simplest input of which it says anything."""
     from hypothesis import HealthCheck, Phase, Verbosity, find, settings
@@ -37,7 +36,7 @@ def smallest(
     answers: dict[tuple[bytes, ...], _T | None] = {}
     budget: list[int] = []
 
-    def answer(feeds: list[Feed]) -> _T | None:
+    def answer(feeds: list[Tensors]) -> _T | None:
         key = tuple(digest(tuple(feed.values()), None) for feed in feeds)
         if key not in answers and (not budget or len(answers) < budget[0]):
             answers[key] = judge(feeds)
@@ -62,7 +61,7 @@ def smallest(
         return None
 
 
-def saved(feed: Feed, root: Path, name: str) -> str:
+def saved(feed: Tensors, root: Path, name: str) -> str:
     """The path of an .npz file of the feed, as messages show it."""
     content = io.BytesIO()
     # Not numpy.savez, which takes the names as keywords and has some of its own.

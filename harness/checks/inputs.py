@@ -13,10 +13,10 @@ from harness.core import arguments
 from harness.core.errors import DeclarationError, HarnessError
 from harness.core.tensors import NUMPY_NAMES, Port
 from harness.core.text import nearest, shape_text, shown
+from harness.data.sample import Tensors
 from harness.models.file import ModelFile, open_model
 
 Shapes = dict[str, tuple[int, ...]]
-Feed = dict[str, NDArray[Any]]
 
 
 class FreeDimensionsError(HarnessError):
@@ -42,7 +42,7 @@ class Inputs:
     model: ModelFile
     given: Mapping[str, Sequence[int]]
     remedy: Callable[[list[Port]], str]
-    first_sample: Callable[[], Feed | None] = lambda: None
+    first_sample: Callable[[], Tensors | None] = lambda: None
 
     @classmethod
     def of(cls, subject: Subject, given: Mapping[str, Sequence[int]], check: str) -> "Inputs":
@@ -53,7 +53,7 @@ class Inputs:
         return cls(open_model(subject.path), given, remedy, lambda: next(subject.inputs(), None))
 
     @cached_property
-    def sample(self) -> Feed | None:
+    def sample(self) -> Tensors | None:
         return self.first_sample()
 
     @cached_property
@@ -71,7 +71,7 @@ class Inputs:
                     f"input_shapes gives {name!r} {shape_text(shape)}, and it takes {wanted}.",
                     "Correct `input_shapes`.",
                 )
-        shapes = {name: self.given.get(name, _batch_of_one(port)) for name, port in ports.items()}
+        shapes = {name: self.given.get(name, port.for_one_sample) for name, port in ports.items()}
         return {name: tuple(map(int, shape)) for name, shape in shapes.items() if shape is not None}
 
     @cached_property
@@ -91,23 +91,17 @@ class Inputs:
     def condition(self) -> str:
         """A shape that the model fixes is the model's own to answer for. One that the suite chose is not."""
         ports = self.model.signature.inputs
-        chosen = [shape_text(self.shapes[port.name]) for port in ports if _batch_of_one(port) != self.shapes[port.name]]
+        chosen = [shape_text(self.shapes[port.name]) for port in ports if port.for_one_sample != self.shapes[port.name]]
         if chosen:
             return f"inputs of {' and '.join(chosen)}"
         # Or dropping `input_shapes` would pass for an improvement.
         return "a batch of 1" if any(port.shape and port.shape[0] is None for port in ports) else ""
 
-    def feed(self) -> Feed:
+    def feed(self) -> Tensors:
         """The first sample, repeated or cut to the shapes in force. Zeros where there is no data."""
         if self.sample:
             return {name: np.resize(self.sample[name], shape) for name, shape in self.shapes.items()}
         return {port.name: _zeros(self.shapes[port.name], port.dtype) for port in self.model.signature.inputs}
-
-
-def _batch_of_one(port: Port) -> tuple[int, ...] | None:
-    if port.shape is None or None in port.shape[1:]:
-        return None
-    return tuple(1 if size is None else size for size in port.shape)
 
 
 def _zeros(shape: tuple[int, ...], dtype: str) -> NDArray[Any]:

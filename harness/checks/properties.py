@@ -9,12 +9,10 @@ from harness.checks.pairing import counterparts
 from harness.checks.protocol import Subject
 from harness.core.errors import HarnessError
 from harness.data.masks import masked
-from harness.data.sample import Array
+from harness.data.sample import Tensors
 from harness.models.file import open_model
 from harness.runtimes.protocol import Session
 from harness.strategies.space import Space
-
-Feed = dict[str, Array]
 
 PROPERTIES = ("finite", "repeatable", "batch_independent")
 # The shapes of two runs are the same, so kernels differ only where they add in no fixed order, as on a GPU.
@@ -24,7 +22,7 @@ _NOISE = {2: 2e-3, 4: 1e-5, 8: 1e-5}
 class Breach(NamedTuple):
     text: str
     remedy: str
-    feeds: list[Feed]
+    feeds: list[Tensors]
 
 
 class Trial:
@@ -39,7 +37,7 @@ class Trial:
         self._refusals: list[str] = []
         self._runs = 0
 
-    def breach(self, feeds: list[Feed]) -> Breach | None:
+    def breach(self, feeds: list[Tensors]) -> Breach | None:
         first, second = feeds
         reference = self._original or (self._session, self._outputs)
         try:
@@ -67,7 +65,7 @@ class Trial:
                 'If the model cannot take a batch, give it skip=["batch_independent"].',
             )
 
-    def _not_finite(self, feed: Feed, wanted: Feed, got: Feed) -> Breach | None:
+    def _not_finite(self, feed: Tensors, wanted: Tensors, got: Tensors) -> Breach | None:
         for theirs, name in counterparts(list(wanted), list(got)).items() if "finite" in self._held else ():
             finite = np.isfinite(wanted[theirs])
             broken = ~np.isfinite(got[name]) & (finite if finite.shape == got[name].shape else finite.all())
@@ -80,7 +78,7 @@ class Trial:
                 )
         return None
 
-    def _unrepeated(self, feeds: list[Feed], got: Feed) -> Breach | None:
+    def _unrepeated(self, feeds: list[Tensors], got: Tensors) -> Breach | None:
         if "repeatable" not in self._held:
             return None
         # Another input between the two runs shows a model that keeps state.
@@ -93,7 +91,7 @@ class Trial:
             )
         return None
 
-    def _dependent(self, feeds: list[Feed], got: Feed) -> Breach | None:
+    def _dependent(self, feeds: list[Tensors], got: Tensors) -> Breach | None:
         first, second = feeds
         batched = self._space.batched({name: values.shape for name, values in first.items()})
         if "batch_independent" not in self._held or not batched:
@@ -115,7 +113,7 @@ class Trial:
         return None
 
 
-def _run(session: Session, names: Sequence[str], feed: Feed) -> Feed:
+def _run(session: Session, names: Sequence[str], feed: Tensors) -> Tensors:
     """The outputs that are numbers."""
     outputs = zip(names, session(feed), strict=True)
     numeric = {
@@ -127,7 +125,7 @@ def _run(session: Session, names: Sequence[str], feed: Feed) -> Feed:
     }
 
 
-def _difference(first: Feed, second: Feed) -> str | None:
+def _difference(first: Tensors, second: Tensors) -> str | None:
     for name, was in first.items():
         if was.shape != second[name].shape:
             return f"the output {name!r} changes its shape"

@@ -9,9 +9,9 @@ from dataclasses import replace
 from importlib import import_module
 from pathlib import Path
 
-from harness.checks.inputs import Feed
 from harness.core.errors import HarnessError, blamed_on
 from harness.core.sending import child_environment, pickled
+from harness.data.sample import Tensors
 from harness.models.file import ModelFile
 from harness.runtimes import OnnxRuntime, OpenVINO, Runtime
 
@@ -21,7 +21,7 @@ _RUNS = 3
 _TIMEOUT = 3600
 
 
-def sizes(runtime: Runtime, model: ModelFile, feed: Feed) -> list[int]:
+def sizes(runtime: Runtime, model: ModelFile, feed: Tensors) -> list[int]:
     """From three processes, in rising order."""
     if sys.platform == "win32":
         raise HarnessError("Resident memory cannot be measured on Windows.", "Run this test on Linux or macOS.")

@@ -4,10 +4,11 @@ import tempfile
 from dataclasses import replace
 from pathlib import Path
 
-from harness.checks.inputs import Feed, Inputs
+from harness.checks.inputs import Inputs
 from harness.core.errors import HarnessError, blamed_on
 from harness.core.tensors import stored_bytes
 from harness.core.text import counted, listed
+from harness.data.sample import Tensors
 from harness.models import activations, node_profile
 from harness.models.activations import Activation, Buffer, Footprint
 from harness.models.file import ModelFile
@@ -46,7 +47,7 @@ def footprint(graph: Graph, inputs: Inputs) -> Footprint:
     return replace(activations.footprint(plan, sized), notes=notes)
 
 
-def _from_a_run(model: ModelFile, feed: Feed, tensors: list[str], node: str) -> dict[str, TensorType]:
+def _from_a_run(model: ModelFile, feed: Tensors, tensors: list[str], node: str) -> dict[str, TensorType]:
     outer = [name for name in tensors if name == unscoped(name)]
     problem = f"{model.path.name} had to run to show the shape of what {node!r} writes, and could not"
     remedy = "Mend the model or its inputs. If it runs only elsewhere, record a trace there and give that."
@@ -67,7 +68,7 @@ def _from_a_run(model: ModelFile, feed: Feed, tensors: list[str], node: str) -> 
             raise UnrunnableError(*error.args) from None
 
 
-def _in_bodies(path: Path, probe: Path, feed: Feed) -> dict[str, TensorType]:
+def _in_bodies(path: Path, probe: Path, feed: Tensors) -> dict[str, TensorType]:
     from harness.models import onnx_format
 
     outputs = onnx_format.number_nodes(path, probe)

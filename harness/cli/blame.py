@@ -21,8 +21,9 @@ from harness.core.names import ORIGINAL
 from harness.core.text import printable
 from harness.data.batching import fixed_batch
 from harness.data.dataset import size_of
+from harness.data.test_data_sets import holds_test_data_sets
 from harness.models.file import ModelFile, open_model
-from harness.report.analyses import blame_text
+from harness.report.blame import blame_text
 from harness.suite import Declaration, Suite, declaration_of
 
 _USAGE = "Run `harness blame ORIGINAL CHANGED --data D`, `harness blame TEST_ID` or `harness blame EARLIER TEST_ID`."
@@ -53,7 +54,7 @@ def _of_models(given: argparse.Namespace, show: Callable[[str], None]) -> analys
     if given.second is None:
         raise HarnessError("Only one model is given.", _USAGE)
     original, changed = open_model(Path(given.first)), open_model(Path(given.second))
-    if given.data is None and not any(original.path.parent.glob("test_data_set_*")):
+    if given.data is None and not holds_test_data_sets(original.path.parent):
         raise HarnessError(
             "There are no data to run the models on.", f"Give --data PATH: {DATA_HELP}. Or give a test's id."
         )

@@ -26,7 +26,7 @@ from harness.models.file import open_model
 from harness.recipes import Fp8
 from harness.recipes.fp8.formats import FORMATS
 from harness.report import results_file
-from harness.report.analyses import sweep_csv, sweep_json, sweep_text
+from harness.report.fp8 import sweep_csv, sweep_json, sweep_text
 from harness.report.results_file import Results, SweepRecord
 from harness.suite import Declaration, Suite, declaration_of
 

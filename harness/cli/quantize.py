@@ -11,6 +11,7 @@ from harness.cli.terminal import progress
 from harness.core.errors import HarnessError
 from harness.core.sizes import size_text
 from harness.core.text import counted, printable, shown
+from harness.data.test_data_sets import holds_test_data_sets
 from harness.engine import quantize as engine
 from harness.models.file import open_model
 from harness.recipes import Static
@@ -29,7 +30,7 @@ def quantize(given: argparse.Namespace) -> int:
     options = {name: getattr(given, name) for name in table_of(Static)}
     recipe = Static(**{name: value.absolute() if isinstance(value, Path) else value for name, value in options.items()})
     model = open_model(given.input_model_path)
-    if given.data is None and not any(model.path.parent.glob("test_data_set_*")):
+    if given.data is None and not holds_test_data_sets(model.path.parent):
         raise HarnessError(
             f"There are no calibration data: no test_data_set_* folder lies beside {shown(model.path)}.",
             f"Give --data PATH: {DATA_HELP}.",

@@ -12,7 +12,7 @@ from harness.cli.flags import flag
 from harness.cli.status import PASS, REGRESSION
 from harness.cli.terminal import progress
 from harness.core.errors import HarnessError
-from harness.report.analyses import tuning_json, tuning_text
+from harness.report.tuning import tuning_json, tuning_text
 
 _RETAIN = 0.99
 

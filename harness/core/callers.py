@@ -5,6 +5,7 @@ import sys
 from collections.abc import Iterator
 from pathlib import Path
 from types import FrameType
+from typing import Any
 
 _NOT_THE_USERS = (Path(os.__file__).parent, Path(__file__).parent.parent)
 
@@ -30,3 +31,9 @@ def folder_of(frame: FrameType) -> Path:
     """The folder of a frame's file, or the working folder for code that has no file."""
     file = frame.f_globals.get("__file__")
     return Path(file).absolute().parent if file else Path.cwd()
+
+
+def is_ours(kind: Any) -> bool:
+    """Whether it is a class or function of this package. A wrapper may have copied the name of one."""
+    module = str(getattr(kind, "__module__", ""))
+    return module.startswith("harness.") and getattr(sys.modules.get(module), kind.__qualname__, None) is kind

@@ -55,6 +55,13 @@ class Port:
     dtype: str
     shape: tuple[int | None, ...] | None
 
+    @property
+    def for_one_sample(self) -> tuple[int, ...] | None:
+        """Its shape, with 1 for a free batch. None if another dimension is free."""
+        if self.shape is None or None in self.shape[1:]:
+            return None
+        return tuple(1 if size is None else size for size in self.shape)
+
     def admits(self, shape: Sequence[int | None]) -> bool:
         if self.shape is None:
             return True

@@ -1,22 +1,21 @@
 """What every dataset can do: stream, split and preprocess."""
 
 import copy
-import hashlib
 from abc import ABC, abstractmethod
-from collections import Counter
 from collections.abc import Callable, Container, Generator, Iterator
 from dataclasses import replace
+from itertools import compress
 from pathlib import Path
 from typing import Any
+
+import numpy as np
 
 from harness.core import arguments
 from harness.core.callers import folder_of, users_stack
 from harness.core.errors import DeclarationError, HarnessError, blamed_on
 from harness.core.text import counted
 from harness.data.sample import Array, Sample, as_inputs
-
-# For each sample, a name that does not change when others are added, and its label.
-Catalog = list[tuple[str, Array | None]]
+from harness.data.splitting import Catalog, Positions, spread_choice
 
 
 class Dataset(ABC):
@@ -58,7 +57,7 @@ class Dataset(ABC):
         """The samples at the positions in `keep`, or all of them."""
 
     def _catalog(self, root: Path) -> Catalog:
-        return [(str(index), sample.label) for index, sample in enumerate(self._samples(root, None))]
+        return ((str(index), sample.label) for index, sample in enumerate(self._samples(root, None)))
 
 
 def stream(dataset: Dataset, root: Path) -> Generator[Sample, None, None]:
@@ -77,7 +76,7 @@ def at_most(dataset: Dataset, n: int) -> Dataset:
 
 
 def size_of(dataset: Dataset, root: Path) -> int:
-    return len(dataset._catalog(root))
+    return sum(1 for _ in dataset._catalog(root))
 
 
 def name_of(dataset: Dataset, root: Path) -> str:
@@ -131,46 +130,27 @@ class _Part(_Derived):
         self._n, self._chosen, self._worth_keeping = n, chosen, whole._worth_keeping
 
     def _catalog(self, root: Path) -> Catalog:
-        catalog = self._whole._catalog(root)
-        return [catalog[index] for index in self._positions(catalog, root)]
+        return compress(self._whole._catalog(root), self._mask(root))
 
     def _samples(self, root: Path, keep: Container[int] | None) -> Iterator[Sample]:
-        positions = self._positions(self._whole._catalog(root), root)
-        wanted = {position for index, position in enumerate(positions) if keep is None or index in keep}
-        return self._whole._samples(root, wanted)
+        mask = self._mask(root)
+        if keep is not None:
+            mask[np.flatnonzero(mask)] = [index in keep for index in range(np.count_nonzero(mask))]
+        return self._whole._samples(root, Positions(mask))
 
-    def _positions(self, catalog: Catalog, root: Path) -> list[int]:
-        if not catalog:
+    def _mask(self, root: Path) -> Array:
+        chosen = spread_choice(self._whole._catalog(root), self._n)
+        if not (size := len(chosen)):
             raise _empty(self, root)
-        if self._n > len(catalog) or (self._n == len(catalog) and not self._chosen):
-            outcome = "cannot take that many" if self._n > len(catalog) else "leaves none for the rest"
+        if self._n > size or (self._n == size and not self._chosen):
+            outcome = "cannot take that many" if self._n > size else "leaves none for the rest"
             raise HarnessError(
-                f"The dataset {self._name(root)} has {counted(len(catalog), 'sample')}, so split({self._n}) {outcome}.",
+                f"The dataset {self._name(root)} has {counted(size, 'sample')}, so split({self._n}) {outcome}.",
                 "Split off fewer samples, or give more data.",
             )
-        chosen = _spread_choice(catalog, self._n)
-        return [index for index in range(len(catalog)) if (index in chosen) == self._chosen]
+        return chosen if self._chosen else ~chosen
 
 
 class _AtMost(_Part):
-    def _positions(self, catalog: Catalog, root: Path) -> list[int]:
-        return sorted(_spread_choice(catalog, self._n))
-
-
-def _spread_choice(catalog: Catalog, n: int) -> set[int]:
-    """One sample of each class, then a second of each, and so on. A fixed hash decides all order."""
-    turns, taken = [], Counter[str]()
-    for lot, index in sorted((_lot(name), index) for index, (name, _) in enumerate(catalog)):
-        group = _class_of(catalog[index][1])
-        turns.append((taken[group], lot, index))
-        taken[group] += 1
-    return {index for _, _, index in sorted(turns)[:n]}
-
-
-def _class_of(label: Array | None) -> str:
-    return str(label.item()) if label is not None and label.size == 1 else ""
-
-
-def _lot(name: str) -> bytes:
-    # Not NumPy's random streams, which may change between its releases.
-    return hashlib.blake2b(name.encode(errors="backslashreplace"), digest_size=8).digest()
+    def _mask(self, root: Path) -> Array:
+        return spread_choice(self._whole._catalog(root), self._n)

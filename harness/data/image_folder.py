@@ -11,9 +11,10 @@ from harness.core import arguments
 from harness.core.errors import DeclarationError, HarnessError
 from harness.core.files import require_file, require_folder
 from harness.core.text import nearest, shown
-from harness.data.dataset import Catalog, Dataset
+from harness.data.dataset import Dataset
 from harness.data.images import PerChannel, Preprocessing, Size
 from harness.data.sample import Array, Sample, digest
+from harness.data.splitting import Catalog
 
 _SUFFIXES = {".jpg", ".jpeg", ".jfif", ".png", ".bmp", ".gif", ".ppm", ".pgm", ".tif", ".tiff", ".webp", ".avif"}
 

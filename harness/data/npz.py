@@ -14,8 +14,9 @@ from harness.core import arguments, limits
 from harness.core.errors import DeclarationError, HarnessError
 from harness.core.files import require_file
 from harness.core.text import counted, listed, nearest, shown
-from harness.data.dataset import Catalog, Dataset
+from harness.data.dataset import Dataset
 from harness.data.sample import Array, Sample, digest
+from harness.data.splitting import Catalog
 
 _LABELS = ("labels", "label", "y", "y_test", "targets", "target")
 
@@ -47,7 +48,7 @@ class Npz(Dataset):
     def _catalog(self, root: Path) -> Catalog:
         with self._opened(root) as (inputs, labels):
             length = next(iter(inputs.values())).length
-            return [(str(index), labels.next() if labels else None) for index in range(length)]
+            yield from ((str(index), labels.next() if labels else None) for index in range(length))
 
     def _samples(self, root: Path, keep: Container[int] | None) -> Iterator[Sample]:
         name = self._name(root)

@@ -11,6 +11,8 @@ from numpy.typing import NDArray
 from harness.core.errors import HarnessError
 
 Array = NDArray[Any]
+# Arrays by the names of their tensors, such as the inputs of one run.
+Tensors = dict[str, Array]
 # By name, by position, or one array for a model that has one input.
 Inputs = Mapping[str, Array] | tuple[Array, ...] | Array
 

@@ -5,6 +5,7 @@ from typing import NamedTuple
 
 import xxhash
 
+from harness.core.observation import Fingerprint
 from harness.data.sample import Sample, digest
 
 
@@ -15,6 +16,10 @@ class Summary(NamedTuple):
     stored: str
     fed: str
     inputs: str
+
+    @property
+    def fingerprint(self) -> Fingerprint:
+        return Fingerprint(self.stored, self.samples)
 
 
 class Tally:

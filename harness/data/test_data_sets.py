@@ -9,8 +9,11 @@ from harness.core import arguments
 from harness.core.errors import HarnessError, blamed_on
 from harness.core.files import require_file, require_folder
 from harness.core.text import shown
-from harness.data.dataset import Catalog, Dataset
+from harness.data.dataset import Dataset
 from harness.data.sample import Array, Sample, digest
+from harness.data.splitting import Catalog
+
+_FOLDERS = "test_data_set_*"
 
 
 class TestDataSets(Dataset):
@@ -39,7 +42,7 @@ class TestDataSets(Dataset):
 
     def _folders(self, root: Path) -> list[Path]:
         require_folder(root / self._path, "dataset")
-        folders = [path for path in (root / self._path).glob("test_data_set_*") if not path.is_file()]
+        folders = [path for path in (root / self._path).glob(_FOLDERS) if not path.is_file()]
         if not folders:
             raise HarnessError(
                 f"The dataset {self._name(root)} has no samples: it holds no test_data_set_* folder.",
@@ -47,6 +50,10 @@ class TestDataSets(Dataset):
             )
         # By number, so that 2 comes before 10.
         return sorted(folders, key=lambda path: re.sub(r"\d+", lambda digits: digits[0].zfill(20), path.name))
+
+
+def holds_test_data_sets(folder: Path) -> bool:
+    return any(folder.glob(_FOLDERS))
 
 
 def _tensor(path: Path) -> Array:

@@ -14,8 +14,9 @@ from harness.core import arguments
 from harness.core.errors import DeclarationError, HarnessError, blamed_on
 from harness.core.text import counted, nearest, shown
 from harness.data import table
-from harness.data.dataset import Catalog, Dataset
+from harness.data.dataset import Dataset
 from harness.data.sample import Array, Sample, digest
+from harness.data.splitting import Catalog
 from harness.data.table import Column
 from harness.data.tokenizer import Tokenizer, inputs_of
 
@@ -96,7 +97,7 @@ class Text(Dataset):
     def _catalog(self, root: Path) -> Catalog:
         if self._window:
             return super()._catalog(root)
-        return [("\0".join(texts), label) for _, texts, label in self._rows(root)]
+        return (("\0".join(texts), label) for _, texts, label in self._rows(root))
 
     def _samples(self, root: Path, keep: Container[int] | None) -> Iterator[Sample]:
         tokenizer = self._loaded(root)

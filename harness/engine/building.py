@@ -95,7 +95,7 @@ def spool_calibration(samples: Iterable[Sample], model: ModelFile, spool: Spool)
     # One sample at a time, so that averages over samples do not depend on the batch size.
     batches = feeds(tally.over(samples), model.signature.inputs, shown(model.path), batch_size=1)
     spool.write(feed.arrays for feed in batches)
-    return Fingerprint(tally.summary().stored, tally.summary().samples)
+    return tally.summary().fingerprint
 
 
 def _kill(child: "subprocess.Popen[bytes]") -> None:

@@ -16,8 +16,10 @@ from typing import Any
 import numpy as np
 import xxhash
 
+from harness.core.callers import is_ours
 from harness.models.file import ModelFile
 from harness.recipes.chain import Chain, parts_of
+from harness.recipes.options import Configured, options_key
 from harness.runtimes import OnnxRuntime, OpenVINO, Runtime
 
 # By the start of their names, since the GPU build of ONNX Runtime, for one, has a longer name.
@@ -52,17 +54,13 @@ def key(parts: Any, libraries: Iterable[str] = ()) -> str:
 def _named(thing: Any) -> list[str] | None:
     """A key that a user's class only inherits from ours says nothing about the user's code."""
     kind = thing if hasattr(thing, "__qualname__") else type(thing)
-    if _is_ours(kind):
+    if is_ours(kind):
         return [kind.__module__, kind.__qualname__, str(getattr(thing, "key", ""))]
     declarer = next((owner for owner in (thing, *type(thing).__mro__) if "key" in getattr(owner, "__dict__", ())), None)
-    if declarer is None or (isinstance(declarer, type) and _is_ours(declarer)) or thing.key is None:
+    if declarer is None or (isinstance(declarer, type) and is_ours(declarer)) or thing.key is None:
         return None
     # A subclass of one of our recipes has options too.
-    return [kind.__qualname__, repr(thing.key), repr(getattr(thing, "_options", None))]
-
-
-def _is_ours(kind: Any) -> bool:
-    return str(kind.__module__).startswith("harness.")
+    return [kind.__qualname__, repr(thing.key), options_key(thing) if isinstance(thing, Configured) else ""]
 
 
 def _settings(runtime: Runtime) -> Any:

@@ -120,7 +120,7 @@ class Workbench:
             ("run", suite.name, _role(suite), name, runtime.name), key and keys.key([key, known]), make
         )
         summary = Summary(*value)
-        return Run(folder / "outputs", Fingerprint(summary.stored, summary.samples), summary.fed)
+        return Run(folder / "outputs", summary.fingerprint, summary.fed)
 
     def remembered(self, parts: Any, compute: Callable[[Path], Any]) -> Any:
         """A JSON value that `parts` decide, from the cache if it is there. `compute` gets a scratch folder."""
@@ -181,7 +181,7 @@ class Workbench:
             shutil.rmtree(job, ignore_errors=True)
             return path.relative_to(folder).as_posix()
 
-        key = keys.of_build(recipe, original.file, calibration.fed if calibration else None)
+        key = keys.of_build(recipe, original.file, calibration.fed if calibration else None) if self._cache else None
         folder, path = self._once(("build", suite.name, name), key, make)
         title = f"the {name} model built from {original.title}"
         return Built(open_model(folder / path), title, calibration.fingerprint if calibration else None)

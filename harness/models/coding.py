@@ -6,10 +6,11 @@ import numpy as np
 
 from harness.models.codes import Array
 from harness.models.graph import Graph
+from harness.models.operands import MOVERS
 
 # The input that is the scale of a node's result. Its zero point is the next. Other QLinear operators end with the two.
 _SCALES = {"QuantizeLinear": 1, "QLinearConcat": 0, "QLinearConv": 6, "QGemm": 7}
-_MOVERS = ("MaxPool", "Reshape", "Flatten", "Squeeze", "Unsqueeze", "Transpose", "Slice", "Split", "Resize", "Pad")
+_MOVERS = MOVERS | {"Split", "Resize", "Pad"}
 
 
 @dataclass(frozen=True)

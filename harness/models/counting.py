@@ -42,7 +42,7 @@ class Count:
         )
 
 
-class Counter:
+class WeightCounter:
     """Counts one weight. Its tiles may be counted in any order, and on any thread."""
 
     def __init__(self, weight: Weight) -> None:

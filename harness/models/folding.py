@@ -6,17 +6,16 @@ The rule is our own, so that the figure is the same for every runtime and versio
 from collections.abc import Iterator
 
 from harness.models.graph import Graph, Node
+from harness.models.operands import MOVERS, SHAPE_READERS
 
 _FAKE = frozenset({"FakeQuantize", "FakeConvert"})
 _QUANTIZE = _FAKE | {"QuantizeLinear"}
 _DEQUANTIZE = _FAKE | {"DequantizeLinear"}
-_SHAPE_READERS = frozenset({"Shape", "ShapeOf", "Size"})
 # What a quantized kernel applies to its result before it writes it: a bias, an activation function.
 _EPILOGUES = frozenset({"Add", "Relu", "Clip", "Clamp", "PRelu", "PReLU"})
 # These have integer kernels that write floats.
 _PRODUCTS = frozenset({"MatMul", "Gemm"})
-# These only pick or move the elements of their first input, which they can do to codes as well.
-_MOVERS = frozenset({"MaxPool", "Reshape", "Flatten", "Squeeze", "Unsqueeze", "Transpose", "Slice", "StridedSlice"})
+_MOVERS = MOVERS | {"StridedSlice"}
 
 
 class Folding:
@@ -29,7 +28,7 @@ class Folding:
         # For each float tensor whose values are all dequantized codes: the node that dequantized them.
         self._coded: dict[str, Node] = {}
         for node in steps:
-            if node.op in _SHAPE_READERS or (node.reads and self._fixed.issuperset(node.reads)):
+            if node.op in SHAPE_READERS or (node.reads and self._fixed.issuperset(node.reads)):
                 self._fixed.update(node.outputs)
             if node.op in _DEQUANTIZE:
                 self._coded[node.outputs[0]] = node
@@ -39,7 +38,7 @@ class Folding:
         self._chains = {node: chain for node in steps if (chain := self._chain(node))}
         self._absorbed = {follower for chain in self._chains.values() for follower in chain}
         self._on_codes = {*self._chains, *filter(self._is_integer_product, steps)}
-        self._on_codes |= {node for node in steps if node.op in _SHAPE_READERS}
+        self._on_codes |= {node for node in steps if node.op in SHAPE_READERS}
         for node in reversed(steps):
             if node.op in _MOVERS and node.inputs[0] in self._coded and self._stays_coded(node.outputs[0]):
                 self._on_codes.add(node)
@@ -84,7 +83,7 @@ class Folding:
         chain: list[Node] = []
         result = node.outputs[0]
         while result not in self._graph.outputs:
-            after = [user for user in self._graph.consumers[result] if user.op not in _SHAPE_READERS]
+            after = [user for user in self._graph.consumers[result] if user.op not in SHAPE_READERS]
             if not all(self._fixed.issuperset(set(follower.reads) - {result}) for follower in after):
                 break
             if after and all(follower.op in _QUANTIZE for follower in after):

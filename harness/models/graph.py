@@ -86,6 +86,15 @@ class Graph:
         return consumers
 
     @cached_property
+    def inner_nodes(self) -> tuple[Node, ...]:
+        """Those of its nodes' bodies, at any depth."""
+        return tuple(inner for node in self.nodes for body in node.bodies for inner in body.all_nodes)
+
+    @property
+    def all_nodes(self) -> tuple[Node, ...]:
+        return self.nodes + self.inner_nodes
+
+    @cached_property
     def captured(self) -> tuple[str, ...]:
         own = {*self.inputs, *self.constants, *self.producers}
         used = [*(name for node in self.steps for name in node.reads), *self.outputs]

@@ -85,9 +85,9 @@ def _beside(model: Path, location: str) -> Path | None:
 def constant(name: str, tensor: TensorProto | onnx.SparseTensorProto, model: Path) -> Constant:
     element_type = tensor.data_type if isinstance(tensor, TensorProto) else tensor.values.data_type
     stored = TensorType(dtype_of(element_type), tuple(tensor.dims))
-    problem = f"The {stored.dtype} tensor {name!r} of {shown(model)} cannot be decoded"
 
     def read() -> Array:
+        problem = f"The {stored.dtype} tensor {name!r} of {shown(model)} cannot be decoded"
         with blamed_on(problem, "Export the model again."):
             return _dense(tensor, model) if isinstance(tensor, TensorProto) else _sparse(tensor, model)
 

@@ -14,6 +14,11 @@ class Operand(NamedTuple):
 
 QUANTIZERS = frozenset({"FakeQuantize", "FakeConvert", "QuantizeLinear", "DequantizeLinear"})
 
+SHAPE_READERS = frozenset({"Shape", "ShapeOf", "Size"})
+RESHAPES = frozenset({"Reshape", "Flatten", "Squeeze", "Unsqueeze"})
+# These only pick or move the elements of their first input, which they can do to codes as well.
+MOVERS = RESHAPES | {"MaxPool", "Transpose", "Slice"}
+
 _FIRST, _SECOND, _THIRD = Operand(0), Operand(1), Operand(2)
 
 WEIGHT_OPERANDS: dict[str, tuple[Operand, ...]] = {

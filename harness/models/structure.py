@@ -6,7 +6,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from harness.models.codes import Array
-from harness.models.counting import Counter
+from harness.models.counting import WeightCounter
 from harness.models.orientation import Axis
 
 
@@ -21,7 +21,7 @@ class Structure:
     two_four_ratio: float | None
 
 
-def structure(counter: Counter, channels: Axis | None, inputs: Sequence[Axis]) -> Structure:
+def structure(counter: WeightCounter, channels: Axis | None, inputs: Sequence[Axis]) -> Structure:
     """`inputs` are the axes along which tools lay the 2:4 pattern. The one that comes closest counts."""
     alive = np.zeros(channels.size if channels else 0, bool)
     by_channel = _Blocks(channels.stride if channels else 1)

@@ -11,7 +11,7 @@ from harness.core.cores import cores
 from harness.core.observation import Histogram
 from harness.models import layers
 from harness.models.codes import Tile, UndecodableError
-from harness.models.counting import Count, Counter, moments
+from harness.models.counting import Count, WeightCounter, moments
 from harness.models.graph import Graph
 from harness.models.layers import Layer
 from harness.models.orientation import axes_of
@@ -70,7 +70,7 @@ def _start(
         figures = LayerFigures(layer, error.args[0], layer.source.type.shape if layer.source else (), None)
         return lambda: figures
     counted.update(codes.origin for codes in (weight.codes, *weight.scales))
-    counter = Counter(weight)
+    counter = WeightCounter(weight)
     tiles, threads = counter.tiles(), cores()
     # A job for each core at most, so that a weight of many small tiles makes no more work of its own.
     jobs = [pool.submit(_count, counter, tiles[first::threads]) for first in range(min(threads, len(tiles)))]
@@ -78,7 +78,7 @@ def _start(
     return lambda: _finish(layer, weight, jobs, zeros)
 
 
-def _count(counter: Counter, tiles: list[Tile]) -> Count:
+def _count(counter: WeightCounter, tiles: list[Tile]) -> Count:
     return sum(map(counter.count, tiles), Count())
 
 

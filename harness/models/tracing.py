@@ -11,14 +11,13 @@ from harness.core.tensors import BITS, is_integer
 from harness.models import quantized
 from harness.models.codes import Array, Codes, from_array
 from harness.models.graph import Constant, Graph, Node
-from harness.models.operands import QUANTIZERS
+from harness.models.operands import QUANTIZERS, RESHAPES
 from harness.models.weight import Move, Spread, Weight
 
 _CASTS = frozenset({"Identity", "Cast", "Convert"})
-_RESHAPES = frozenset({"Reshape", "Flatten", "Squeeze", "Unsqueeze"})
 _SUBTRACT, _MULTIPLY = frozenset({"Subtract", "Sub"}), frozenset({"Multiply", "Mul"})
 # These move elements about, or widen them, which changes no statistic.
-_CARRIERS = _CASTS | _RESHAPES | {"Transpose"}
+_CARRIERS = _CASTS | RESHAPES | {"Transpose"}
 
 
 class Tracer:
@@ -87,7 +86,7 @@ class Tracer:
         node, holder = next(self.chain(name), (self.producers[name], ""))
         if node.shape is not None:
             return node.shape
-        if holder and node.op not in _RESHAPES | {"Transpose"}:
+        if holder and node.op not in RESHAPES | {"Transpose"}:
             return self.shape(holder)
         if not holder:
             return self.value(name).shape

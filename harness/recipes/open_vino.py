@@ -8,7 +8,7 @@ from harness.core.errors import DeclarationError, HarnessError, blamed_on
 from harness.core.extras import extra
 from harness.recipes.calibration import usable_samples
 from harness.recipes.options import Configured, Option, chosen, names, number, one_of, switch
-from harness.recipes.proof import all_nodes, did_nothing, proven, quantization, require_real_names
+from harness.recipes.proof import did_nothing, proven, quantization, require_real_names
 from harness.recipes.protocol import Calibration
 
 _EXCLUSIONS = {"nodes_to_exclude": names(), "op_types_to_exclude": names()}
@@ -36,7 +36,7 @@ class _NncfRecipe(Configured):
         # A converted layer with a bias leaves its name to the node that adds the bias.
         excluded = {name + part for name in self._options["nodes_to_exclude"] for part in ("", "/WithoutBiases")}
         ignored = nncf.IgnoredScope(
-            sorted(excluded & {node.name for node in all_nodes(before)}), types=self._options["op_types_to_exclude"]
+            sorted(excluded & {node.name for node in before.all_nodes}), types=self._options["op_types_to_exclude"]
         )
         network = ov.Core().read_model(source)
         with blamed_on(f"NNCF could not compress the model as {self!r}", "Change the recipe's options."):

@@ -89,8 +89,7 @@ class Configured:
 
     @property
     def key(self) -> str:
-        chosen_keys = (f"{name}={getattr(value, 'key', None) or repr(value)}" for name, value in chosen(self).items())
-        return f"{type(self).__name__}({', '.join(chosen_keys)})"
+        return f"{type(self).__name__}({options_key(self)})"
 
     def _require_agreement(self) -> None:
         """Refuse options that are each valid, but not together."""
@@ -103,6 +102,11 @@ def table_of(recipe: type[Configured]) -> Mapping[str, Option]:
 def chosen(recipe: Configured) -> dict[str, Any]:
     """The options that are not at their defaults."""
     return {name: value for name, value in recipe._options.items() if value != recipe._table[name].default}
+
+
+def options_key(recipe: Configured) -> str:
+    """An option that names a file counts by its content."""
+    return ", ".join(f"{name}={getattr(value, 'key', None) or repr(value)}" for name, value in chosen(recipe).items())
 
 
 def options_of(recipe: Configured) -> Mapping[str, Any]:

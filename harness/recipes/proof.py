@@ -1,6 +1,6 @@
 """What every recipe of ours makes sure of: that the names it was given are real, and that its result runs."""
 
-from collections.abc import Iterator, Mapping
+from collections.abc import Mapping
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
@@ -11,20 +11,13 @@ from harness.recipes.protocol import Calibration
 from harness.runtimes import OnnxRuntime, OpenVINO
 
 if TYPE_CHECKING:
-    from harness.models.graph import Graph, Node
-
-
-def all_nodes(graph: "Graph") -> Iterator["Node"]:
-    for node in graph.nodes:
-        yield node
-        for body in node.bodies:
-            yield from all_nodes(body)
+    from harness.models.graph import Graph
 
 
 def require_real_names(options: Mapping[str, Any], graph: "Graph", of_onnx: bool = True) -> None:
     from onnx.defs import get_all_schemas
 
-    nodes = list(all_nodes(graph))
+    nodes = graph.all_nodes
     # One list of op types may serve many models, so a real operator that this one lacks is no mistake.
     operators = [schema.name for schema in get_all_schemas()] if of_onnx else []
     kinds = {
@@ -40,10 +33,10 @@ def require_real_names(options: Mapping[str, Any], graph: "Graph", of_onnx: bool
 
 def quantization(graph: "Graph") -> int:
     """A count that grows with whatever is quantized: the narrow constants, zero points among them."""
-    graphs = [graph, *(body for node in all_nodes(graph) for body in node.bodies)]
+    graphs = [graph, *(body for node in graph.all_nodes for body in node.bodies)]
     dtypes = [constant.type.dtype for inner in graphs for constant in inner.constants.values()]
     narrow = sum(is_integer(dtype) and BITS[dtype] <= 16 for dtype in dtypes)
-    return narrow + sum("Quantize" in node.op for node in all_nodes(graph))
+    return narrow + sum("Quantize" in node.op for node in graph.all_nodes)
 
 
 def did_nothing(recipe: object, verb: str = "quantized") -> HarnessError:

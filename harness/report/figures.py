@@ -50,6 +50,10 @@ def value(figure: str, number: Any, digits: int = 4) -> str:
     return figure_text(figure, number, digits)
 
 
+def db_text(ratio: float | None) -> str:
+    return _ABSENT if ratio is None else f"{ratio:.1f}"
+
+
 def worst_first(shifts: Sequence[Shift]) -> list[Shift]:
     """The figures of one layer stay together, and the layer that is furthest past its tolerance leads."""
     worst: dict[str, tuple[int, float]] = {}

@@ -142,14 +142,14 @@ def read(paths: Sequence[Path]) -> Results:
 def _files(path: Path) -> Iterable[Path]:
     if path.is_file() or path.suffix.lower() == ".json":
         return [path]
-    if not (found := [file for file in sorted(path.rglob("*.json")) if file.is_file() and _is_ours(file)]):
+    if not (found := [file for file in sorted(path.rglob("*.json")) if file.is_file() and _is_results_file(file)]):
         raise HarnessError(
             f"There is no results file in {shown(path)}.", "Run `harness check` first, or name the file."
         )
     return found
 
 
-def _is_ours(path: Path) -> bool:
+def _is_results_file(path: Path) -> bool:
     with path.open("rb") as file:
         return path.name.startswith("gate") or _KIND.encode() in file.read(200).replace(b"\0", b"")
 

@@ -10,7 +10,8 @@ from harness.core.errors import DeclarationError, HarnessError
 from harness.core.text import nearest
 from harness.runtimes.protocol import Session
 
-_FATAL_ONLY = 4
+# A level of its log. What goes wrong is raised too.
+FATAL_ONLY = 4
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -51,7 +52,7 @@ class OnnxRuntime:
         import onnxruntime as ort
 
         options = ort.SessionOptions()
-        options.log_severity_level = _FATAL_ONLY
+        options.log_severity_level = FATAL_ONLY
         options.intra_op_num_threads = self.threads or cores.share() or 0
         if not optimize:
             options.graph_optimization_level = ort.GraphOptimizationLevel.ORT_DISABLE_ALL

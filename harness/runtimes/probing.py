@@ -10,8 +10,8 @@ from numpy.typing import NDArray
 
 from harness.core.tensors import FROM_NUMPY
 from harness.models.graph import TensorType
+from harness.runtimes.onnx_runtime import FATAL_ONLY
 
-_FATAL_ONLY = 4
 # ONNX Runtime hands these over to NumPy wrongly, or not at all.
 _NOT_FOR_NUMPY = re.compile(r"tensor\((bfloat16|float[468]e.*|u?int[24])\)")
 
@@ -50,7 +50,7 @@ def _session(path: Path, profile: bool) -> Any:
     import onnxruntime as ort
 
     options = ort.SessionOptions()
-    options.log_severity_level = _FATAL_ONLY
+    options.log_severity_level = FATAL_ONLY
     options.graph_optimization_level = ort.GraphOptimizationLevel.ORT_DISABLE_ALL
     options.enable_profiling, options.profile_file_prefix = profile, str(path.with_suffix(""))
     return ort.InferenceSession(path, options, providers=["CPUExecutionProvider"])

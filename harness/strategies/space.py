@@ -85,12 +85,12 @@ class Space:
 
 
 def _shape_of(port: Port) -> tuple[int, ...]:
-    if port.shape is None or None in port.shape[1:]:
+    if port.for_one_sample is None:
         raise HarnessError(
             f"The input {port.name!r} has free dimensions, and there are no data to show them.",
             f"Give data, or shapes={{{port.name!r}: (...)}}.",
         )
-    return tuple(1 if size is None else size for size in port.shape)
+    return port.for_one_sample
 
 
 def _range_of(port: Port) -> tuple[float, float]:

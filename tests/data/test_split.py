@@ -34,6 +34,17 @@ def test_the_choice_is_fixed_by_a_hash():
     assert indices(numbered([0] * 50).split(5)[0]) == sorted(lots[:5])
 
 
+@given(st.lists(st.integers(0, 3), min_size=2, max_size=30), st.data())
+def test_the_classes_take_turns_in_the_order_of_the_hash(labels, draw):
+    n = draw.draw(st.integers(1, len(labels) - 1))
+    left = sorted(range(len(labels)), key=lambda index: hashlib.blake2b(str(index).encode(), digest_size=8).digest())
+    order = []
+    while left:
+        order += [index for at, index in enumerate(left) if labels[index] not in {labels[i] for i in left[:at]}]
+        left = [index for index in left if index not in order]
+    assert indices(numbered(labels).split(n)[0]) == sorted(order[:n])
+
+
 def test_a_part_can_be_split_again():
     _, rest = numbered(range(20)).split(5)
     first, second = map(indices, rest.split(6))

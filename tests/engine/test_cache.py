@@ -1,3 +1,5 @@
+import functools
+import json
 import os
 import subprocess
 import sys
@@ -191,6 +193,27 @@ def test_changing_any_input_changes_the_key(tmp_path_factory, name, choice, draw
         assert first[0] != second[0]
     else:
         assert first[1] != second[1]
+
+
+def test_a_keyed_subclass_is_keyed_by_the_content_of_its_overrides(tmp_path):
+    class Mine(recipes.Static):
+        key = "1"
+
+    def key_with(highest):
+        (path := tmp_path / "overrides.json").write_text(json.dumps({"image": [{"rmin": 0, "rmax": highest}]}))
+        return keys.of_build(Mine(tensor_quant_overrides=path), open_model(models.DIGITS), "")
+
+    assert key_with(1) == key_with(1) != key_with(2)
+
+
+def test_a_wrapper_does_not_pass_for_the_function_of_ours_that_it_wraps():
+    @functools.wraps(postprocess.mean_pooling)
+    def doubled(outputs, inputs):
+        return 2 * postprocess.mean_pooling(outputs, inputs)["embedding"]
+
+    model, runtime = open_model(models.DIGITS), runtimes.OnnxRuntime()
+    assert keys.of_running(model, runtime, None, postprocess.mean_pooling) is not None
+    assert keys.of_running(model, runtime, None, doubled) is None
 
 
 def test_what_has_no_key():

@@ -10,6 +10,7 @@ from harness.core.text import shown
 from harness.data.images import IMAGENET_MEAN, IMAGENET_STD, image_options
 from harness.data.npz import guessed_arrays
 from harness.data.table import is_plain
+from harness.data.test_data_sets import holds_test_data_sets
 
 _FREE_SIZE = 128
 
@@ -40,7 +41,7 @@ def with_data(draft: Starter, path: Path, columns: TextColumns) -> bool:
     if path.suffix.lower() == ".npz":
         inputs, labels = guessed_arrays(path, [port.name for port in ports])
         kind, options = "Npz", {"inputs": inputs} | ({"labels": labels} if labels else {})
-    elif path.is_dir() and any(path.glob("test_data_set_*")):
+    elif path.is_dir() and holds_test_data_sets(path):
         kind = "TestDataSets"
     elif path.is_dir():
         if len(ports) != 1 or (found := image_options(ports[0].shape)) is None:

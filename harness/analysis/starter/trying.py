@@ -11,6 +11,7 @@ from harness.analysis.starter.source import Starter
 from harness.core.errors import HarnessError
 from harness.core.names import ORIGINAL
 from harness.data.dataset import at_most, size_of
+from harness.data.test_data_sets import holds_test_data_sets
 from harness.engine.subject import observe
 from harness.engine.workbench import Workbench
 from harness.models.file import ModelFile
@@ -29,7 +30,7 @@ def starter(
     model: ModelFile, data: Path | None, columns: TextColumns, target: Path, progress: Callable[[str], None]
 ) -> Starter:
     draft = Starter(target, model, checks={"weights": "checks.Weights()", "memory": "checks.Memory()"})
-    if data is None and any(model.path.parent.glob("test_data_set_*")):
+    if data is None and holds_test_data_sets(model.path.parent):
         data = model.path.parent
     if data is None:
         without_data(draft)

@@ -15,7 +15,6 @@ from harness.models.graph import Graph, Node
 from harness.models.onnx_draft import FLOATS, Draft
 from harness.models.tracing import Tracer
 from harness.recipes.fp8.formats import Rounding
-from harness.recipes.proof import all_nodes
 
 # Cast takes FP8 from this opset on.
 OPSET = 19
@@ -31,7 +30,7 @@ _FLOAT32_MANTISSA = 23
 def layers_of(graph: Graph) -> list[Node]:
     """In the order of the file. A model that cannot be emulated rightly is refused."""
     outer, static = set(graph.steps), graph.static()
-    if inner := [node.name for node in all_nodes(graph) if node.op in _LAYERS and node not in graph.nodes]:
+    if inner := [node.name for node in graph.inner_nodes if node.op in _LAYERS]:
         raise HarnessError(
             f"FP8 cannot be emulated inside an If, Loop or Scan, where the model has {listed(inner)}.",
             "Export the body as a model of its own.",

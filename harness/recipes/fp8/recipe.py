@@ -5,7 +5,6 @@ from numbers import Integral
 from pathlib import Path
 from typing import Any, ClassVar
 
-from harness.core import arguments
 from harness.core.errors import DeclarationError, HarnessError
 from harness.core.text import nearest
 from harness.data.sample import Array
@@ -44,7 +43,7 @@ def _skip(name: str, value: Any) -> str | list[str]:
     if isinstance(value, list | tuple | set | frozenset) and all(isinstance(entry, str) for entry in value):
         return sorted(value) if isinstance(value, set | frozenset) else list(dict.fromkeys(value))
     if isinstance(value, str) and value in _ENDS:
-        return arguments.choice(name, value, _ENDS)
+        return value
     raise DeclarationError(f"{name} is {value!r}.", 'Give "first", "last", "both", or a list of names, perhaps empty.')
 
 

@@ -11,9 +11,10 @@ from onnx import numpy_helper
 
 from harness.data.masks import HIGHEST_MASK
 from harness.models.graph import Graph, Node
+from harness.models.operands import RESHAPES
 
 _OF_EVERY_INPUT = frozenset({"Add", "Sub", "Mul", "Div", "Max", "Min", "Sum", "Concat"})
-_RESHAPES = frozenset({"Reshape", "Flatten", "Squeeze", "Unsqueeze", "Transpose", "Expand", "Tile", "Slice", "Gather"})
+_RESHAPES = RESHAPES | {"Transpose", "Expand", "Tile", "Slice", "Gather"}
 # The places of the inputs whose values can reach the output, unlike shapes, indices and conditions.
 _OF_SOME_INPUTS = {"Where": (1, 2), "Pad": (0, 2), "ScatterND": (0, 2), "ConstantOfShape": ()}
 _CARRIERS = _OF_EVERY_INPUT | _RESHAPES | {*_OF_SOME_INPUTS, "Neg", "Cast", "CastLike", "Identity", "Trilu"}

@@ -2,6 +2,7 @@
 
 import logging
 from collections.abc import Mapping
+from contextlib import suppress
 from pathlib import Path
 from typing import Any
 
@@ -21,10 +22,9 @@ from harness.models.graph import Graph, Node
 from harness.models.onnx_draft import FLOATS, Draft
 from harness.recipes.calibration import usable_samples
 from harness.recipes.probe import Probe
-from harness.recipes.proof import all_nodes
 from harness.recipes.protocol import Calibration
 from harness.recipes.quantizer import bits_of, quant_type
-from harness.recipes.static import fp8_scales, overriding, repairs
+from harness.recipes.static import fp8_scales, indexing, overriding, repairs
 from harness.recipes.static.masks import mask_nodes
 from harness.recipes.static.ranges import Range, calibrated
 from harness.recipes.static.smoothing import smooth
@@ -91,7 +91,7 @@ def _excluded(graph: Graph, options: Options) -> set[str]:
 
 def _require_support(graph: Graph, options: Options) -> None:
     """The library ignores these options where it cannot do as they ask."""
-    inner = [node.name for node in all_nodes(graph) if node.op in _LAYERS and node not in graph.nodes]
+    inner = [node.name for node in graph.inner_nodes if node.op in _LAYERS]
     if inner and options["enable_subgraph"]:
         raise HarnessError(
             f"Static quantization cannot calibrate inside an If, Loop or Scan, where the model has {listed(inner)}.",
@@ -126,6 +126,16 @@ def _float_tensors(model: Path, wanted: set[str], settings: Any, options: Option
 
 
 def _quantized(
+    model: Path, wanted: set[str], ranges: Mapping[str, Range | None], options: Options, extra: Options
+) -> Draft:
+    if options["quant_format"] == "qdq":
+        # A later release may not work with the index. If the fault is the model's, it shows again without.
+        with suppress(Exception), indexing.indexed():
+            return _by_the_library(model, wanted, ranges, options, extra)
+    return _by_the_library(model, wanted, ranges, options, extra)
+
+
+def _by_the_library(
     model: Path, wanted: set[str], ranges: Mapping[str, Range | None], options: Options, extra: Options
 ) -> Draft:
     draft, overrides = Draft(model), options["tensor_quant_overrides"]

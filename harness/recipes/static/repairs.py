@@ -9,9 +9,10 @@ from onnx import NodeProto, TensorProto, numpy_helper
 
 from harness.models.graph import Graph, Node
 from harness.models.onnx_draft import Draft, reads_of
+from harness.models.operands import MOVERS
 
 # The optimizer moves Quantize and Dequantize nodes across these.
-_MOVERS = frozenset({"Identity", "MaxPool", "Reshape", "Flatten", "Transpose", "Squeeze", "Unsqueeze", "Slice"})
+_MOVERS = MOVERS | {"Identity"}
 # It quantizes their float weights as it loads the model.
 _WEIGHTED = frozenset({"Conv", "ConvTranspose", "Gemm"})
 _FLOAT8 = TensorProto.FLOAT8E4M3FN
