@@ -20,7 +20,7 @@ from harness import Suite, data, recipes
 
 calibration, evaluation = data.Npz("data.npz", labels="labels").split(10)
 copies = {{f"copy{{n}}": recipes.Prebuilt("model.onnx") for n in range({copies})}}
-named = {{"int8": recipes.Static(), **copies}}
+named = {{"int8": recipes.{recipe}(), **copies}}
 Suite("net", "model.onnx", calibration=calibration, evaluation=evaluation, recipes=named)
 """
 # The libraries are loaded before the clock starts, or they would hide how the rest grows.
@@ -32,26 +32,26 @@ assert main(["refresh", "-qq", "--harness-no-cache"]) == 0
 print(time.perf_counter() - start, open("/proc/self/status").read().partition("VmHWM:")[2].split()[0])
 """
 SMALL = {"samples": 50, "layers": 3, "cases": 8}
-LARGE = {"samples": 10_000, "layers": 200, "cases": 100}
+GROWN = [("samples", 10_000, "Static"), ("layers", 200, "Static"), ("cases", 100, "Static"), ("layers", 200, "Dynamic")]
 
 
-def measured(samples: int, layers: int, cases: int) -> tuple[float, float]:
+def measured(samples: int, layers: int, cases: int, recipe: str) -> tuple[float, float]:
     random = np.random.default_rng(0)
     nodes = [models.node("MatMul", f"t{n} w{n}", f"t{n + 1}", f"layer{n}") for n in range(layers)]
     weights = {f"w{n}": np.linalg.qr(random.normal(size=(64, 64)))[0].astype("f4") for n in range(layers)}
     with tempfile.TemporaryDirectory() as folder:
         models.save(Path(folder, "model.onnx"), nodes, {"t0": ["n", 64]}, {f"t{layers}": ["n", 64]}, weights)
         np.savez(Path(folder, "data.npz"), t0=random.normal(size=(samples, 64)), labels=np.arange(samples) % 64)
-        Path(folder, "test_net.py").write_text(SUITE.format(copies=cases // 4 - 2))
+        Path(folder, "test_net.py").write_text(SUITE.format(copies=cases // 4 - 2, recipe=recipe))
         seconds, kibibytes = subprocess.check_output([sys.executable, "-c", COMMAND], cwd=folder).split()[-2:]
     return float(seconds), int(kibibytes) / 1024
 
 
 def main() -> int:
     status = 0
-    for name, count in LARGE.items():
-        (short, less), (long, more) = (measured(**{**SMALL, name: n}) for n in (count, 10 * count))
-        text = f"{count:,} → {10 * count:,} {name}: {short:.1f} → {long:.1f} s, {less:.0f} → {more:.0f} MiB"
+    for name, count, recipe in GROWN:
+        (short, less), (long, more) = (measured(**{**SMALL, name: n}, recipe=recipe) for n in (count, 10 * count))
+        text = f"{recipe}, {count:,} → {10 * count:,} {name}: {short:.1f} → {long:.1f} s, {less:.0f} → {more:.0f} MiB"
         status |= verdict({text: long <= 11 * short and more <= 10 * less})
     return status
 

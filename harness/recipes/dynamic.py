@@ -1,6 +1,7 @@
 """Dynamic quantization with ONNX Runtime."""
 
 from collections.abc import Mapping
+from functools import partial
 from pathlib import Path
 from typing import ClassVar
 
@@ -28,6 +29,7 @@ class Dynamic(Quantizer):
         from onnxruntime.quantization import quantize_dynamic
 
         from harness.models import onnx_draft, onnx_format
+        from harness.recipes.indexing import with_indexes
 
         options = self._options
         # It turns each Gemm into a MatMul with a longer name before it looks at these lists.
@@ -36,7 +38,8 @@ class Dynamic(Quantizer):
             for option in ("nodes_to_quantize", "nodes_to_exclude")
         }
         op_types = options["op_types_to_quantize"]
-        quantize_dynamic(
+        quantize = partial(
+            quantize_dynamic,
             model,
             result,
             op_types_to_quantize=[*op_types, "MatMul"] if "Gemm" in op_types else op_types,
@@ -47,3 +50,4 @@ class Dynamic(Quantizer):
             extra_options=self._extra_options(),
             **nodes,
         )
+        with_indexes(quantize)

@@ -9,7 +9,7 @@ from harness.recipes.protocol import Calibration
 from harness.recipes.quantizer import NODE_OPTIONS, Quantizer
 
 if TYPE_CHECKING:
-    from onnx import NodeProto
+    from onnx import NodeProto, TensorProto
 
     from harness.models.onnx_draft import Draft
 
@@ -41,7 +41,7 @@ class WeightOnly(Quantizer):
         stored = draft.stored()
         for node in products:
             if node.op_type == "Gemm" and node.input[1] in stored:
-                _as_matmul(draft, node)
+                _as_matmul(draft, node, stored[node.input[1]])
         MatMulNBitsQuantizer(
             draft.model,
             bits=options["bits"],
@@ -54,13 +54,13 @@ class WeightOnly(Quantizer):
         draft.save(result)
 
 
-def _as_matmul(draft: "Draft", gemm: "NodeProto") -> None:
+def _as_matmul(draft: "Draft", gemm: "NodeProto", stored: "TensorProto") -> None:
     """The library passes over Gemm nodes. The MatMul keeps the node's name."""
     from onnx import helper, numpy_helper
 
     from harness.models.onnx_draft import attribute
 
-    weight = numpy_helper.to_array(draft.stored()[gemm.input[1]])
+    weight = numpy_helper.to_array(stored)
     weight = (weight.T if attribute(gemm, "transB") else weight) * weight.dtype.type(attribute(gemm, "alpha", 1))
     left = draft.node("Transpose", [gemm.input[0]], f"{gemm.name}_a") if attribute(gemm, "transA") else gemm.input[0]
     product = gemm.output[0]

@@ -1,6 +1,5 @@
 """The result of `harness blame`, as text."""
 
-
 from harness.analysis.blame import Blame
 from harness.core.text import counted
 from harness.report.figures import db_text

@@ -2,7 +2,7 @@
 
 import logging
 from collections.abc import Mapping
-from contextlib import suppress
+from functools import partial
 from pathlib import Path
 from typing import Any
 
@@ -21,10 +21,11 @@ from harness.models import onnx_format
 from harness.models.graph import Graph, Node
 from harness.models.onnx_draft import FLOATS, Draft
 from harness.recipes.calibration import usable_samples
+from harness.recipes.indexing import with_indexes
 from harness.recipes.probe import Probe
 from harness.recipes.protocol import Calibration
 from harness.recipes.quantizer import bits_of, quant_type
-from harness.recipes.static import fp8_scales, indexing, overriding, repairs
+from harness.recipes.static import fp8_scales, overriding, repairs
 from harness.recipes.static.masks import mask_nodes
 from harness.recipes.static.ranges import Range, calibrated
 from harness.recipes.static.smoothing import smooth
@@ -56,12 +57,12 @@ def quantize(model: Path, result: Path, calibration: Calibration, options: Optio
     clamps, qdq = list(repairs.clamps(graph)), options["quant_format"] == "qdq"
     # OpenVINO does not clip 16-bit types at the ends of their range.
     extra["QDQKeepRemovableActivations"] |= bits_of(options["activation_type"]) == 16
-    draft = _quantized(model, wanted, ranges, options, extra)
+    draft = with_indexes(partial(_quantized, model, wanted, ranges, options, extra))
     if lost := repairs.lost(clamps, draft, qdq):
         _notes.info("Kept Relu and Clip nodes, since their ranges would not clip in their place.")
         del draft
         keep = {**extra, "QDQKeepRemovableActivations": True}
-        draft = _quantized(model, wanted if qdq else wanted - lost, ranges, options, keep)
+        draft = with_indexes(partial(_quantized, model, wanted if qdq else wanted - lost, ranges, options, keep))
     overriding.require_effect(settings, draft)
     if qdq:
         fp8_scales.rescale(draft, graph, ranges, settings)
@@ -126,16 +127,6 @@ def _float_tensors(model: Path, wanted: set[str], settings: Any, options: Option
 
 
 def _quantized(
-    model: Path, wanted: set[str], ranges: Mapping[str, Range | None], options: Options, extra: Options
-) -> Draft:
-    if options["quant_format"] == "qdq":
-        # A later release may not work with the index. If the fault is the model's, it shows again without.
-        with suppress(Exception), indexing.indexed():
-            return _by_the_library(model, wanted, ranges, options, extra)
-    return _by_the_library(model, wanted, ranges, options, extra)
-
-
-def _by_the_library(
     model: Path, wanted: set[str], ranges: Mapping[str, Range | None], options: Options, extra: Options
 ) -> Draft:
     draft, overrides = Draft(model), options["tensor_quant_overrides"]
