@@ -157,6 +157,8 @@ class Text(Dataset):
 
     def _label_of(self, cell: Any, origin: str) -> Array:
         word = str(cell).strip()
+        if cell is None or not word:
+            raise HarnessError(f"In {origin}, the column {self._label!r} holds no label.", "Mend or remove that row.")
         if self._classes:
             folded = [name.casefold() for name in self._classes]
             if word.casefold() not in folded:

@@ -39,6 +39,8 @@ class OpenVINO:
     def load(self, path: Path) -> Session:
         import openvino as ov
 
+        from harness.runtimes import fake_quantize
+
         settings: dict[str, Any] = {}
         if self.portable:
             settings |= _PORTABLE if self.device == "CPU" else {"INFERENCE_PRECISION_HINT": "f32"}
@@ -47,8 +49,8 @@ class OpenVINO:
         core = ov.Core()
         model = _read(core, path)
         if "LP_TRANSFORMS_MODE" in settings:
-            _widen_fake_quantized(model)
-            settings |= {"SNIPPETS_MODE": "DISABLE"} if _has_float_dense_layers(model) else {}
+            fake_quantize.spell_out(model)
+            settings |= {"SNIPPETS_MODE": "DISABLE"} if _has_dense_layers(model) else {}
         compiled = core.compile_model(model, self.device, settings)
         request = compiled.create_infer_request()
         places = {
@@ -80,39 +82,9 @@ def _read(core: Any, path: Path) -> Any:
         return core.read_model(content)
 
 
-def _has_float_dense_layers(model: Any) -> bool:
-    """In f32 with AVX-512, fusing them crashes the process for some batches and numbers of threads.
-
-    A quantized model keeps the fusing, since without it some of its tensors come out differently.
-    """
-    kinds = [node.get_type_name() for node in model.get_ops()]
-    return kinds.count("MatMul") > 1 and "FakeQuantize" not in kinds
-
-
-def _widen_fake_quantized(model: Any) -> None:
-    """Make a graph whose FakeQuantize nodes are f16 into one of f32, which is what it is computed in.
-
-    Without its int8 kernels, OpenVINO can fuse a per-channel Multiply into such a node wrongly, and ruin the outputs.
-    """
-    import openvino as ov
-    import openvino.opset13 as ops
-
-    def is_half(port: Any) -> bool:
-        return bool(port.get_element_type() == ov.Type.f16)
-
-    nodes = model.get_ordered_ops()
-    if not any(node.get_type_name() == "FakeQuantize" and is_half(node.output(0)) for node in nodes):
-        return
-    sources = [node for node in nodes if node.get_type_name() == "Convert" or not any(map(is_half, node.inputs()))]
-    for port in [port for source in sources for port in source.outputs() if is_half(port)]:
-        node, targets = port.get_node(), port.get_target_inputs()
-        if node.get_type_name() == "Constant":
-            wide = ops.constant(node.data.astype("float32"))
-        else:
-            wide = ops.convert(node.input_value(0) if node.get_type_name() == "Convert" else port, "f32")
-        for target in targets:
-            target.replace_source_output(wide.output(0))
-    model.validate_nodes_and_infer_types()
+def _has_dense_layers(model: Any) -> bool:
+    """In f32 with AVX-512, fusing them crashes the process for some batches and numbers of threads."""
+    return sum(node.get_type_name() == "MatMul" for node in model.get_ops()) > 1
 
 
 def _values(tensor: Any) -> NDArray[Any]:

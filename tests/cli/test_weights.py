@@ -1,5 +1,8 @@
 import csv
 import json
+import os
+import subprocess
+import sys
 
 import numpy as np
 import onnx
@@ -39,6 +42,11 @@ def test_the_table_and_its_total_by_size(tmp_path, weights):
         "total (2 layers)                        16     25.00%    58.33%   33.33%                     2.25\n",
         "",
     )
+
+
+def test_a_name_that_the_output_cannot_encode_is_escaped(tmp_path):
+    command = [sys.executable, "-m", "harness", "weights", two_layers(tmp_path, name="層")]
+    assert b"\n\\u5c64 " in subprocess.check_output(command, env={**os.environ, "PYTHONIOENCODING": "cp1252"})
 
 
 def test_json(tmp_path, weights):

@@ -99,7 +99,7 @@ def test_a_split_is_spread_over_the_classes(text):
         ("a.csv", CLEAN + "good, film,1\n", {"label": "label"}, "Line 4 .* has 3 columns"),
         ("a.csv", CLEAN + '"good,1\nbad,0\n', {"label": "label"}, "Line 4 .* stray quotation mark"),
         ("a.csv", CLEAN + ",1\n", {}, "line 4 .* holds no text"),
-        ("a.csv", CLEAN + "good,\n", {"label": "label"}, "line 4 .* is no number"),
+        ("a.csv", CLEAN + "good,\n", {"label": "label"}, "line 4 .* holds no label"),
         ("a.csv", CLEAN + "good,nan\n", {"label": "label"}, "'nan' is no number"),
         ("a.csv", "text;label\ngood;1,250\n", {"label": "label"}, "ambiguous"),
         ("a.csv", CLEAN.encode("cp1252"), {}, "Line 3 .* is not UTF-8"),

@@ -5,6 +5,7 @@ from harness import HarnessError, data, runtimes
 from model_suites.public_data import DATA, needs_data
 from tests.support import models, residual
 from tests.support.models import node
+from tests.support.recipes import normal
 
 
 @pytest.mark.parametrize("runtime", [runtimes.OnnxRuntime(), runtimes.OpenVINO()], ids=lambda runtime: runtime.name)
@@ -90,3 +91,34 @@ def test_openvino_loads_dense_layers_with_a_fixed_batch(tmp_path, batch, threads
     ov.save_model(network, tmp_path / "m.xml", compress_to_fp16=False)
     (got,) = runtimes.OpenVINO(threads=threads).load(tmp_path / "m.xml")({"x": residual.X[:batch]})
     np.testing.assert_allclose(got, residual.forward()[:batch], atol=1e-5)
+
+
+@pytest.mark.parametrize("op", ["add", "multiply"])
+@pytest.mark.parametrize(("shape", "after_matmul"), [((4, 16), False), ((4, 16), True), ((2, 5, 16), True)])
+def test_openvino_quantizes_rightly_after_a_step_for_each_channel(tmp_path, op, shape, after_matmul):
+    import openvino as ov
+    import openvino.opset13 as ops
+
+    x, weight, terms = normal(0, *shape), normal(1, 16, 16) / 4, 1 + np.abs(normal(2, 1, 16))
+    parameter = ops.parameter([-1, *shape[1:]], np.float32, name="x")
+    before = ops.matmul(parameter, weight, False, False) if after_matmul else parameter
+    rounded = ops.fake_quantize(getattr(ops, op)(before, terms), *np.float32([0, 3, 0, 3]), 256)
+    # A product that is an output too takes no later step into its own kernel.
+    ov.save_model(
+        ov.Model([rounded, before][: 1 + after_matmul], [parameter]), tmp_path / "m.xml", compress_to_fp16=False
+    )
+    exact = getattr(np, op)(x @ weight if after_matmul else x, terms).clip(0, 3)
+    got = runtimes.OpenVINO().load(tmp_path / "m.xml")({"x": x})[0]
+    np.testing.assert_allclose(got, np.rint(exact * 85) / 85, atol=1e-5)
+
+
+def test_openvino_quantizes_a_channel_whose_range_has_no_width(tmp_path):
+    import openvino as ov
+    import openvino.opset13 as ops
+
+    parameter = ops.parameter([-1, 3], np.float32, name="x")
+    ranges = np.float32([[[0, 2, -1]], [[0, 2, 1]], [[0, -5, -1]], [[0, 5, 1]]])
+    ov.save_model(ov.Model([ops.fake_quantize(parameter, *ranges, 3)], [parameter]), tmp_path / "m.xml", False)
+    x = np.float32([[0, 2, 0.4], [7, 2.5, 0.6], [-7, 1, -9]])
+    got = runtimes.OpenVINO().load(tmp_path / "m.xml")({"x": x})[0]
+    np.testing.assert_array_equal(got, [[0, -5, 0], [0, 5, 1], [0, -5, -1]])
