@@ -9,7 +9,7 @@ from dataclasses import asdict
 from typing import Any, TypeVar
 
 from harness.core.errors import DeclarationError
-from harness.core.observation import Acceptance, Baseline, Fingerprint, Observation, Row
+from harness.core.observation import INTERFACE, TABLES, Acceptance, Baseline, Fingerprint, Observation, Row
 from harness.core.tolerance import Tolerance
 
 SCHEMA = 1
@@ -66,6 +66,7 @@ def loads(content: bytes) -> Baseline:
         tolerances={name: _tolerance(terms, name) for name, terms in document["tolerances"].items()},
         layers=_rows(document, "layers"),
         slices=_rows(document, "slices"),
+        interface=_rows(document, INTERFACE),
         data=_record(Fingerprint, document, "data"),
         correct={name: _bitmap(text, name) for name, text in _section(document, "correct", str).items()},
         conditions=_section(document, "conditions", str),
@@ -82,8 +83,7 @@ def _judged(figures: Observation) -> dict[str, Any]:
     return {
         "metrics": dict(figures.metrics),
         "tolerances": {name: _terms(tolerance) for name, tolerance in figures.tolerances.items()},
-        "layers": [dict(row) for row in figures.layers],
-        "slices": [dict(row) for row in figures.slices],
+        **{table: [dict(row) for row in getattr(figures, table)] for table in TABLES},
         "data": figures.data and asdict(figures.data),
         "conditions": dict(figures.conditions),
         "correct": {name: base64.b64encode(bits).decode() for name, bits in figures.correct.items()},

@@ -7,7 +7,7 @@ from typing import Any
 
 from harness.baselines import paired
 from harness.baselines.matching import MATCHERS, renamed_metrics, with_names
-from harness.core.observation import TABLES, Observation, Row
+from harness.core.observation import INTERFACE, PORT_NAME, TABLES, Observation, Row
 from harness.core.sizes import figure_text, interval_text
 from harness.core.text import counted
 from harness.core.tolerance import Tolerance
@@ -178,12 +178,16 @@ def _row_shifts(observed: Observation, stored: Observation) -> Iterator[Shift]:
     judged = {name: _in_force(name, observed, stored) for name in {**observed.tolerances, **stored.tolerances}}
     for table in TABLES:
         old_rows, new_rows = getattr(stored, table), getattr(observed, table)
+        if table == INTERFACE and PORT_NAME not in stored.tolerances:
+            continue
         pairs = MATCHERS[table](old_rows, new_rows)
         for index, now in enumerate(new_rows):
             if index not in pairs:
                 yield Shift(Status.CHANGED, PRESENCE, False, True, table=table, row=now["name"])
                 continue
             was = old_rows[pairs[index]]
+            if table == INTERFACE and _takes_all(now.get("shape"), was.get("shape")):
+                now = {**now, "shape": was.get("shape")}
             for column, tolerances in judged.items():
                 # A column that the baseline never held, such as one from a later release, has nothing to meet.
                 if now.get(column) != was.get(column) and (column in was or column in stored.tolerances):
@@ -192,6 +196,13 @@ def _row_shifts(observed: Observation, stored: Observation) -> Iterator[Shift]:
                         yield replace(shift, table=table, row=now["name"])
         for index in sorted(set(range(len(old_rows))) - set(pairs.values())):
             yield Shift(Status.CHANGED, PRESENCE, True, False, table=table, row=old_rows[index]["name"])
+
+
+def _takes_all(now: Any, was: Any) -> bool:
+    """Whether an input still takes every shape that it did. -1 is a free dimension, and None a free rank."""
+    if not (isinstance(now, list) and isinstance(was, list)):
+        return now is None
+    return len(now) == len(was) and all(size in (-1, before) for size, before in zip(now, was, strict=True))
 
 
 def _in_force(name: str, observed: Observation, stored: Observation) -> list[Tolerance]:

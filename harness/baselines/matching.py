@@ -5,7 +5,7 @@ from dataclasses import replace
 from difflib import SequenceMatcher
 from typing import TypeVar
 
-from harness.core.observation import Observation, Row
+from harness.core.observation import INTERFACE, Observation, Row
 
 _T = TypeVar("_T")
 # For each observed row that the baseline has, the index of its stored row.
@@ -40,7 +40,7 @@ def match_names(stored: Sequence[Row], observed: Sequence[Row]) -> Pairs:
     return {index: places[row["name"]] for index, row in enumerate(observed) if row["name"] in places}
 
 
-MATCHERS = {"layers": match_layers, "slices": match_names}
+MATCHERS = {"layers": match_layers, "slices": match_names, INTERFACE: match_names}
 
 
 def renamed_metrics(stored: Observation, observed: Observation) -> dict[str, str]:

@@ -6,7 +6,7 @@ from typing import TypeVar
 
 from harness.baselines import codec, noise
 from harness.baselines.matching import MATCHERS, renamed_metrics, with_names
-from harness.core.observation import PROCESSOR, Acceptance, Baseline, Observation, Row
+from harness.core.observation import INTERFACE, PROCESSOR, TABLES, Acceptance, Baseline, Observation, Row
 from harness.core.verdict import Status, Verdict
 
 _T = TypeVar("_T")
@@ -70,6 +70,8 @@ def _merged(observed: Observation, stored: Observation, verdict: Verdict, consen
     stays = not kept.isdisjoint(observed.intervals) and PROCESSOR in stored.provenance
     processor = {PROCESSOR: stored.provenance[PROCESSOR]} if stays else {}
 
+    rows = {table: _merged_rows(table, observed, stored, taken, verdict.status) for table in TABLES}
+
     def by_metric(new: Mapping[str, _T], old: Mapping[str, _T]) -> dict[str, _T]:
         return {**new, **{name: value for name, value in old.items() if name in kept}}
 
@@ -80,8 +82,9 @@ def _merged(observed: Observation, stored: Observation, verdict: Verdict, consen
         conditions=by_metric(observed.conditions, stored.conditions),
         breakdown=by_metric(observed.breakdown, stored.breakdown),
         groups=by_metric(observed.groups, stored.groups),
-        layers=_merged_rows("layers", observed, stored, taken, verdict.status),
-        slices=_merged_rows("slices", observed, stored, taken, verdict.status),
+        layers=rows["layers"],
+        slices=rows["slices"],
+        interface=rows[INTERFACE],
         reported=source.reported,
         provenance={**source.provenance, **processor},
     )

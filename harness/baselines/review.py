@@ -4,7 +4,7 @@ from collections.abc import Callable, Iterator, Mapping
 from dataclasses import dataclass, replace
 from pathlib import PurePosixPath
 
-from harness.baselines import codec, removals
+from harness.baselines import codec, removals, renames
 from harness.baselines.compare import compare
 from harness.baselines.matching import MATCHERS
 from harness.core.errors import HarnessError
@@ -37,16 +37,20 @@ class Change:
     reason: str | None = None
     objection: str | None = None
     existed: bool = True
+    # The baseline that it was held against, if that had another path.
+    former: str | None = None
 
 
 def review(base: Files, now: Files, history: History) -> list[Change]:
     """Files that are no baseline on either side belong to something else, and are passed over."""
     base = _following_moves(base, now)
-    removed = dict(_removals(base, now))
+    removed, formers = dict(_removals(base, now)), renames.predecessors(base, now)
     changes: list[Change | None] = []
     for path in sorted(path for path in {*base, *now} if base.get(path) != now.get(path)):
         was, new = _loaded(path, base), _loaded(path, now)
-        if isinstance(new, Baseline):
+        if isinstance(new, Baseline) and (worse := _of_a_rename(path, formers.get(path), new, base, history)):
+            changes.append(worse)
+        elif isinstance(new, Baseline):
             changes.append(_of_a_file(path, was if isinstance(was, Baseline) else None, new, base, history))
         elif isinstance(was, Baseline) and new is None:
             objection = None if path in removed else "No reason for its removal is recorded."
@@ -83,16 +87,30 @@ def _of_a_file(path: str, was: Baseline | None, now: Baseline, base: Files, hist
     if kind not in ("worsened", "loosened", "changed") or was is None:
         kind = kind if existed else "appeared"
         return Change(path, kind, verdict, existed=existed) if kind else None
+    return _reasoned(Change(path, kind, verdict, existed=existed), now, base, history)
+
+
+def _of_a_rename(path: str, former: str | None, now: Baseline, base: Files, history: History) -> Change | None:
+    """The removal of the former has a reason of its own, which covers all but a worse figure."""
+    if former is None or not isinstance(was := _loaded(former, base), Baseline):
+        return None
+    verdict = compare(now.figures, was.figures)
+    if verdict.status is not Status.REGRESSED:
+        return None
+    return _reasoned(Change(path, "worsened", verdict, existed=False, former=former), now, base, history)
+
+
+def _reasoned(change: Change, now: Baseline, base: Files, history: History) -> Change:
     accepted, objection = now.accepted, None
     if accepted is None or not accepted.reason.strip():
         objection = "No reason was accepted."
     elif accepted.digest != codec.digest(now.figures):
         objection = "Its figures were edited after its reason was accepted."
-    elif _is_old(accepted, [*base.values(), *history(path, accepted.first or accepted.digest)]):
+    elif _is_old(accepted, [*base.values(), *history(change.path, accepted.first or accepted.digest)]):
         objection = "Its reason was accepted before this branch."
-    elif kind == "worsened" and not accepted.allow_worse:
+    elif change.kind == "worsened" and not accepted.allow_worse:
         objection = "Its reason was accepted without --allow-worse."
-    return Change(path, kind, verdict, accepted.reason if accepted and not objection else None, objection, existed)
+    return replace(change, reason=accepted.reason if accepted and not objection else None, objection=objection)
 
 
 def _with_drift(verdict: Verdict, was: Observation, now: Observation) -> Verdict:

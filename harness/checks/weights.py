@@ -7,7 +7,8 @@ from typing import ClassVar
 from harness.checks.protocol import Subject
 from harness.core import arguments
 from harness.core.errors import HarnessError
-from harness.core.observation import Observation, Row, rounded
+from harness.core.observation import PORT_NAME, Observation, Row, rounded
+from harness.core.tensors import Signature
 from harness.core.text import ranges, shown
 from harness.core.tolerance import Tolerance
 from harness.models.file import open_model
@@ -15,7 +16,7 @@ from harness.models.folding import input_codes
 from harness.models.survey import LayerFigures, survey
 
 _SHARES = ("sparsity", "special_val_ratio", "top1_val_ratio")
-_EXACT = ("dtype", "input_dtype", "shape", "dead_channels", "pattern", "infinite", "zero_scales")
+_EXACT = ("dtype", "input_dtype", PORT_NAME, "shape", "dead_channels", "pattern", "infinite", "zero_scales")
 # In a tensor of under a hundred weights, two that round the other way already move a share by 0.02.
 _SPARE_WEIGHTS = 2
 # Half a code by default. A wrong zero point shifts every weight, and hardly moves the shares.
@@ -26,6 +27,7 @@ _CODES_FOR_RESCALE = 10
 class Weights:
     """Holds each layer's stored type, shape, shares, magnitude, zero point, dead channels and 2:4 pattern.
 
+    It holds the model's interface too: the order, names and types of its inputs and outputs.
     A share, such as sparsity, may move by `max_shift` either way, and the magnitude by the fraction `max_rescale`.
     """
 
@@ -62,9 +64,21 @@ class Weights:
                 "zero_point": Tolerance(absolute=round(_CODES_FOR_RESCALE * self.max_rescale, 9)),
             },
             layers=rows,
+            interface=_interface(model.signature),
             histograms=[figures.histogram for figures in found.layers if figures.histogram],
             reported={"sparsity": round(sum(row["sparsity"] * row["numel"] for row in rows) / max(numel, 1), 4)},
         )
+
+
+def _interface(signature: Signature) -> list[Row]:
+    """The shapes of outputs are left out, since what a file says of them depends on the tool that saved it."""
+    rows: list[Row] = []
+    for place, port in enumerate(signature.inputs):
+        shape = None if port.shape is None else [-1 if size is None else size for size in port.shape]
+        rows.append({"name": f"input {place}", PORT_NAME: port.name, "dtype": port.dtype, "shape": shape})
+    for place, (name, dtype) in enumerate(zip(signature.outputs, signature.output_dtypes, strict=True)):
+        rows.append({"name": f"output {place}", PORT_NAME: name, "dtype": dtype})
+    return rows
 
 
 def _row(figures: LayerFigures) -> Row:

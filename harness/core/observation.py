@@ -7,10 +7,13 @@ from typing import Any, NamedTuple
 from harness.core.text import counted
 from harness.core.tolerance import Tolerance
 
-# One layer or slice: its `name`, and its figures by column.
+# One layer, slice, input or output: its `name`, and its figures by column.
 Row = Mapping[str, Any]
 
-TABLES = ("layers", "slices")
+INTERFACE = "interface"
+# The column with the name of an input or output. Its row is named by its place.
+PORT_NAME = "tensor"
+TABLES = ("layers", "slices", INTERFACE)
 # The key of the processor's name in the provenance of figures that depend on it.
 PROCESSOR = "processor"
 
@@ -73,6 +76,8 @@ class Observation:
     # For the plots of a report. They are not stored.
     histograms: Sequence[Histogram] = ()
     steps: Sequence[Step] = ()
+    # A table like `layers`, of the model's inputs and outputs.
+    interface: Sequence[Row] = field(default=(), kw_only=True)
 
 
 @dataclass(frozen=True)

@@ -73,3 +73,4 @@ class Port:
 class Signature:
     inputs: tuple[Port, ...]
     outputs: tuple[str, ...]
+    output_dtypes: tuple[str, ...]

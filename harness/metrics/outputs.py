@@ -31,6 +31,6 @@ class OfOneOutput:
         if len(candidates) > 1:
             raise HarnessError(
                 f"Any of the outputs {listed(candidates)} could be {what}.",
-                f"Say which, by giving metrics.{type(self).__name__} the argument output={candidates[0]!r}.",
+                f"Say which, by giving metrics.{type(self).__name__} its name as `output=`.",
             )
         return candidates[0]

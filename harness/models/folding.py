@@ -13,6 +13,7 @@ _QUANTIZE = _FAKE | {"QuantizeLinear"}
 _DEQUANTIZE = _FAKE | {"DequantizeLinear"}
 # What a quantized kernel applies to its result before it writes it: a bias, an activation function.
 _EPILOGUES = frozenset({"Add", "Relu", "Clip", "Clamp", "PRelu", "PReLU"})
+_INTEGER_LAYERS = frozenset({"QLinearConv", "QLinearMatMul", "QGemm"})
 # These have integer kernels that write floats.
 _PRODUCTS = frozenset({"MatMul", "Gemm"})
 _MOVERS = MOVERS | {"StridedSlice"}
@@ -96,15 +97,23 @@ class Folding:
 
 
 def input_codes(graph: Graph, node: Node, static: frozenset[str]) -> str | None:
-    """The type that a node's first activation was quantized to, if it reads a dequantized one."""
+    """The type that a node's first activation was quantized to, if it reads codes or a dequantized one."""
+    if node.op in _INTEGER_LAYERS:
+        return _type_of_zero_point(graph, node)
     source = graph.producers.get(next((name for name in node.inputs if name and name not in static), ""))
-    while source and source.op in _MOVERS:
+    while source and source.op in _MOVERS | {"Identity"}:
         source = graph.producers.get(source.inputs[0])
     if source is None or source.op not in _DEQUANTIZE:
         return None
-    if source.op in _FAKE:
-        return _fake_type(source)
-    zero_point, quantizer = graph.constants.get(source.input(2)), graph.producers.get(source.inputs[0])
+    return _fake_type(source) if source.op in _FAKE else _type_of_zero_point(graph, source)
+
+
+def _type_of_zero_point(graph: Graph, node: Node) -> str:
+    """That of the node's first input, whose zero point is its third."""
+    name, quantizer = node.input(2), graph.producers.get(node.inputs[0])
+    while name in graph.producers and graph.producers[name].op == "Identity":
+        name = graph.producers[name].inputs[0]
+    zero_point = graph.constants.get(name)
     return zero_point.type.dtype if zero_point else (quantizer and quantizer.dtype) or "u8"
 
 

@@ -36,7 +36,7 @@ def weight_files(path: Path) -> tuple[Path, ...]:
 def signature(path: Path) -> Signature:
     model = read(path)
     inputs = tuple(Port(_port_name(port), _dtype(port), _shape(port)) for port in model.inputs)
-    return Signature(inputs, tuple(_port_name(port) for port in model.outputs))
+    return Signature(inputs, tuple(map(_port_name, model.outputs)), tuple(map(_dtype, model.outputs)))
 
 
 def graph(path: Path) -> Graph:

@@ -56,7 +56,9 @@ def weight_files(path: Path) -> tuple[Path, ...]:
 
 def signature(path: Path) -> Signature:
     proto = load(path).graph
-    return Signature(tuple(map(_port, _fed(proto))), tuple(value.name for value in proto.output))
+    outputs = list(map(_port, proto.output))
+    names, dtypes = tuple(port.name for port in outputs), tuple(port.dtype for port in outputs)
+    return Signature(tuple(map(_port, _fed(proto))), names, dtypes)
 
 
 def graph(path: Path) -> Graph:

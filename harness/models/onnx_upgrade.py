@@ -7,14 +7,16 @@ from onnx.inliner import inline_local_functions
 
 from harness.core.errors import blamed_on
 from harness.models import onnx_format
-from harness.models.onnx_draft import graphs_in, sort_nodes
+from harness.models.onnx_draft import FLOATS, graphs_in, sort_nodes
 
 # From this IR version on, an initializer need not be an input too.
 _FREE_INITIALIZERS = 4
+# The inputs that may be weights or biases.
+_WEIGHTS = {**dict.fromkeys(("Conv", "ConvTranspose", "Gemm", "MatMul", "LSTM"), slice(1, 3)), "Gather": slice(1)}
 
 
 def upgrade(path: Path, opset: int) -> None:
-    """Rewrite the file with at least this opset, no functions, a name for each node, and weights that are constants."""
+    """Rewrite the file with at least this opset, no functions, named nodes, and weights that are initializers."""
     model = onnx_format.load(path, lean=False)
     if model.functions:
         model = inline_local_functions(model)
@@ -33,7 +35,28 @@ def upgrade(path: Path, opset: int) -> None:
     for index in reversed(range(len(model.graph.input))):
         if model.graph.input[index].name in stored:
             del model.graph.input[index]
+    _store_weights(model.graph)
     path.write_bytes(model.SerializeToString())
+
+
+def _store_weights(graph: GraphProto) -> None:
+    """The quantizers leave a weight in float if a Constant node holds it, or an Identity hands it on."""
+    read = {name for node in graph.node if node.op_type in _WEIGHTS for name in node.input[_WEIGHTS[node.op_type]]}
+    read -= {value.name for value in graph.output}
+    tensors, replaced = {tensor.name: tensor for tensor in graph.initializer}, []
+    for place, node in enumerate(graph.node):
+        if node.op_type == "Constant" and node.attribute[0].HasField("t"):
+            tensors[node.output[0]] = node.attribute[0].t
+        elif node.op_type == "Identity" and node.input[0] in tensors:
+            tensors[node.output[0]] = tensors[node.input[0]]
+        else:
+            continue
+        if node.output[0] in read and tensors[node.output[0]].data_type in FLOATS:
+            graph.initializer.append(tensors[node.output[0]])
+            graph.initializer[-1].name = node.output[0]
+            replaced.append(place)
+    for place in reversed(replaced):
+        del graph.node[place]
 
 
 def _name_nodes(graph: GraphProto) -> None:

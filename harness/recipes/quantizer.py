@@ -51,7 +51,10 @@ class Quantizer(Configured):
         graph = onnx_format.graph(model)
         require_real_names(self._options, graph)
         before, result = quantization(graph), model.with_name(f"{model.stem}.quantized.onnx")
-        with blamed_on(f"ONNX Runtime could not quantize the model as {self!r}", "Change the recipe's options."):
+        remedy = (
+            "Change the recipe's options. If an optimizer fused the model's nodes, give the model from before that."
+        )
+        with blamed_on(f"ONNX Runtime could not quantize the model as {self!r}", remedy):
             self._quantize(model, result, calibration)
         if quantization(onnx_format.graph(result)) <= before:
             raise did_nothing(self)

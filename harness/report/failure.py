@@ -6,7 +6,7 @@ from pathlib import Path
 
 from harness.baselines import codec
 from harness.core.names import ORIGINAL
-from harness.core.observation import PROCESSOR, Observation
+from harness.core.observation import INTERFACE, PROCESSOR, Observation
 from harness.core.text import printable, shown
 from harness.core.verdict import Status
 from harness.engine.gate import Outcome
@@ -49,6 +49,8 @@ def failure(test: Test, outcome: Outcome) -> str:
     pattern = "{} is past its floor" if "floor" in kinds else _HEADLINES[status]
     if "limit" in kinds:
         pattern = "{} is past its limit"
+    if status is Status.CHANGED and {shift.table for shift in outcome.verdict.shifts} == {INTERFACE}:
+        pattern = "the inputs or outputs changed"
     if status is Status.MISSING and outcome.stored:
         pattern = "no baseline yet for a new figure of {}"
     headline = f"{test.subject}: {pattern.format(test.check)}"

@@ -47,7 +47,8 @@ def _details(change: Change) -> str:
         return ""
     remarks = [remark.text for remark in change.verdict.remarks if remark.status.fails]
     moved = figures.one_line(change.verdict.shifts)
-    return " ".join([*([f"{moved}."] if moved else []), *remarks])
+    former = [f"It replaces {'/'.join(change.former.split('/')[-3:])}."] if change.former else []
+    return " ".join([*former, *([f"{moved}."] if moved else []), *remarks])
 
 
 def _remedy(refused: Sequence[Change], commit: str, place: Callable[[str], str]) -> list[str]:

@@ -2,6 +2,7 @@
 
 import re
 
+from harness.core.observation import INTERFACE
 from harness.core.verdict import Shift, Status, Verdict
 from harness.report import figures
 from harness.report.table import table
@@ -32,11 +33,18 @@ def shift_table(verdict: Verdict, verbose: bool) -> list[str]:
     # Beside figures that passed, a mark shows which did not.
     marked = any(not shift.status.fails for shift in listed)
     rows = [_row(shift, slices, marked) for shift in listed]
-    header = ("output" if slices else "layer", *figures.Cells._fields, "")
+    ports = [shift for shift in inner if shift.table == INTERFACE]
+    header = ("output" if slices else "where" if ports else "layer", *figures.Cells._fields, "")
     used = [column for column in range(len(header)) if any(row[column] not in ("", "-") for row in rows)]
+    if verdict.status is not Status.MISSING:
+        # That a figure is gone, or new, shows only beside an empty cell.
+        used = sorted({*used, header.index("baseline"), header.index("observed")})
     lines = table([[row[column] for column in used] for row in (header, *rows)])
     lines += [f"... and {hidden:,} more, which -v shows"] if hidden else []
     legends = [text for name, text in _LEGENDS.items() if slices and any(row[1] == name for row in rows)]
+    legends += ["Code that calls the model may rely on the order, names and types of its inputs and outputs."] * bool(
+        ports
+    )
     return [*lines, "", *legends] if legends else lines
 
 

@@ -1,9 +1,12 @@
 """ONNX Runtime."""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Iterator, Mapping, Sequence
+from contextlib import contextmanager, nullcontext
 from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Any, ClassVar
+
+from numpy.typing import NDArray
 
 from harness.core import arguments, cores
 from harness.core.errors import DeclarationError, HarnessError
@@ -36,17 +39,20 @@ class OnnxRuntime:
             arguments.count("threads", self.threads)
 
     def load(self, path: Path) -> Session:
-        try:
+        if not self.portable:
             return self._open(path, optimize=True)
-        except Exception as error:
-            if not self.portable or isinstance(error, HarnessError):
-                raise
-            replace(self, portable=False).load(path)
-            raise HarnessError(
-                "ONNX Runtime loads the model, but not with its portable kernels. They fail on an int8 weight that "
-                "several layers share, and on a QGemm with qint8 activations.",
-                "Use quint8 for activations and weights, or run it on runtimes.OnnxRuntime(portable=False).",
-            ) from error
+        usual = replace(self, portable=False)
+        with _portability_ruled_out(lambda: usual.load(path)):
+            session = self._open(path, optimize=True)
+        proven = False
+
+        def run(feed: Mapping[str, NDArray[Any]]) -> Sequence[NDArray[Any]]:
+            nonlocal proven
+            with nullcontext() if proven else _portability_ruled_out(lambda: usual.load(path)(feed)):
+                outputs, proven = session(feed), True
+            return outputs
+
+        return run
 
     def _open(self, path: Path, optimize: bool) -> Session:
         import onnxruntime as ort
@@ -76,6 +82,22 @@ class OnnxRuntime:
                     f"ONNX Runtime cannot use the provider {name!r} on this machine.",
                     f"Install a build that has it, or change `providers`. {nearest(name, available)}",
                 )
+
+
+@contextmanager
+def _portability_ruled_out(as_usual: Callable[[], object]) -> Iterator[None]:
+    """If the same step works with the usual kernels, the fault is not the model's."""
+    try:
+        yield
+    except HarnessError:
+        raise
+    except Exception as error:
+        as_usual()
+        raise HarnessError(
+            "ONNX Runtime runs the model, but not with its portable kernels. They fail on an int8 weight that several "
+            "layers share, on one per channel with no zero point, and on a QGemm with qint8 activations.",
+            "Use quint8 for activations and weights, or run it on runtimes.OnnxRuntime(portable=False).",
+        ) from error
 
 
 def load_as_written(path: Path) -> Session:

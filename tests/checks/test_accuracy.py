@@ -94,7 +94,7 @@ def test_of_two_outputs_that_could_be_scores_one_must_be_named(tmp_path):
     nodes = [node("Neg", "x", "a"), node("Relu", "x", "b")]
     path, samples = models.save(tmp_path / "m.onnx", nodes, {"x": ["n", 4]}, dict.fromkeys("ab")), [(np.eye(4)[2], 2)]
     assert measure(checks.Accuracy(metrics.Top1(output="b")), path, evaluation=samples).metrics == {"top1[b]": 1}
-    with pytest.raises(HarnessError, match="output='a'"):
+    with pytest.raises(HarnessError, match="its name as `output=`"):
         measure(checks.Accuracy(), path, evaluation=samples)
 
 

@@ -136,3 +136,20 @@ def test_a_zero_point_that_is_off_by_one_is_a_change(tmp_path):
 
     (shift,) = compare(observed([3, 4]), observed([2, 3])).shifts
     assert (shift.row, shift.figure, shift.baseline, shift.observed) == ("dense", "zero_point", 2.5, 3.5)
+
+
+@pytest.mark.parametrize("layer", ["behind identities", "integer"])
+def test_the_type_of_a_layers_input_however_the_graph_spells_it(tmp_path, layer):
+    nodes = {
+        "behind identities": [
+            node("Identity", "z", "same"),
+            node("DequantizeLinear", "q s same", "d"),
+            node("Identity", "d", "e"),
+            node("DequantizeLinear", "w s z", "v"),
+            node("MatMul", "e v", "y", "fc"),
+        ],
+        "integer": [node("QLinearMatMul", "q s z w s z s z", "p", "fc"), node("DequantizeLinear", "p s z", "y")],
+    }
+    weights = {"s": np.float32(1), "z": np.int8(0), "w": np.ones((4, 3), np.int8)}
+    path = dense(tmp_path, [node("QuantizeLinear", "x s z", "q"), *nodes[layer]], weights)
+    assert rows(path)["fc"]["input_dtype"] == "i8"

@@ -5,6 +5,8 @@ import sys
 
 import pytest
 
+from tests.support import models
+
 KEY = "_tests/test_gate/test_score"
 
 
@@ -173,3 +175,39 @@ def test_a_column_that_only_sets_an_allowance_counts_too(team, project, check, t
     team.merge()
     project.edit_baseline(f"net/original/{check}", lambda document: document[table][1].update({column: 1}))
     assert team.diff() == [("changed", NO_REASON)]
+
+
+@pytest.mark.parametrize(
+    ("suite", "recipe", "more", "path"),
+    [
+        ("renamed", "shipped", "", "renamed/shipped/accuracy"),
+        ("net", "release", "", "net/release/accuracy"),
+        ("renamed", "release", "", "renamed/release/accuracy"),
+        ("net", "shipped", 'runtimes=["onnxruntime"]', "net/shipped/accuracy.onnxruntime"),
+    ],
+)
+def test_a_new_name_does_not_hide_a_drop(project, command, suite, recipe, more, path):
+    def declare(suite, recipe, more=""):
+        accuracy = "checks=[checks.Accuracy()]"
+        named = f'{{"{recipe}": recipes.Prebuilt("shipped.onnx")}}'
+        project.write(f'Suite("{suite}", "model.onnx", evaluation=DATA, recipes={named}, {accuracy}, {more})')
+        project.refresh()
+        assert project.command("prune", "--accept", "renamed").returncode == 0
+
+    def objections():
+        changes = json.loads(command("diff", "--base", "main", "--json")[1])["changes"]
+        return [(change["baseline"], change["objection"], change["details"]) for change in changes if change["failed"]]
+
+    declare("net", "shipped")
+    project.commit()
+    declare(suite, recipe, more)
+    assert objections() == []
+    (project.path / f"baselines/{path}.json").unlink()
+    models.edit_weight(project.shipped, "conv2.weight", models.pruned(0.9))
+    project.record()
+    ((baseline, objection, details),) = objections()
+    assert (baseline, objection) == (f"baselines/{path}.json", NO_REASON)
+    assert details.startswith("It replaces net/shipped/accuracy.json. top1 0.9")
+    (project.path / baseline).unlink()
+    project.refresh(accept="pruned", allow_worse=True)
+    assert objections() == []

@@ -228,3 +228,17 @@ def test_a_nan_in_the_model_is_refused(tmp_path):
     model = small(tmp_path, [node("MatMul", "x w", "y")], {"w": np.full((8, 8), np.nan, "f")})
     with pytest.raises(HarnessError, match="output 'y' is NaN"):
         build(recipes.Static(), tmp_path, FEEDS, model)
+
+
+@pytest.mark.parametrize("recipe", [recipes.Static(per_channel=True), recipes.Dynamic()], ids=repr)
+@pytest.mark.parametrize("holder", ["Constant", "Identity"])
+def test_weights_that_nodes_hold_are_quantized_as_initializers_are(tmp_path, recipe, holder):
+    model = onnx.load(models.DIGITS)
+    for tensor in model.graph.initializer:
+        name, tensor.name = tensor.name, f"{tensor.name}.held"
+        held = node(holder, "", name, value=tensor) if holder == "Constant" else node(holder, tensor.name, name)
+        model.graph.node.insert(0, held)
+    onnx.save(model, tmp_path / "held.onnx")
+    usual, built = build(recipe, tmp_path), build(recipe, tmp_path, model=tmp_path / "held.onnx")
+    assert built.stat().st_size < 1.1 * usual.stat().st_size
+    assert ratio(built, model=usual) > 100

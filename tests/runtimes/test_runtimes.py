@@ -122,3 +122,22 @@ def test_openvino_quantizes_a_channel_whose_range_has_no_width(tmp_path):
     x = np.float32([[0, 2, 0.4], [7, 2.5, 0.6], [-7, 1, -9]])
     got = runtimes.OpenVINO().load(tmp_path / "m.xml")({"x": x})[0]
     np.testing.assert_array_equal(got, [[0, -5, 0], [0, 5, 1], [0, -5, -1]])
+
+
+def test_a_run_that_only_the_portable_kernels_fail_says_so(tmp_path):
+    nodes = [
+        models.node("QuantizeLinear", "x s z", "q"),
+        models.node("DequantizeLinear", "q s z", "d"),
+        models.node("DequantizeLinear", "w scales", "v", axis=0),
+        models.node("Gemm", "d v", "y", transB=1),
+    ]
+    weights = {"s": np.float32(1), "z": np.uint8(0), "w": np.ones((3, 4), np.int8), "scales": np.float32([1, 2, 3])}
+    path = models.save(tmp_path / "m.onnx", nodes, {"x": ["n", 4]}, {"y": ["n", 3]}, weights, 17)
+    feed = {"x": np.ones((1, 4), "f")}
+    assert runtimes.OnnxRuntime(portable=False).load(path)(feed)[0].tolist() == [[4, 8, 12]]
+    # The setting does nothing on a processor whose usual kernels are exact.
+    try:
+        outcome = runtimes.OnnxRuntime().load(path)(feed)[0].tolist()
+    except HarnessError as error:
+        outcome = error.remedy
+    assert outcome == [[4, 8, 12]] or "portable=False" in outcome
