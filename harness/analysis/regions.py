@@ -16,6 +16,7 @@ BEFORE = -1
 
 # What quantizers and converters add to a layer's name.
 _SUFFIXES = re.compile(r"(_MatMul|_quant|_Q[48]|/WithoutBiases)+$")
+_RECURRENT = re.compile("LSTM|GRU|RNN")
 
 
 def layers_in(graph: Graph) -> list[Node]:
@@ -42,7 +43,8 @@ def paired(
         for nodes, found in zip((first, second), values, strict=True)
         for node in nodes
     }
-    sizes = {node: result.size for node, result in results.items()}
+    # Each export keeps other results of a recurrent layer.
+    sizes = {node: -1 if _RECURRENT.search(node.op) else result.size for node, result in results.items()}
     named = {**{_SUFFIXES.sub("", node.name): node for node in second}, **{node.name: node for node in second}}
     by_name = {node: named.get(node.name) or named.get(_SUFFIXES.sub("", node.name)) for node in first}
     once = {other: node for node, other in by_name.items() if other and sizes[node] == sizes[other]}
@@ -53,7 +55,7 @@ def paired(
 def _likeness(first: Array, second: Array) -> float:
     """The size of their correlation, which holds between codes and the numbers that they stand for."""
     with np.errstate(all="ignore"):
-        found = abs(np.corrcoef(first.reshape(-1), second.reshape(-1))[0, 1]) if first.size > 1 else 0
+        found = abs(np.corrcoef(first.reshape(-1), second.reshape(-1))[0, 1]) if first.size == second.size > 1 else 0
     return float(np.nan_to_num(found))
 
 

@@ -1,5 +1,6 @@
 """Recipes that a suite does not declare, tried on its model and data with its own checks."""
 
+import math
 from collections.abc import Iterator, Mapping
 from dataclasses import dataclass, replace
 
@@ -60,7 +61,7 @@ class Trials:
             raise HarnessError(f"The suite {self.suite.name!r} has no evaluation data.", "Pass `evaluation=`.")
         suite, name = self._declared(recipe)
         accuracy = self._observed(suite, name, self.accuracy) if self.accuracy else Observation({}, {})
-        ratio = None if recipe is None else min(self._observed(suite, name, _FIDELITY).metrics.values())
+        ratio = None if recipe is None else _worst_ratio(self._observed(suite, name, _FIDELITY))
         return Trial(recipe, accuracy, ratio, self.model(recipe).file_bytes)
 
     def graph(self) -> Graph:
@@ -70,7 +71,7 @@ class Trials:
 
     def calibration_ratio(self, recipe: Recipe) -> float:
         suite, name = self._declared(recipe)
-        return min(self._observed(replace(suite, evaluation=suite.calibration), name, _FIDELITY).metrics.values())
+        return _worst_ratio(self._observed(replace(suite, evaluation=suite.calibration), name, _FIDELITY))
 
     def _observed(self, suite: Declaration, name: str, check: Check) -> Observation:
         return observe(Case(suite, name, check, self._runtime), self.bench)
@@ -78,6 +79,14 @@ class Trials:
     def _declared(self, recipe: Recipe | None) -> tuple[Declaration, str]:
         name = self._names.setdefault(recipe, f"trial {len(self._names)}")
         return replace(self.suite, recipes={name: recipe} if recipe else {}), name
+
+
+def _worst_ratio(fidelity: Observation) -> float:
+    """Where a model gives nothing but classes, each sample counts as signal, and each mismatch as noise."""
+    if ratios := [value for name, value in fidelity.metrics.items() if name.startswith("snr_db")]:
+        return min(ratios)
+    wrong = max(fidelity.metrics.values())
+    return round(10 * math.log10(fidelity.data.samples / wrong), 2) if wrong and fidelity.data else _FIDELITY.cap
 
 
 def sample_feeds(

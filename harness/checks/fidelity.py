@@ -2,19 +2,19 @@
 
 import math
 import statistics
-from collections import defaultdict
+from collections import Counter, defaultdict
 from collections.abc import Iterator
 from dataclasses import dataclass
 from typing import ClassVar
 
 import numpy as np
 
-from harness.checks.pairing import paired_outputs
+from harness.checks.pairing import Kind, as_numbers, paired_outputs
 from harness.checks.protocol import Subject
 from harness.checks.sketch import sketched_by_axis
 from harness.checks.slices import SMALLEST_SLICE, AxisSums, Slice, summed_by_axis
 from harness.core import arguments
-from harness.core.errors import DeclarationError, HarnessError
+from harness.core.errors import DeclarationError
 from harness.core.observation import Observation, Row, rounded
 from harness.core.tolerance import Tolerance
 from harness.data.masks import masked, tamed
@@ -30,6 +30,8 @@ _HIGHEST_CAP = 100
 _SKETCH_DIGITS = 7
 # Keeps the ratio of an output that is all zeros defined.
 _TINY = 1e-30
+# Near ties flip with the processor. So many may, but no more than one value in a hundred.
+_SPARE_MISMATCHES = 3
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -37,6 +39,7 @@ class Fidelity:
     """Holds each output's signal-to-noise ratio against `original`, in dB. It needs no labels.
 
     The ratio may fall by `max_drop`. Ratios above `cap` count as `cap`, so that float noise is no change.
+    Of an output that is text or a class, it holds the number of values that differ instead.
     The original model is held against a stored sketch of its own outputs, and must stay within `cap` of it.
     """
 
@@ -52,15 +55,15 @@ class Fidelity:
             raise DeclarationError(f"cap is {self.cap!r}, which float32 noise alone can break.", "Give 100 or less.")
 
     def measure(self, subject: Subject) -> Observation:
-        observation = self._ratios(subject, subject.original) if subject.original else self._sketches(subject)
-        if not observation.metrics:
-            raise HarnessError("The model has no output of numbers to compare.", "Leave checks.Fidelity out.")
-        return observation
+        return self._ratios(subject, subject.original) if subject.original else self._sketches(subject)
 
     def _ratios(self, subject: Subject, original: Subject) -> Observation:
         sums: dict[str, AxisSums] = {}
         class_figures: dict[str, list[Array]] = defaultdict(list)
-        for name, wanted, got in paired_outputs(original, subject):
+        kinds, mismatches = dict[str, Kind](), Counter[str]()
+        for name, kind, wanted, got in paired_outputs(original, subject):
+            kinds[name] = kind
+            mismatches[name] += int(np.count_nonzero(wanted != got))
             signal, noise = summed_by_axis(np.square(wanted)), summed_by_axis(np.square(got - wanted))
             by_axis = [np.hstack(pair) for pair in zip(signal, noise, strict=True)]
             sums.setdefault(name, AxisSums(name)).add(wanted.shape, by_axis)
@@ -68,18 +71,28 @@ class Fidelity:
                 class_figures[name].append(_flips_and_divergence(scores, got.reshape(scores.shape)))
 
         metrics, reported, slices = dict[str, float](), dict[str, float](), list[Row]()
+        tolerances = {}
         for name, output in sums.items():
+            if kinds[name] == "text" or (kinds[name] == "whole numbers" and set(output.shape or ()) <= {1}):
+                metrics[f"mismatches[{name}]"] = mismatches[name]
+                tolerances[f"mismatches[{name}]"] = self._mismatch_tolerance(output.whole().numel)
+                continue
+            tolerances[f"snr_db[{name}]"] = Tolerance(absolute=self.max_drop, better="higher", cap=self.cap)
             metrics[f"snr_db[{name}]"] = round(self._ratio(output.whole(), _rms(output.whole())), 2)
             for part, rms in _slices(output):
                 slices.append({"name": part.name, "numel": part.numel, "snr_db": round(self._ratio(part, rms), 1)})
             if name in class_figures and None not in (output.shape or ()):
                 flips, divergence = np.concatenate(class_figures[name]).mean(0).tolist()
                 reported |= {f"flips[{name}]": round(flips, 6), f"kl[{name}]": rounded(divergence, 3)}
-        tolerances = dict.fromkeys(metrics, Tolerance(absolute=self.max_drop, better="higher", cap=self.cap))
         if slices:
             drop = round(self.max_drop + _SLICE_EXTRA_DB, 9)
             tolerances["snr_db"] = Tolerance(absolute=drop, scatter=_SLICE_SCATTER_DB, better="higher", cap=self.cap)
         return Observation(metrics, tolerances, slices=slices, reported=reported)
+
+    def _mismatch_tolerance(self, values: int) -> Tolerance:
+        """They may grow by as much as the energy of noise may."""
+        spare = min(_SPARE_MISMATCHES, values // 100) if self.max_drop else 0
+        return Tolerance(absolute=spare, relative=rounded(10 ** (self.max_drop / 10) - 1, 3), better="lower")
 
     def _ratio(self, part: Slice, rms: float) -> float:
         noise = math.sqrt(part.sums[1] / max(part.numel, 1))
@@ -89,13 +102,12 @@ class Fidelity:
         sums: dict[str, AxisSums] = {}
         for batch in subject.batches():
             for name, array in batch.outputs.items():
-                if array.dtype.kind in "biuf":
-                    values = array.astype(np.float64)
-                    masks = masked(values)
-                    values[masks] = tamed(values[masks])
-                    energy, sketch = summed_by_axis(np.square(values)), sketched_by_axis(values, batch.start)
-                    by_axis = [np.hstack(pair) for pair in zip(energy, sketch, strict=True)]
-                    sums.setdefault(name, AxisSums(name)).add(values.shape, by_axis)
+                values = as_numbers(array)
+                masks = masked(values)
+                values[masks] = tamed(values[masks])
+                energy, sketch = summed_by_axis(np.square(values)), sketched_by_axis(values, batch.start)
+                by_axis = [np.hstack(pair) for pair in zip(energy, sketch, strict=True)]
+                sums.setdefault(name, AxisSums(name)).add(values.shape, by_axis)
 
         metrics, rows = {}, list[Row]()
         for name, output in sums.items():

@@ -1,19 +1,32 @@
 """Each output of a model beside the same output of the original."""
 
 from collections.abc import Iterator
+from typing import Literal, NamedTuple
 
 import numpy as np
+import xxhash
 
 from harness.checks.protocol import Subject
 from harness.core.batch import Batch
 from harness.core.errors import HarnessError
 from harness.core.text import listed, shape_text
 from harness.data.masks import masked, tamed
-from harness.data.sample import Array
+from harness.data.sample import Array, is_text
+
+# Integers of 8 or 16 bits are pixels, sound or codes, and so count as amounts.
+Kind = Literal["amounts", "whole numbers", "text"]
 
 
-def paired_outputs(original: Subject, subject: Subject) -> Iterator[tuple[str, Array, Array]]:
-    """The original's name of each numeric output, and both models' values for the same samples, finite, as f64."""
+class Pair(NamedTuple):
+    """Both models' values for the same samples, finite, as f64. `name` and `kind` are the original's."""
+
+    name: str
+    kind: Kind
+    wanted: Array
+    got: Array
+
+
+def paired_outputs(original: Subject, subject: Subject) -> Iterator[Pair]:
     theirs = subject.batches()
     got: Batch | None = None
     for wanted in original.batches():
@@ -23,11 +36,27 @@ def paired_outputs(original: Subject, subject: Subject) -> Iterator[tuple[str, A
                 got = next(theirs)
             stop = min(wanted.start + wanted.size, got.start + got.size)
             for name, counterpart in counterparts(list(wanted.outputs), list(got.outputs)).items():
-                if wanted.outputs[name].dtype.kind in "biuf":
-                    left = wanted.outputs[name][at - wanted.start : stop - wanted.start]
-                    right = got.outputs[counterpart][at - got.start : stop - got.start]
-                    yield name, *_comparable(name, left, right, f"sample {at} of {subject.data_name}")
+                left = wanted.outputs[name][at - wanted.start : stop - wanted.start]
+                right = got.outputs[counterpart][at - got.start : stop - got.start]
+                yield Pair(name, _kind(left), *_comparable(name, left, right, f"sample {at} of {subject.data_name}"))
             at = stop
+
+
+def as_numbers(values: Array) -> Array:
+    """As f64. A text becomes a number from -1 to 1 by a fixed hash, which is part of the baseline format."""
+    if values.dtype.kind == "c":
+        return np.stack([values.real, values.imag], -1).astype(np.float64)
+    if not is_text(values):
+        return values.astype(np.float64)
+    texts = (text if isinstance(text, bytes) else text.encode(errors="replace") for text in values.reshape(-1).tolist())
+    return np.array([xxhash.xxh3_64_intdigest(text) / 2**63 - 1 for text in texts]).reshape(values.shape)
+
+
+def _kind(values: Array) -> Kind:
+    if is_text(values):
+        return "text"
+    is_whole = values.dtype.kind == "b" or (values.dtype.kind in "iu" and values.itemsize > 2)
+    return "whole numbers" if is_whole else "amounts"
 
 
 def counterparts(wanted: list[str], got: list[str]) -> dict[str, str]:
@@ -43,15 +72,18 @@ def counterparts(wanted: list[str], got: list[str]) -> dict[str, str]:
 
 
 def _comparable(name: str, wanted: Array, got: Array, where: str) -> tuple[Array, Array]:
+    if is_text(wanted) != is_text(got):
+        raise HarnessError(
+            f"The output {name!r} is text in one model and numbers in the other.", "Export both with the same outputs."
+        )
     if wanted.shape != got.shape:
         raise HarnessError(
             f"For {where}, the output {name!r} is {shape_text(got.shape[1:])}, "
             f"and the original model's is {shape_text(wanted.shape[1:])}.",
-            "Export both with the same shapes. Where a shape depends on the values, as after non-maximum "
-            "suppression, gate the model up to that step, or leave checks.Fidelity out.",
-            bad_input=False,
+            "Where a shape depends on the values, as with detections or speech, give the suite a `postprocess` "
+            "that makes it fixed, or gate the model up to that step. Otherwise export both with the same shapes.",
         )
-    wanted, got = wanted.astype(np.float64), got.astype(np.float64)
+    wanted, got = as_numbers(wanted), as_numbers(got)
     infinite = np.isinf(wanted) | np.isinf(got)
     if not np.array_equal(wanted[infinite], got[infinite]):
         raise HarnessError(

@@ -9,7 +9,7 @@ import numpy as np
 from harness.core.errors import HarnessError
 from harness.core.tensors import NUMPY_NAMES, Port
 from harness.core.text import counted, listed, nearest, shape_text
-from harness.data.sample import Array, Sample
+from harness.data.sample import Array, Sample, is_text
 
 Shape = Sequence[int | None]
 
@@ -70,7 +70,7 @@ def _cast(array: Array, port: Port, sample: Sample, model: str) -> Array:
             f"The data hold a NaN: in {sample.origin}, for the input {port.name!r}.",
             "Mend the data, or their preprocessing.",
         )
-    text = array.dtype.kind in "US"
+    text = is_text(array)
     if port.dtype in NUMPY_NAMES and text == (port.dtype == "string") and array.dtype.kind != "c":
         with np.errstate(all="ignore"):
             cast: Array = array.astype(str if text else NUMPY_NAMES[port.dtype], order="C")

@@ -27,6 +27,10 @@ class Sample:
     origin: str
 
 
+def is_text(array: Array) -> bool:
+    return array.dtype.kind in "US"
+
+
 def as_array(value: object, what: str) -> Array:
     try:
         array = np.asarray(value)

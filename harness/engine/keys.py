@@ -40,7 +40,7 @@ def of_running(model: ModelFile, runtime: Runtime, batch_size: int | None, postp
     """All that decides a model's outputs but its data."""
     settings, after = _settings(runtime), "none" if postprocess is None else _named(postprocess)
     parts = ["run", model.format, model.digest, settings, batch_size, after]
-    return key(parts, getattr(runtime, "libraries", ())) if settings and after else None
+    return key(parts, getattr(runtime, "libraries", ())) if settings and after and not model.random_node else None
 
 
 def key(parts: Any, libraries: Iterable[str] = ()) -> str:

@@ -13,6 +13,7 @@ from harness.recipes import Prebuilt
 from harness.runtimes import OnnxRuntime, OpenVINO, Runtime
 
 ARCHITECTURE = "architecture"
+RANDOM_NODE = "random node"
 
 _ARCHITECTURES = {"amd64": "x86_64", "aarch64": "arm64"}
 

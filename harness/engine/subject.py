@@ -42,6 +42,7 @@ def observe(case: Case, bench: Workbench) -> Observation:
     if runs and suite.evaluation is not None:
         facts |= {"runtime": provenance.runtime(subject.runtime), "batch size": str(suite.batch_size or "")}
         facts["preprocessed data"] = runs[0].fed[:16]
+        facts[provenance.RANDOM_NODE] = built.file.random_node
         libraries += [*getattr(subject.runtime, "libraries", ()), *libraries_of(suite.evaluation)]
     if observation.intervals:
         facts[PROCESSOR] = provenance.processor()

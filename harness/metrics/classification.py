@@ -11,6 +11,7 @@ from harness.core.batch import Outputs
 from harness.core.errors import DeclarationError, HarnessError
 from harness.core.text import shape_text
 from harness.core.tolerance import Better
+from harness.data.sample import is_text
 from harness.metrics.outputs import OfOneOutput
 
 
@@ -32,6 +33,10 @@ class TopK(OfOneOutput):
         return self._named(f"top{self.k}")
 
     def score(self, outputs: Outputs, labels: NDArray[Any]) -> NDArray[np.bool_]:
+        if self.k == 1 and is_text(labels) and any(map(is_text, outputs.values())):
+            name = self._chosen(outputs, is_text, "the class")
+            if is_text(outputs[name]) and outputs[name].size == labels.size == len(labels):
+                return np.asarray(outputs[name].reshape(-1).astype(str) == labels.reshape(-1).astype(str))
         name = self._chosen(outputs, _are_scores, "the class scores")
         scores = class_scores(outputs[name])
         if scores is None:
@@ -116,9 +121,10 @@ def _require_classes(metric: str, name: str, output: NDArray[Any], usable: bool 
     """The output of a model that ends in ArgMax."""
     if not usable or output.dtype.kind not in "iub" or output.size != len(output):
         raise HarnessError(
-            f"{metric} needs a score for each class, but the output {name!r} has "
+            f"{metric} needs a score for each class of a whole sample, but the output {name!r} has "
             f"{output.dtype.name} {shape_text(output.shape[1:])} for a sample.",
-            "Name another output with `output=`, make it a class with `postprocess`, or write your own metric.",
+            "For a regression, use metrics.MeanAbsoluteError(). Otherwise name another output with `output=`, "
+            "make it a class with `postprocess`, or write your own metric.",
         )
     return output.reshape(-1)
 
@@ -127,7 +133,8 @@ def _indices(labels: NDArray[Any], classes: int = np.iinfo(np.int64).max) -> NDA
     if labels.size != len(labels) or labels.dtype.kind not in "iubf":
         raise HarnessError(
             f"A label must be one class index, but these are {labels.dtype.name} {shape_text(labels.shape[1:])}.",
-            "Store each label as a whole number. For one-hot labels, that is `labels.argmax(1)`.",
+            "Store each label as a whole number. For one-hot labels, that is `labels.argmax(1)`. "
+            "Labels that are no classes, such as masks, need another metric.",
         )
     values = labels.reshape(-1).astype(np.float64)
     wrong = ~((values >= 0) & (values < classes) & (values == np.floor(values)))
@@ -135,6 +142,7 @@ def _indices(labels: NDArray[Any], classes: int = np.iinfo(np.int64).max) -> NDA
         span = f"from 0 to {classes - 1}" if classes < np.iinfo(np.int64).max else "from 0"
         raise HarnessError(
             f"The label {values[wrong][0]:g} is no class of the model, whose classes are whole numbers {span}.",
-            "Count the classes from 0, and check that the labels belong to this model.",
+            "Count the classes from 0, and check that the labels belong to this model. "
+            "If one of its outputs is the class itself, name that with `output=`.",
         )
     return values.astype(np.int64)

@@ -54,6 +54,10 @@ class Node:
     shape: tuple[int, ...] | None = None
     dtype: str | None = None
 
+    @property
+    def is_random(self) -> bool:
+        return self.op.startswith("Random") or self.op in ("Bernoulli", "Multinomial")
+
     def input(self, index: int | None) -> str:
         return self.inputs[index] if index is not None and index < len(self.inputs) else ""
 
@@ -119,7 +123,7 @@ class Graph:
         """The tensors that do not depend on any input: constants, and what is computed from them alone."""
         known = {*outer, *self.constants}
         for node in self.steps:
-            if node.reads and not node.op.startswith("Random") and known.issuperset(node.reads):
+            if node.reads and not node.is_random and known.issuperset(node.reads):
                 known.update(node.outputs)
         return frozenset(known)
 

@@ -23,7 +23,11 @@ def upgrade(path: Path, opset: int) -> None:
     sort_nodes(model.graph)
     # Before the conversion too, which may give a node another output, and so another name than the user knows.
     _name_nodes(model.graph)
-    now = next((entry.version for entry in model.opset_import if entry.domain in ("", "ai.onnx")), opset)
+    # The quantizers want ONNX's own opset named exactly once, and skl2onnx names it twice or not at all.
+    versions = {"" if entry.domain == "ai.onnx" else entry.domain: entry.version for entry in model.opset_import}
+    now = versions.setdefault("", opset)
+    del model.opset_import[:]
+    model.opset_import.extend(helper.make_opsetid(domain, version) for domain, version in versions.items())
     if now < opset:
         problem = f"The recipe needs opset {opset}, and the model cannot be converted from {now}"
         with blamed_on(problem, f"Export the model with opset {opset} or later."):

@@ -14,6 +14,14 @@ class Operand(NamedTuple):
 
 QUANTIZERS = frozenset({"FakeQuantize", "FakeConvert", "QuantizeLinear", "DequantizeLinear"})
 
+# The classical models of ai.onnx.ml. Their weights are attributes, which no layer stands for.
+CLASSICAL = frozenset(
+    {
+        "TreeEnsemble",
+        *(kind + task for kind in ("Linear", "SVM", "TreeEnsemble") for task in ("Classifier", "Regressor")),
+    }
+)
+
 SHAPE_READERS = frozenset({"Shape", "ShapeOf", "Size"})
 RESHAPES = frozenset({"Reshape", "Flatten", "Squeeze", "Unsqueeze"})
 # These only pick or move the elements of their first input, which they can do to codes as well.

@@ -8,12 +8,14 @@ from dataclasses import dataclass, replace
 import numpy as np
 
 from harness.core.cores import cores
+from harness.core.errors import HarnessError
 from harness.core.observation import Histogram
 from harness.models import layers
 from harness.models.codes import Tile, UndecodableError
 from harness.models.counting import Count, WeightCounter, moments
 from harness.models.graph import Graph
 from harness.models.layers import Layer
+from harness.models.operands import CLASSICAL
 from harness.models.orientation import axes_of
 from harness.models.sampling import sampled_histogram
 from harness.models.statistics import Statistics, statistics
@@ -43,6 +45,11 @@ class Survey:
 
 
 def survey(graph: Graph, with_structure: bool, progress: Callable[[str], None] = lambda text: None) -> Survey:
+    if node := next((node for node in graph.all_nodes if node.op in CLASSICAL), None):
+        raise HarnessError(
+            f"The weights of {node.name!r} ({node.op}) cannot be read, since it is no layer of a neural network.",
+            "Gate this model with checks.Fidelity, which holds its outputs, and without checks.Weights.",
+        )
     found, threads = layers.layers(graph), cores()
     figures: list[LayerFigures] = []
     counted: set[object] = set()

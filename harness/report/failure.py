@@ -10,7 +10,7 @@ from harness.core.observation import INTERFACE, PROCESSOR, Observation
 from harness.core.text import printable, shown
 from harness.core.verdict import Status
 from harness.engine.gate import Outcome
-from harness.engine.provenance import ARCHITECTURE
+from harness.engine.provenance import ARCHITECTURE, RANDOM_NODE
 from harness.report import figures
 from harness.report.commands import quoted, refresh_command
 from harness.report.growth import growth, largest
@@ -66,6 +66,7 @@ def failure(test: Test, outcome: Outcome) -> str:
         blocks += [
             _reported(observed, stored) if shifts else [],
             _since(observed.provenance, stored.provenance, status, test),
+            _chance(observed.provenance) if status is not Status.STALE else [],
         ]
     return _message(headline, [*blocks, [*_next_step(test, outcome, kinds), *_diagnosis(test, outcome, kinds)]])
 
@@ -125,6 +126,15 @@ def _since(now: Mapping[str, str], was: Mapping[str, str], status: Status, test:
     elif PROCESSOR in changed and PROCESSOR in was and not test.variant:
         lines.append("These figures depend on the processor. To keep some for each, use --harness-variant NAME.")
     return lines
+
+
+def _chance(provenance: Mapping[str, str]) -> list[str]:
+    if RANDOM_NODE not in provenance:
+        return []
+    return [
+        f"The node {provenance[RANDOM_NODE]!r} draws random numbers, so the outputs may differ in every run.",
+        "Feed the model a noise scale of 0, give the node a seed, or export it with the noise as an input.",
+    ]
 
 
 def _next_step(test: Test, outcome: Outcome, kinds: set[str]) -> list[str]:

@@ -15,6 +15,8 @@ _LEGENDS = {
     "snr_db": "snr_db is the signal-to-noise ratio against the original model, in dB.",
     "difference": "difference is the distance from the recorded outputs, as a share of their RMS.",
 }
+_MISMATCHES = "mismatches counts the values that are not the original model's."
+_INTERFACE = "Code that calls the model may rely on the order, names and types of its inputs and outputs."
 
 
 def shift_table(verdict: Verdict, verbose: bool) -> list[str]:
@@ -42,9 +44,8 @@ def shift_table(verdict: Verdict, verbose: bool) -> list[str]:
     lines = table([[row[column] for column in used] for row in (header, *rows)])
     lines += [f"... and {hidden:,} more, which -v shows"] if hidden else []
     legends = [text for name, text in _LEGENDS.items() if slices and any(row[1] == name for row in rows)]
-    legends += ["Code that calls the model may rely on the order, names and types of its inputs and outputs."] * bool(
-        ports
-    )
+    legends += [_MISMATCHES] * any(shift.figure.startswith("mismatches[") for shift in listed)
+    legends += [_INTERFACE] * bool(ports)
     return [*lines, "", *legends] if legends else lines
 
 

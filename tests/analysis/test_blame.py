@@ -151,3 +151,15 @@ def test_numbered_names_that_shifted(tmp_path, original):
         onnx.save(model, path)
     first = blamed(original, tmp_path / "changed.onnx").layers[0]
     assert (first.layer, first.share) == ("Gemm_3", 1)
+
+
+def test_a_recurrent_layer_across_formats(tmp_path):
+    def saved(name, factor):
+        lstm = onnx.helper.make_node("LSTM", ["x", "w", "r"], ["", "last"], "lstm", hidden_size=4)
+        nodes = [lstm, models.node("MatMul", "last head", "y", "head")]
+        weights = {"w": factor * normal(1, 1, 16, 3), "r": normal(2, 1, 16, 4), "head": normal(3, 4, 2)}
+        return models.save(tmp_path / name, nodes, {"x": [5, 1, 3]}, {"y": [1, 1, 2]}, weights, 17)
+
+    changed = models.to_ir(saved("b.onnx", 1.2), tmp_path / "b.xml")
+    found = blamed(saved("a.onnx", 1), changed, [{"x": normal(4, 5, 1, 3)}])
+    assert (found.layers[0].layer, round(found.layers[0].share, 3), found.notes) == ("lstm", 1, [])

@@ -6,9 +6,12 @@ from onnx import TensorProto
 from scipy.special import softmax
 from scipy.stats import entropy
 
-from harness import HarnessError, checks
+from harness import HarnessError, Suite, checks, recipes
+from harness.analysis.trials import Trials
 from harness.baselines.compare import compare
 from harness.checks.sketch import sketched_by_axis
+from harness.engine.workbench import Workbench
+from harness.suite import declaration_of
 from tests.support import models
 from tests.support.models import node
 from tests.support.subjects import measure
@@ -148,3 +151,53 @@ def test_one_huge_slice_does_not_hide_the_others(tmp_path):
 def test_a_first_axis_that_equals_the_batch_size_by_chance(tmp_path):
     path = models.save(tmp_path / "a.onnx", [node("Transpose", "x", "y")], {"x": ["n", 6]}, {"y": [6, "n"]})
     assert compare(fidelity(path, batch_size=6), fidelity(path, batch_size=5)).status == "passed"
+
+
+def classifier(path, bias=0.0, words=None):
+    """Its class is 1 where the second value, plus `bias`, is above the first."""
+    nodes = [node("Add", "x bias", "scores"), node("ArgMax", "scores", "index", axis=1, keepdims=0)]
+    nodes.append(node("Gather", "classes index", "label"))
+    weights = {"bias": np.float32([0, bias]), "classes": np.array(words, object) if words else np.int64([0, 1])}
+    outputs = {"label": (TensorProto.STRING if words else TensorProto.INT64, ["n"])}
+    return models.save(path, nodes, {"x": ["n", 2]}, outputs, weights)
+
+
+# A bias of n flips n of these samples.
+MARGINS = np.float32([[margin + 0.5, 0] for margin in range(-200, 200)])
+
+
+@pytest.mark.parametrize("words", [None, ["no", "sí"]])
+@pytest.mark.parametrize(
+    ("before", "after", "status"), [(0, 3, "passed"), (0, 4, "regressed"), (50, 56, "passed"), (50, 57, "regressed")]
+)
+def test_classes_are_held_by_the_number_that_differ(tmp_path, words, before, after, status):
+    original = classifier(tmp_path / "a.onnx", 0, words)
+    was, now = (fidelity(original, classifier(tmp_path / "b.onnx", n, words), MARGINS) for n in (before, after))
+    assert (now.metrics, compare(now, was).status) == ({"mismatches[label]": after}, status)
+
+
+@pytest.mark.parametrize(
+    ("bias", "words", "status"),
+    [(0, ["no", "yes"], "passed"), (1, ["no", "yes"], "changed"), (0, ["yes", "no"], "changed")],
+)
+def test_the_originals_text_is_held(tmp_path, bias, words, status):
+    was = fidelity(classifier(tmp_path / "a.onnx", 0, ["no", "yes"]), None, MARGINS)
+    assert compare(fidelity(classifier(tmp_path / "b.onnx", bias, words), None, MARGINS), was).status == status
+
+
+def test_text_is_not_compared_with_numbers(tmp_path):
+    with pytest.raises(HarnessError, match="text in one model and numbers in the other"):
+        fidelity(classifier(tmp_path / "a.onnx"), classifier(tmp_path / "b.onnx", 0, ["0", "1"]), MARGINS)
+
+
+def test_top_1_of_a_class_that_is_text(tmp_path):
+    samples = list(zip(MARGINS[[0, 1, 2, -1]], ["yes", "yes", "no", "no"], strict=True))
+    model = classifier(tmp_path / "a.onnx", 0, ["no", "yes"])
+    assert measure(checks.Accuracy(), model, evaluation=samples).metrics == {"top1": 0.75}
+
+
+def test_a_search_among_models_that_give_only_classes(tmp_path):
+    suite = Suite("classes", classifier(tmp_path / "a.onnx"), evaluation=list(MARGINS), checks=[checks.Fidelity()])
+    trials = Trials(Workbench(tmp_path / "bench"), declaration_of(suite))
+    ratios = [trials.evaluated(recipes.Prebuilt(classifier(tmp_path / f"{n}.onnx", n))).snr_db for n in (0, 4, 40)]
+    assert ratios == [100, 20, 10]

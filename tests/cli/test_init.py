@@ -1,7 +1,9 @@
 import json
 
 import numpy as np
+import onnx
 import pytest
+from onnx import helper
 from PIL import Image
 
 from harness import recipes
@@ -72,3 +74,21 @@ def test_nothing_is_written_for_a_call_that_cannot_be_used(project, command, arg
     np.savez("wide.npz", image=np.ones((9, 1, 9, 9)))
     status, _, error = command("init", *arguments.split())
     assert (status, message in error, list(project.path.glob("*.py"))) == (2, True, [])
+
+
+def test_a_model_whose_weights_are_attributes(project, command):
+    regressor = models.node("LinearRegressor", "x", "y", "fit", domain="ai.onnx.ml", coefficients=[1.0, 2.0])
+    graph, opset = models.graph([regressor], {"x": ["n", 2]}, {"y": ["n", 1]}), helper.make_opsetid("ai.onnx.ml", 1)
+    onnx.save(helper.make_model(graph, opset_imports=[opset], ir_version=8), project.model)
+    status, _, error = command("init", "model.onnx")
+    assert (status, "The weights of 'fit' (LinearRegressor) cannot be read" in error) == (2, True)
+    np.savez("rows.npz", x=np.arange(12, dtype="f").reshape(6, 2))
+    notes = json.loads(command("init", "model.onnx", "--data", "rows.npz", "--json")[1])["notes"]
+    assert (notes[0].startswith("Left out checks.Weights()."), "quantized nothing" in notes[1]) == (True, True)
+    assert works(project, "test_model.py") == {"fidelity[original]", "memory[original]"}
+
+
+def test_a_softmax_in_a_convolutional_network_does_not_cost_the_recipe(project, command):
+    nodes = [models.node("Conv", "image w", "a"), models.node("Softmax", "a", "b"), models.node("Neg", "b", "y")]
+    models.save(project.model, nodes, {"image": ["n", 1, 8, 8]}, {"y": None}, {"w": np.full((2, 1, 3, 3), 0.01, "f")})
+    assert "int8 = recipes.Static(per_channel=True)" in command("init", "model.onnx", "--data", "test.npz")[1]

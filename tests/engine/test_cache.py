@@ -277,3 +277,13 @@ def test_an_image_that_changes_under_the_same_name_and_time_is_seen(project):
     Image.new("L", (8, 8), 9).save(image)
     os.utime(image, ns=(status.st_atime_ns, status.st_mtime_ns))
     assert "is stale" in project.gate().only_failure()
+
+
+def test_outputs_that_are_drawn_at_random_are_not_kept(project):
+    nodes = [models.node("RandomNormalLike", "image", "noise", "dice"), models.node("Add", "image noise", "y")]
+    models.save(project.model, nodes, {"image": ["n", 1, 8, 8]}, {"y": ["n", 1, 8, 8]})
+    project.suite(checks="[checks.Fidelity()]")
+    # Each process has a seed of its own.
+    assert project.command("refresh").returncode == 0
+    second = project.command("check")
+    assert (second.returncode, "The node 'dice' draws random numbers" in second.stdout) == (1, True)

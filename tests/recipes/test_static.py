@@ -242,3 +242,10 @@ def test_weights_that_nodes_hold_are_quantized_as_initializers_are(tmp_path, rec
     usual, built = build(recipe, tmp_path), build(recipe, tmp_path, model=tmp_path / "held.onnx")
     assert built.stat().st_size < 1.1 * usual.stat().st_size
     assert ratio(built, model=usual) > 100
+
+
+def test_an_opset_that_is_named_twice(tmp_path):
+    model = onnx.load(models.DIGITS)
+    model.opset_import.append(model.opset_import[0])
+    onnx.save(model, tmp_path / "twice.onnx")
+    assert ratio(build(recipes.Static(), tmp_path, model=tmp_path / "twice.onnx")) > 25

@@ -23,7 +23,10 @@ class TextColumns:
 
 
 def without_data(draft: Starter) -> None:
-    draft.notes.append("With no data, it gates weights and memory. Give --data to gate the outputs too.")
+    draft.notes.append(
+        "With no data, it gates weights and memory, and misses a wrong bias or operator. "
+        "Give --data to gate the outputs too."
+    )
     ports = [port for port in draft.model.signature.inputs if port.shape and None in port.shape[1:]]
     shapes = {
         port.name: (port.shape[0] or 1, *(n or _FREE_SIZE for n in port.shape[1:])) for port in ports if port.shape

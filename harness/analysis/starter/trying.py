@@ -15,10 +15,12 @@ from harness.data.test_data_sets import holds_test_data_sets
 from harness.engine.subject import observe
 from harness.engine.workbench import Workbench
 from harness.models.file import ModelFile
+from harness.models.operands import CLASSICAL
 from harness.recipes.proof import quantization
 from harness.suite import Case, declaration_of
 
 _TRIED_SAMPLES = 4
+_PLAIN = ["int8 = recipes.Static(per_channel=True)"]
 _FOR_TRANSFORMERS = [
     'int8 = recipes.Static(op_types_to_quantize=["MatMul", "Gemm"], matmul_const_b_only=True, per_channel=True,',
     '                      op_types_to_exclude_output_quantization=["MatMul", "Gemm"],',
@@ -39,11 +41,17 @@ def starter(
         draft.checks = {"fidelity": "checks.Fidelity()", **draft.checks}
         draft.checks = {"accuracy": "checks.Accuracy()", **draft.checks} if labelled else draft.checks
         _with_recipe(draft)
+    if data and model.random_node:
+        draft.notes.append(f"The node {model.random_node!r} draws random numbers, so the gate may fail by chance.")
+    is_classical = data and any(node.op in CLASSICAL for node in model.reader.graph(model.path).all_nodes)
     while failure := _first_failure(draft, progress):
         case, error = failure
+        if case.recipe != ORIGINAL and draft.recipe == _FOR_TRANSFORMERS:
+            draft.recipe = _PLAIN
+            continue
         if case.recipe != ORIGINAL:
             draft.recipe, part = [], "the int8 recipe"
-        elif case.check.name in ("accuracy", "memory"):
+        elif case.check.name in ("accuracy", "memory") or (case.check.name == "weights" and is_classical):
             part = draft.checks.pop(case.check.name)
         else:
             raise error
@@ -56,7 +64,7 @@ def _with_recipe(draft: Starter) -> None:
     draft.calibration = min(size_of(suite.evaluation, suite.root) // 3, 128)
     graph = model.reader.graph(model.path)
     if model.format == "onnx" and draft.calibration and not quantization(graph):
-        draft.recipe = ["int8 = recipes.Static(per_channel=True)"]
+        draft.recipe = _PLAIN
         if any(node.op == "Softmax" and node.outputs[0] not in graph.outputs for node in graph.nodes):
             draft.recipe = _FOR_TRANSFORMERS
 
