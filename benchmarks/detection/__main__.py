@@ -8,7 +8,7 @@ from pathlib import Path
 import numpy as np
 
 from benchmarks.detection.cases import HARMLESS, MODELS, Case, regressions
-from benchmarks.detection.measuring import Figures, measured, on_avx2
+from benchmarks.detection.measuring import Figures, measured, on_older_processor
 from benchmarks.targets import verdict
 from harness import HarnessError
 from harness.baselines import codec
@@ -63,8 +63,12 @@ def main() -> int:
             sound = measured(name, Case(), cache)
             cases = {label: case for label, case in (regressions(name) | HARMLESS).items() if re.search(given.k, label)}
             for label, case in cases.items():
+                if case.instructions == "AVX2" and "avx512" not in Path("/proc/cpuinfo").read_text():
+                    print(f"{name}: {label} is left out, since this processor has no more than that")
+                    continue
                 base = measured(name, case.baseline, cache) if case.baseline else sound
-                for runtime, now in (on_avx2(name, cache) if case.avx2 else measured(name, case, cache)).items():
+                older = case.instructions and on_older_processor(name, case.instructions, cache)
+                for runtime, now in (older or measured(name, case, cache)).items():
                     np.save(folder / f"was-{len(rows)}.npy", base[runtime].outputs)
                     np.save(folder / f"now-{len(rows)}.npy", now.outputs)
                     rows.append((f"{name} on {runtime}: {label}", label, raised := alarms(base[runtime], now)))

@@ -5,6 +5,7 @@ from dataclasses import dataclass, field
 from typing import Any
 
 import numpy as np
+from onnx import TensorProto
 
 from benchmarks.detection import edits
 from harness import data
@@ -26,7 +27,7 @@ class Case:
     external: bool = False
     threads: int | None = None
     batch_size: int | None = None
-    avx2: bool = False
+    instructions: str | None = None
     # What the baseline is recorded with, if not the suite as it is.
     baseline: "Case | None" = None
 
@@ -101,6 +102,8 @@ def regressions(suite: str) -> dict[str, Case]:
         "the model falls back to float": Case(unquantized=True),
         "a lost activation function": Case(float=edits.identity_for(model.activation)),
         "activations of 16 bits": Case({"activation_type": "quint16"}),
+        "an output renamed": Case(int8=edits.output_through("Identity", "result")),
+        "an output in float16": Case(int8=edits.output_through("Cast", None, to=TensorProto.FLOAT16)),
         **{name: Case(evaluation=lambda samples, f=f: samples.map(f)) for name, f in model.spoiled.items()},
         # An embedding has no class scores to pack.
         **({} if suite == "minilm" else {"small outputs lost beside large ones": lost}),
@@ -115,5 +118,7 @@ HARMLESS = {
     "one thread": Case(threads=1),
     "a batch of 3": Case(batch_size=3),
     "calibration data in another order": Case(calibration=lambda samples: data.Samples(list(samples)[::-1])),
-    "AVX2 only": Case(avx2=True),
+    "weights in Constant nodes": Case(float=edits.in_constants),
+    "AVX2 only": Case(instructions="AVX2"),
+    "no AVX": Case(instructions="SSE41"),
 }

@@ -85,6 +85,32 @@ def round_packed(model: ModelProto) -> None:
     _named(model, "codes").op_type = "Round"
 
 
+def output_through(op: str, name: str | None, **attributes):
+    """One more node at the end, whose result has this name, or else the output's own."""
+
+    def edit(model: ModelProto) -> None:
+        output = model.graph.output[0]
+        for names in (names for node in model.graph.node for names in (node.input, node.output)):
+            names[:] = ["inner" if old == output.name else old for old in names]
+        stale = [value for value in model.graph.value_info if value.name == output.name]
+        for value in stale:
+            model.graph.value_info.remove(value)
+        output.name = name or output.name
+        output.type.tensor_type.elem_type = attributes.get("to", TensorProto.FLOAT)
+        model.graph.node.append(helper.make_node(op, ["inner"], [output.name], "last", **attributes))
+
+    return edit
+
+
+def in_constants(model: ModelProto) -> None:
+    graph, stored = model.graph, {tensor.name for tensor in model.graph.initializer}
+    for tensor in graph.initializer:
+        graph.node.insert(0, helper.make_node("Constant", [], [tensor.name], value=tensor))
+    del graph.initializer[:]
+    for value in [value for value in graph.input if value.name in stored]:
+        graph.input.remove(value)
+
+
 def renamed(model: ModelProto) -> None:
     for number, node in enumerate(reversed(model.graph.node)):
         node.name = f"{node.op_type}_{number}"

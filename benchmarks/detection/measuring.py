@@ -23,6 +23,7 @@ from harness.engine.workbench import Workbench
 from harness.recipes.options import with_options
 
 CALIBRATION_SAMPLES = 32
+PROCESSORS = {"AVX2": "Haswell", "SSE41": "Nehalem"}
 RUNTIMES = {"onnxruntime": runtimes.OnnxRuntime, "openvino": runtimes.OpenVINO}
 
 
@@ -62,13 +63,14 @@ def measured(name: str, case: Case, cache: Path, names: tuple[str, ...] = tuple(
         return found
 
 
-def on_avx2(name: str, cache: Path) -> dict[str, Figures]:
+def on_older_processor(name: str, instructions: str, cache: Path) -> dict[str, Figures]:
     """OpenVINO has a switch. ONNX Runtime needs an emulator, which is fast enough only for the smallest model."""
     emulated = name == "mnist"
     with tempfile.TemporaryDirectory() as scratch:
         command = [sys.executable, "-m", __name__, name, str(cache), f"{scratch}/figures"]
-        command = ["qemu-x86_64", "-cpu", "Haswell", *command, *RUNTIMES] if emulated else [*command, "openvino"]
-        subprocess.run(command, env={**os.environ, "ONEDNN_MAX_CPU_ISA": "AVX2"}, check=True, capture_output=True)
+        emulator = ["qemu-x86_64", "-cpu", PROCESSORS[instructions]]
+        command = [*emulator, *command, *RUNTIMES] if emulated else [*command, "openvino"]
+        subprocess.run(command, env={**os.environ, "ONEDNN_MAX_CPU_ISA": instructions}, check=True, capture_output=True)
         return {runtime: Figures(*parts) for runtime, parts in pickle.loads(Path(scratch, "figures").read_bytes())}
 
 
