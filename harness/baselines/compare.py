@@ -186,12 +186,12 @@ def _row_shifts(observed: Observation, stored: Observation) -> Iterator[Shift]:
                 yield Shift(Status.CHANGED, PRESENCE, False, True, table=table, row=now["name"])
                 continue
             was = old_rows[pairs[index]]
-            if table == INTERFACE and _takes_all(now.get("shape"), was.get("shape")):
-                now = {**now, "shape": was.get("shape")}
             for column, tolerances in judged.items():
                 # A column that the baseline never held, such as one from a later release, has nothing to meet.
                 if now.get(column) != was.get(column) and (column in was or column in stored.tolerances):
                     shift = _shift(column, now.get(column), was.get(column), tolerances, was)
+                    if (table, column) == (INTERFACE, "shape") and _takes_all(shift.observed, shift.baseline):
+                        shift = replace(shift, status=Status.IMPROVED)
                     if shift.status is not Status.PASSED:
                         yield replace(shift, table=table, row=now["name"])
         for index in sorted(set(range(len(old_rows))) - set(pairs.values())):

@@ -91,13 +91,13 @@ def _of_a_file(path: str, was: Baseline | None, now: Baseline, base: Files, hist
 
 
 def _of_a_rename(path: str, former: str | None, now: Baseline, base: Files, history: History) -> Change | None:
-    """The removal of the former has a reason of its own, which covers all but a worse figure."""
+    """The removal of the former has a reason of its own, which covers all but a regression or a looser tolerance."""
     if former is None or not isinstance(was := _loaded(former, base), Baseline):
         return None
     verdict = compare(now.figures, was.figures)
-    if verdict.status is not Status.REGRESSED:
+    if (kind := _kind(verdict, was, now)) not in ("worsened", "loosened"):
         return None
-    return _reasoned(Change(path, "worsened", verdict, existed=False, former=former), now, base, history)
+    return _reasoned(Change(path, kind, verdict, existed=False, former=former), now, base, history)
 
 
 def _reasoned(change: Change, now: Baseline, base: Files, history: History) -> Change:
@@ -125,11 +125,14 @@ def _with_drift(verdict: Verdict, was: Observation, now: Observation) -> Verdict
         return replace(shift, status=Status.REGRESSED) if worse else shift
 
     shifts = list(verdict.shifts)
+    improved = {(shift.table, shift.row, shift.figure) for shift in shifts if shift.status is Status.IMPROVED}
     # Columns that are not judged count too, since `numel` and `rms` set what the others may move.
     for table in TABLES:
         old_rows, new_rows = getattr(was, table), getattr(now, table)
         for new, old in ((new_rows[n], old_rows[o]) for n, o in MATCHERS[table](old_rows, new_rows).items()):
             for column in (column for column in old if column != "name" and new.get(column) != old[column]):
+                if (table, new["name"], column) in improved:
+                    continue
                 better = was.tolerances[column].better if column in was.tolerances else None
                 shifts.append(
                     Shift(Status.PASSED, column, old[column], new.get(column), None, better, table, new["name"])

@@ -9,7 +9,7 @@ from typing import ClassVar
 
 import numpy as np
 
-from harness.checks.pairing import Kind, as_numbers, paired_outputs
+from harness.checks.pairing import as_numbers, paired_outputs
 from harness.checks.protocol import Subject
 from harness.checks.sketch import sketched_by_axis
 from harness.checks.slices import SMALLEST_SLICE, AxisSums, Slice, summed_by_axis
@@ -20,6 +20,8 @@ from harness.core.tolerance import Tolerance
 from harness.data.masks import masked, tamed
 from harness.data.sample import Array
 from harness.metrics.classification import class_scores
+from harness.models.class_outputs import class_outputs
+from harness.models.file import open_model
 
 # A slice has fewer values than its output, and there are many slices, so chance moves the worst of them further.
 _SLICE_EXTRA_DB = 2.5
@@ -60,7 +62,7 @@ class Fidelity:
     def _ratios(self, subject: Subject, original: Subject) -> Observation:
         sums: dict[str, AxisSums] = {}
         class_figures: dict[str, list[Array]] = defaultdict(list)
-        kinds, mismatches = dict[str, Kind](), Counter[str]()
+        kinds, mismatches = dict[str, str](), Counter[str]()
         for name, kind, wanted, got in paired_outputs(original, subject):
             kinds[name] = kind
             mismatches[name] += int(np.count_nonzero(wanted != got))
@@ -73,7 +75,7 @@ class Fidelity:
         metrics, reported, slices = dict[str, float](), dict[str, float](), list[Row]()
         tolerances = {}
         for name, output in sums.items():
-            if kinds[name] == "text" or (kinds[name] == "whole numbers" and set(output.shape or ()) <= {1}):
+            if _is_class(name, kinds[name], output, original):
                 metrics[f"mismatches[{name}]"] = mismatches[name]
                 tolerances[f"mismatches[{name}]"] = self._mismatch_tolerance(output.whole().numel)
                 continue
@@ -123,6 +125,13 @@ class Fidelity:
             "slice_sketch": Tolerance(absolute=rounded(share * _SLICE_SKETCH_FACTOR, 6)),
         }
         return Observation(metrics, tolerances, slices=rows)
+
+
+def _is_class(name: str, kind: str, output: AxisSums, original: Subject) -> bool:
+    """Where in doubt it is an amount, since nearly all of those may differ at any ratio."""
+    if kind in "biu" and set(output.shape or ()) <= {1}:
+        return kind == "b" or name in class_outputs(open_model(original.path))
+    return kind in "US"
 
 
 def _rms(part: Slice) -> float:

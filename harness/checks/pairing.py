@@ -1,7 +1,7 @@
 """Each output of a model beside the same output of the original."""
 
 from collections.abc import Iterator
-from typing import Literal, NamedTuple
+from typing import NamedTuple
 
 import numpy as np
 import xxhash
@@ -13,15 +13,12 @@ from harness.core.text import listed, shape_text
 from harness.data.masks import masked, tamed
 from harness.data.sample import Array, is_text
 
-# Integers of 8 or 16 bits are pixels, sound or codes, and so count as amounts.
-Kind = Literal["amounts", "whole numbers", "text"]
-
 
 class Pair(NamedTuple):
-    """Both models' values for the same samples, finite, as f64. `name` and `kind` are the original's."""
+    """Both models' values for the same samples, finite, as f64. `name` and NumPy's `kind` are the original's."""
 
     name: str
-    kind: Kind
+    kind: str
     wanted: Array
     got: Array
 
@@ -38,7 +35,8 @@ def paired_outputs(original: Subject, subject: Subject) -> Iterator[Pair]:
             for name, counterpart in counterparts(list(wanted.outputs), list(got.outputs)).items():
                 left = wanted.outputs[name][at - wanted.start : stop - wanted.start]
                 right = got.outputs[counterpart][at - got.start : stop - got.start]
-                yield Pair(name, _kind(left), *_comparable(name, left, right, f"sample {at} of {subject.data_name}"))
+                where = f"sample {at} of {subject.data_name}"
+                yield Pair(name, left.dtype.kind, *_comparable(name, left, right, where))
             at = stop
 
 
@@ -50,13 +48,6 @@ def as_numbers(values: Array) -> Array:
         return values.astype(np.float64)
     texts = (text if isinstance(text, bytes) else text.encode(errors="replace") for text in values.reshape(-1).tolist())
     return np.array([xxhash.xxh3_64_intdigest(text) / 2**63 - 1 for text in texts]).reshape(values.shape)
-
-
-def _kind(values: Array) -> Kind:
-    if is_text(values):
-        return "text"
-    is_whole = values.dtype.kind == "b" or (values.dtype.kind in "iu" and values.itemsize > 2)
-    return "whole numbers" if is_whole else "amounts"
 
 
 def counterparts(wanted: list[str], got: list[str]) -> dict[str, str]:

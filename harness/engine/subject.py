@@ -5,7 +5,7 @@ from contextlib import closing
 from dataclasses import replace
 from pathlib import Path
 
-from harness.checks import Accuracy, Check, Latency, Weights
+from harness.checks import Accuracy, Check, Latency, Memory, Weights
 from harness.core.batch import Batch
 from harness.core.errors import HarnessError, blamed_on
 from harness.core.names import ORIGINAL
@@ -42,8 +42,9 @@ def observe(case: Case, bench: Workbench) -> Observation:
     if runs and suite.evaluation is not None:
         facts |= {"runtime": provenance.runtime(subject.runtime), "batch size": str(suite.batch_size or "")}
         facts["preprocessed data"] = runs[0].fed[:16]
-        facts[provenance.RANDOM_NODE] = built.file.random_node
         libraries += [*getattr(subject.runtime, "libraries", ()), *libraries_of(suite.evaluation)]
+    if runs or isinstance(case.check, Memory):
+        facts[provenance.RANDOM_NODE] = built.file.random_node
     if observation.intervals:
         facts[PROCESSOR] = provenance.processor()
         libraries += getattr(subject.runtime, "libraries", ())

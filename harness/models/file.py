@@ -70,7 +70,7 @@ class ModelFile:
     @cached_property
     def random_node(self) -> str | None:
         """The name of a node that draws random numbers."""
-        return next((node.name for node in self.reader.graph(self.path).all_nodes if node.is_random), None)
+        return next((node.name for node in self.reader.graph(self.path).random_nodes), None)
 
     def copy_to(self, folder: Path) -> Path:
         """Copy the model and its weights, with links made into plain files."""

@@ -119,6 +119,17 @@ class Graph:
                 pending += [node, *reversed(node.reads)]
         return tuple(order)
 
+    @property
+    def random_nodes(self) -> list[Node]:
+        """In bodies too. A Dropout counts unless its training mode is known to be off."""
+
+        def drops(node: Node) -> bool:
+            mode = self.constants.get(node.input(2))
+            return node.op == "Dropout" and bool(mode.read().any() if mode else node.input(2))
+
+        own = [node for node in self.nodes if node.is_random or drops(node)]
+        return own + [inner for node in self.nodes for body in node.bodies for inner in body.random_nodes]
+
     def static(self, outer: frozenset[str] = frozenset()) -> frozenset[str]:
         """The tensors that do not depend on any input: constants, and what is computed from them alone."""
         known = {*outer, *self.constants}

@@ -1,5 +1,6 @@
 """An old ONNX export, made fit for a recipe."""
 
+from collections.abc import Collection
 from pathlib import Path
 
 from onnx import GraphProto, helper, version_converter
@@ -7,12 +8,16 @@ from onnx.inliner import inline_local_functions
 
 from harness.core.errors import blamed_on
 from harness.models import onnx_format
-from harness.models.onnx_draft import FLOATS, graphs_in, sort_nodes
+from harness.models.onnx_draft import FLOATS, graphs_in, reads_of, sort_nodes
 
 # From this IR version on, an initializer need not be an input too.
 _FREE_INITIALIZERS = 4
 # The inputs that may be weights or biases.
-_WEIGHTS = {**dict.fromkeys(("Conv", "ConvTranspose", "Gemm", "MatMul", "LSTM"), slice(1, 3)), "Gather": slice(1)}
+_WEIGHTS = {
+    **dict.fromkeys(("Conv", "ConvTranspose", "LSTM"), slice(1, 3)),
+    **dict.fromkeys(("Gemm", "MatMul"), slice(3)),
+    "Gather": slice(1),
+}
 
 
 def upgrade(path: Path, opset: int) -> None:
@@ -59,8 +64,22 @@ def _store_weights(graph: GraphProto) -> None:
             graph.initializer.append(tensors[node.output[0]])
             graph.initializer[-1].name = node.output[0]
             replaced.append(place)
-    for place in reversed(replaced):
-        del graph.node[place]
+    if replaced:
+        _drop(graph, set(replaced), tensors.keys())
+
+
+def _drop(graph: GraphProto, places: set[int], constants: Collection[str]) -> None:
+    """The nodes at these places, and the constants that nothing reads without them."""
+    needed = {value.name for value in graph.output}
+    for place in reversed(range(len(graph.node))):
+        node = graph.node[place]
+        if place in places or (node.output[0] in constants and node.output[0] not in needed):
+            del graph.node[place]
+        else:
+            needed.update(reads_of(node))
+    for place in reversed(range(len(graph.initializer))):
+        if graph.initializer[place].name not in needed:
+            del graph.initializer[place]
 
 
 def _name_nodes(graph: GraphProto) -> None:

@@ -132,7 +132,7 @@ def _chance(provenance: Mapping[str, str]) -> list[str]:
     if RANDOM_NODE not in provenance:
         return []
     return [
-        f"The node {provenance[RANDOM_NODE]!r} draws random numbers, so the outputs may differ in every run.",
+        f"The node {provenance[RANDOM_NODE]!r} draws random numbers, so values and shapes may differ in every run.",
         "Feed the model a noise scale of 0, give the node a seed, or export it with the noise as an input.",
     ]
 

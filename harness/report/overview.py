@@ -75,7 +75,8 @@ class Row:
         for result in (result for result in self.results if result.check == check):
             found = [Figure(n, x, result.baseline_metrics.get(n)) for n, x in result.metrics.items() if x is not None]
             if column == "fidelity":
-                found = sorted((f for f in found if f.name.startswith("snr_db")), key=lambda figure: figure.observed)
+                ratios = sorted((f for f in found if f.name.startswith("snr_db")), key=lambda figure: figure.observed)
+                found = ratios or [figure for figure in found if figure.name.startswith("mismatches")]
             return next((figure for figure in found if fixed in (None, figure.name)), None)
         return None
 

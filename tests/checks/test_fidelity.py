@@ -201,3 +201,18 @@ def test_a_search_among_models_that_give_only_classes(tmp_path):
     trials = Trials(Workbench(tmp_path / "bench"), declaration_of(suite))
     ratios = [trials.evaluated(recipes.Prebuilt(classifier(tmp_path / f"{n}.onnx", n))).snr_db for n in (0, 4, 40)]
     assert ratios == [100, 20, 10]
+
+
+def test_an_integer_that_is_an_amount_keeps_its_ratio(tmp_path):
+    def counter(name, factor):
+        nodes = [node("Mul", "x factor", "scaled"), node("Cast", "scaled", "count", to=TensorProto.INT64)]
+        outputs = {"count": (TensorProto.INT64, ["n", 1])}
+        return models.save(tmp_path / name, nodes, {"x": ["n", 1]}, outputs, {"factor": np.float32(factor)})
+
+    samples = np.arange(1, 301, dtype="f")[:, None]
+    assert fidelity(counter("a.onnx", 100), counter("b.onnx", 101), samples).metrics == {"snr_db[count]": 40}
+
+
+def test_the_class_of_an_ir(tmp_path):
+    original, changed = (models.to_ir(classifier(tmp_path / f"{n}.onnx", n), tmp_path / f"{n}.xml") for n in (0, 5))
+    assert fidelity(original, changed, MARGINS).metrics == {"mismatches[label]": 5}

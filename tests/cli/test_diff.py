@@ -211,3 +211,29 @@ def test_a_new_name_does_not_hide_a_drop(project, command, suite, recipe, more, 
     (project.path / baseline).unlink()
     project.refresh(accept="pruned", allow_worse=True)
     assert objections() == []
+
+
+@pytest.mark.parametrize(
+    ("max_drop", "pruned", "flags", "expected"),
+    [
+        (0.01, 0, ["--harness-variant=ci"], []),
+        (0.01, 0.9, ["--harness-variant=ci"], ["worsened"]),
+        (0.5, 0, [], ["loosened"]),
+    ],
+)
+def test_a_new_name_hides_neither_a_variants_drop_nor_a_looser_tolerance(
+    project, command, max_drop, pruned, flags, expected
+):
+    def declare(recipe, max_drop):
+        named = f'{{"{recipe}": recipes.Prebuilt("shipped.onnx")}}'
+        project.suite(recipes=named, checks=f"[checks.Accuracy(max_drop={max_drop})]")
+
+    declare("shipped", 0.01)
+    project.record()
+    project.commit()
+    declare("release", max_drop)
+    assert project.command("prune", "--accept", "renamed").returncode == 0
+    models.edit_weight(project.shipped, "conv2.weight", models.pruned(pruned))
+    project.refresh(*flags)
+    changes = json.loads(command("diff", "--base", "main", "--json")[1])["changes"]
+    assert [change["change"] for change in changes if change["failed"] and "release" in change["baseline"]] == expected

@@ -92,3 +92,12 @@ def test_a_model_in_the_hugging_face_cache(tmp_path, runtime):
     fidelity = measure(checks.Fidelity(), models.DIGITS, linked, evaluation=samples, runtimes=[runtime])
     assert fidelity.metrics == {"snr_db[logits]": 60}
     assert measure(checks.Weights(), linked).layers == measure(checks.Weights(), models.DIGITS).layers
+
+
+@pytest.mark.parametrize(("inputs", "found"), [("x", None), ("x ratio off", None), ("x ratio on", "drop")])
+def test_a_dropout_draws_random_numbers_only_in_training_mode(tmp_path, inputs, found):
+    weights = {"ratio": np.float32(0.5), "off": False, "on": True}
+    path = models.save(
+        tmp_path / "m.onnx", [models.node("Dropout", inputs, "y", "drop")], {"x": [4]}, {"y": [4]}, weights
+    )
+    assert open_model(path).random_node == found

@@ -51,18 +51,25 @@ def test_what_would_break_a_caller_is_a_change(recorded, change, row):
     message = " ".join(recorded.gate().only_failure().split())
     assert message.startswith("net / original: the inputs or outputs changed")
     assert row in message
-    assert (recorded.refresh().status, recorded.refresh(accept="new export").status, recorded.gate().status) == (
-        1,
-        0,
-        0,
-    )
+    assert recorded.refresh().status == 1
+    assert (recorded.refresh(accept="new export").status, recorded.gate().status) == (0, 0)
 
 
-@pytest.mark.parametrize("shape", [["batch", 4], ["n", "width"], None])
-def test_an_input_that_takes_as_much_or_more_is_no_change(recorded, shape):
+def test_another_name_of_a_free_dimension_is_no_change(recorded):
     before = recorded.files()
-    save(recorded.model, inputs={"a": shape, "b": FREE})
+    save(recorded.model, inputs={"a": ["batch", 4], "b": FREE})
     assert (recorded.gate().status, recorded.refresh().status, recorded.files()) == (0, 0, before)
+
+
+@pytest.mark.parametrize("shape", [["n", "width"], None])
+def test_an_input_that_takes_more_passes_and_is_then_held_to_it(recorded, command, shape):
+    recorded.commit()
+    save(recorded.model, inputs={"a": shape, "b": FREE})
+    assert (recorded.gate().status, recorded.refresh().status) == (0, 0)
+    status, printed, _ = command("diff", "--base", "main")
+    assert (status, printed.split()[0]) == (0, "improved")
+    save(recorded.model)
+    assert "the inputs or outputs changed" in recorded.gate().only_failure()
 
 
 def test_an_ir_has_the_interface_of_the_model_that_it_was_converted_from(recorded):

@@ -231,13 +231,19 @@ def test_a_nan_in_the_model_is_refused(tmp_path):
 
 
 @pytest.mark.parametrize("recipe", [recipes.Static(per_channel=True), recipes.Dynamic()], ids=repr)
-@pytest.mark.parametrize("holder", ["Constant", "Identity"])
+@pytest.mark.parametrize("holder", ["Constant", "Identity", "both"])
 def test_weights_that_nodes_hold_are_quantized_as_initializers_are(tmp_path, recipe, holder):
     model = onnx.load(models.DIGITS)
     for tensor in model.graph.initializer:
         name, tensor.name = tensor.name, f"{tensor.name}.held"
-        held = node(holder, "", name, value=tensor) if holder == "Constant" else node(holder, tensor.name, name)
-        model.graph.node.insert(0, held)
+        if holder != "Constant":
+            model.graph.node.insert(0, node("Identity", tensor.name, name))
+        if holder != "Identity":
+            model.graph.node.insert(
+                0, node("Constant", "", name if holder == "Constant" else tensor.name, value=tensor)
+            )
+    if holder != "Identity":
+        del model.graph.initializer[:]
     onnx.save(model, tmp_path / "held.onnx")
     usual, built = build(recipe, tmp_path), build(recipe, tmp_path, model=tmp_path / "held.onnx")
     assert built.stat().st_size < 1.1 * usual.stat().st_size
@@ -249,3 +255,10 @@ def test_an_opset_that_is_named_twice(tmp_path):
     model.opset_import.append(model.opset_import[0])
     onnx.save(model, tmp_path / "twice.onnx")
     assert ratio(build(recipes.Static(), tmp_path, model=tmp_path / "twice.onnx")) > 25
+
+
+def test_a_constant_on_the_left_of_a_product(tmp_path):
+    weight = onnx.numpy_helper.from_array(normal(0, 512, 8))
+    nodes = [node("Constant", "", "w", value=weight), node("Transpose", "x", "t"), node("MatMul", "w t", "y", "fc")]
+    model = models.save(tmp_path / "m.onnx", nodes, {"x": ["n", 8]}, {"y": [512, "n"]})
+    assert build(recipes.Static(), tmp_path, FEEDS, model).stat().st_size < 0.4 * model.stat().st_size
