@@ -8,7 +8,7 @@ from pathlib import Path
 import numpy as np
 
 from benchmarks.detection.cases import HARMLESS, MODELS, Case, regressions
-from benchmarks.detection.measuring import Figures, measured, on_older_processor
+from benchmarks.detection.measuring import Figures, measured, on_older_processor, unmeasurable
 from benchmarks.targets import verdict
 from harness import HarnessError
 from harness.baselines import codec
@@ -63,8 +63,8 @@ def main() -> int:
             sound = measured(name, Case(), cache)
             cases = {label: case for label, case in (regressions(name) | HARMLESS).items() if re.search(given.k, label)}
             for label, case in cases.items():
-                if case.instructions == "AVX2" and "avx512" not in Path("/proc/cpuinfo").read_text():
-                    print(f"{name}: {label} is left out, since this processor has no more than that")
+                if reason := unmeasurable(name, case):
+                    print(f"{name}: {label} is left out, since {reason}")
                     continue
                 base = measured(name, case.baseline, cache) if case.baseline else sound
                 older = case.instructions and on_older_processor(name, case.instructions, cache)

@@ -74,6 +74,14 @@ def on_older_processor(name: str, instructions: str, cache: Path) -> dict[str, F
         return {runtime: Figures(*parts) for runtime, parts in pickle.loads(Path(scratch, "figures").read_bytes())}
 
 
+def unmeasurable(name: str, case: Case) -> str | None:
+    if case.instructions == "AVX2" and "avx512" not in Path("/proc/cpuinfo").read_text():
+        return "this processor has no more than that"
+    if (name, case.instructions) == ("minilm", "SSE41"):
+        return "OpenVINO cannot run a layer normalization under that switch, though it can on such a processor"
+    return None
+
+
 def _observed(test, bench: Workbench) -> Observation | HarnessError:
     try:
         return observe(test, bench)
