@@ -32,7 +32,11 @@ assert main(["refresh", "-qq", "--harness-no-cache"]) == 0
 print(time.perf_counter() - start, open("/proc/self/status").read().partition("VmHWM:")[2].split()[0])
 """
 SMALL = {"samples": 50, "layers": 3, "cases": 8}
-GROWN = [("samples", 10_000, "Static"), ("layers", 200, "Static"), ("cases", 100, "Static"), ("layers", 200, "Dynamic")]
+GROWN = [
+    ("samples", 10_000, "Static"),
+    *(("layers", 200, recipe) for recipe in ("Static", "Dynamic", "WeightOnly")),
+    ("cases", 100, "Static"),
+]
 
 
 def measured(samples: int, layers: int, cases: int, recipe: str) -> tuple[float, float]:
