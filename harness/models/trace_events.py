@@ -35,7 +35,8 @@ _USUAL = re.compile(
     rf'[\s,]*\{{"ph":"X","pid":{_WHOLE},"tid":{_WHOLE},"ts":[^"\n]+,"dur":{_WHOLE},'
     r'"name":"([^"\\\n]*)","cname":"\w*","args":\{"(\w+)[^{}\n]*\}\}'
 )
-_BETWEEN = re.compile(r'(?:\]\s*\}|[\s,\[\]\ufeff\x1a]|\{\s*"traceEvents"\s*:)*+')
+# Not possessive, since early releases of Python 3.11, such as Debian 12's, match those wrongly.
+_BETWEEN = re.compile(r'(?:\]\s*\}|[\s,\[\]\ufeff\x1a]|\{\s*"traceEvents"\s*:)*')
 _DECODER = json.JSONDecoder(parse_float=str)
 
 
