@@ -14,6 +14,26 @@ from harness.data.sample import Array, Sample, is_text
 Shape = Sequence[int | None]
 
 
+class MisfitError(HarnessError):
+    """The model's inputs do not take `sample`."""
+
+    sample: Sample
+
+
+def fits(sample: Sample, ports: Sequence[Port]) -> bool:
+    try:
+        fitted(sample, ports, "")
+    except HarnessError:
+        return False
+    return True
+
+
+def _misfit(sample: Sample, problem: str, remedy: str) -> MisfitError:
+    error = MisfitError(problem, remedy)
+    error.sample = sample
+    return error
+
+
 def fitted(sample: Sample, ports: Sequence[Port], model: str) -> tuple[dict[str, Array], bool]:
     """A copy of the sample in the model's types, and whether it can be batched with others.
 
@@ -33,7 +53,8 @@ def fitted(sample: Sample, ports: Sequence[Port], model: str) -> tuple[dict[str,
     if one_batch_size and all(feed[p.name].shape[:1] == (1,) and _is_row(feed[p.name].shape[1:], p) for p in ports):
         return {name: array[0, ...] for name, array in feed.items()}, True
     shape = feed[misfit.name].shape
-    raise HarnessError(
+    raise _misfit(
+        sample,
         f"The data do not fit {model}: its input {misfit.name!r} takes {shape_text(misfit.shape or ())}, "
         f"and {sample.origin} has the shape {shape_text(shape)}.",
         _shape_remedy(shape, misfit),
@@ -46,7 +67,8 @@ def _by_name(sample: Sample, ports: Sequence[Port], model: str) -> Mapping[str, 
         missing = [name for name in names if name not in sample.inputs]
         if missing:
             unused = [name for name in sample.inputs if name not in names]
-            raise HarnessError(
+            raise _misfit(
+                sample,
                 f"The data do not fit {model}: it needs the input {missing[0]!r}, "
                 f"and {sample.origin} has {listed(sample.inputs)}.",
                 f"Name the data after the model's inputs. For {unused[0]!r}: {nearest(str(unused[0]), missing)}"
@@ -56,7 +78,8 @@ def _by_name(sample: Sample, ports: Sequence[Port], model: str) -> Mapping[str, 
         return sample.inputs
     given = sample.inputs if isinstance(sample.inputs, tuple) else (sample.inputs,)
     if len(given) != len(names):
-        raise HarnessError(
+        raise _misfit(
+            sample,
             f"The data do not fit {model}: it has {counted(len(names), 'input')} ({listed(names)}), "
             f"and {sample.origin} has {len(given)}.",
             "Give each input an array, by its name.",
@@ -79,7 +102,8 @@ def _cast(array: Array, port: Port, sample: Sample, model: str) -> Array:
             return cast
         if np.array_equal(cast, array) if cast.dtype.kind in "biu" else np.array_equal(np.isinf(cast), np.isinf(array)):
             return cast
-    raise HarnessError(
+    raise _misfit(
+        sample,
         f"The data do not fit {model}: its input {port.name!r} is {port.dtype}, "
         f"which cannot hold the {array.dtype.name} values of {sample.origin}.",
         "Convert them with `.map(...)`, or check that they go to the right input.",

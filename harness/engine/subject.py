@@ -106,7 +106,7 @@ class _Subject:
     def inputs(self, batch_size: int | None = 1) -> Iterator[dict[str, Array]]:
         if dataset := self._suite.evaluation or self._suite.calibration:
             built = self._bench.model(self._suite, self._recipe)
-            with closing(stream(dataset, self._suite.root)) as samples:
+            with closing(stream(dataset, self._suite.root)) as samples, self._bench.feeding(self._suite):
                 for feed in feeds(samples, built.file.signature.inputs, built.title, batch_size):
                     yield feed.arrays
 

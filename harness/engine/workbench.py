@@ -3,6 +3,7 @@
 import os
 import shutil
 from collections.abc import Callable, Iterable, Iterator
+from contextlib import contextmanager
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
@@ -14,6 +15,7 @@ from harness.core.names import ORIGINAL
 from harness.core.observation import Fingerprint
 from harness.core.text import shown
 from harness.data.dataset import Dataset, is_worth_keeping, name_of, stream
+from harness.data.fitting import MisfitError, fits
 from harness.data.sample import Sample
 from harness.data.spool import Spool
 from harness.data.tally import Summary
@@ -111,7 +113,8 @@ class Workbench:
 
         def make(folder: Path) -> Summary:
             inference = Inference(self.load(suite, name, runtime), built.file.signature, built.title, suite.postprocess)
-            summary = inference.run(samples, suite.batch_size, folder / "outputs").summary()
+            with self.feeding(suite):
+                summary = inference.run(samples, suite.batch_size, folder / "outputs").summary()
             if known not in (None, summary):
                 raise unrepeatable(name_of(dataset, suite.root))
             return summary
@@ -121,6 +124,20 @@ class Workbench:
         )
         summary = Summary(*value)
         return Run(folder / "outputs", summary.fingerprint, summary.fed)
+
+    @contextmanager
+    def feeding(self, suite: Declaration) -> Iterator[None]:
+        """Where a sample that the original takes does not fit another model, that model is at fault, not the data."""
+        try:
+            yield
+        except MisfitError as error:
+            original = self.model(suite, ORIGINAL)
+            if not fits(error.sample, original.file.signature.inputs):
+                raise
+            raise HarnessError(
+                error.problem,
+                f"They do fit the original, {original.title}. Build or export this model with the same inputs.",
+            ) from error
 
     def remembered(self, parts: Any, compute: Callable[[Path], Any]) -> Any:
         """A JSON value that `parts` decide, from the cache if it is there. `compute` gets a scratch folder."""
