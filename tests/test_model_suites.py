@@ -43,4 +43,4 @@ def test_only_an_unset_data_folder_skips(tmp_path):
 def test_the_baselines_hold_on_other_processors(processor):
     assert shutil.which("qemu-x86_64"), "Install qemu-user."
     result = check("model_suites/test_digits.py", prefix=("qemu-x86_64", "-cpu", processor))
-    assert (result.returncode, "21 passed" in result.stdout) == (0, True), result.stdout
+    assert (result.returncode, "21 passed" in result.stdout) == (0, True), result.stdout + result.stderr
