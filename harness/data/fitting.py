@@ -28,8 +28,8 @@ def fits(sample: Sample, ports: Sequence[Port]) -> bool:
     return True
 
 
-def _misfit(sample: Sample, problem: str, remedy: str) -> MisfitError:
-    error = MisfitError(problem, remedy)
+def _misfit(sample: Sample, model: str, reason: str, remedy: str) -> MisfitError:
+    error = MisfitError(f"The data do not fit {model}: {reason}", remedy)
     error.sample = sample
     return error
 
@@ -55,7 +55,8 @@ def fitted(sample: Sample, ports: Sequence[Port], model: str) -> tuple[dict[str,
     shape = feed[misfit.name].shape
     raise _misfit(
         sample,
-        f"The data do not fit {model}: its input {misfit.name!r} takes {shape_text(misfit.shape or ())}, "
+        model,
+        f"its input {misfit.name!r} takes {shape_text(misfit.shape or ())}, "
         f"and {sample.origin} has the shape {shape_text(shape)}.",
         _shape_remedy(shape, misfit),
     )
@@ -69,8 +70,8 @@ def _by_name(sample: Sample, ports: Sequence[Port], model: str) -> Mapping[str, 
             unused = [name for name in sample.inputs if name not in names]
             raise _misfit(
                 sample,
-                f"The data do not fit {model}: it needs the input {missing[0]!r}, "
-                f"and {sample.origin} has {listed(sample.inputs)}.",
+                model,
+                f"it needs the input {missing[0]!r}, and {sample.origin} has {listed(sample.inputs)}.",
                 f"Name the data after the model's inputs. For {unused[0]!r}: {nearest(str(unused[0]), missing)}"
                 if unused
                 else f"Give the data all of the model's inputs: {listed(names)}.",
@@ -80,8 +81,8 @@ def _by_name(sample: Sample, ports: Sequence[Port], model: str) -> Mapping[str, 
     if len(given) != len(names):
         raise _misfit(
             sample,
-            f"The data do not fit {model}: it has {counted(len(names), 'input')} ({listed(names)}), "
-            f"and {sample.origin} has {len(given)}.",
+            model,
+            f"it has {counted(len(names), 'input')} ({listed(names)}), and {sample.origin} has {len(given)}.",
             "Give each input an array, by its name.",
         )
     return dict(zip(names, given, strict=True))
@@ -104,8 +105,8 @@ def _cast(array: Array, port: Port, sample: Sample, model: str) -> Array:
             return cast
     raise _misfit(
         sample,
-        f"The data do not fit {model}: its input {port.name!r} is {port.dtype}, "
-        f"which cannot hold the {array.dtype.name} values of {sample.origin}.",
+        model,
+        f"its input {port.name!r} is {port.dtype}, which cannot hold the {array.dtype.name} values of {sample.origin}.",
         "Convert them with `.map(...)`, or check that they go to the right input.",
     )
 
