@@ -24,10 +24,11 @@ Call `help()` on any of these names for more:
 
     Suite              One model with its data, recipes and checks.
     Gate               The gate for a script or a notebook, with no pytest around it.
-    data               Datasets: arrays, folders of images, text, or samples of your own.
+    data               Datasets: arrays, images with classes, boxes or masks, sound, text, or samples of your own.
     recipes            Steps that build another model from yours, such as quantization and pruning.
     checks             What to measure, such as accuracy, fidelity to the original, weights, memory and latency.
-    metrics            The scores for `checks.Accuracy`, such as top-1 and perplexity.
+    metrics            The scores for `checks.Accuracy`, such as top-1, mAP and word error rate.
+    decoders           Functions that turn a detector's outputs into boxes.
     runtimes           ONNX Runtime and OpenVINO, with their settings.
     postprocess        Functions that turn a model's raw outputs into what the checks get.
     strategies         Hypothesis strategies that draw inputs for a model.
@@ -48,7 +49,7 @@ from harness.core.errors import HarnessError
 # pytest imports this package in every run of the environment. So the public names are imported here only for type
 # checkers and editors, and `__getattr__` loads each on first use.
 if TYPE_CHECKING:
-    from harness import checks, data, metrics, postprocess, recipes, runtimes, strategies
+    from harness import checks, data, decoders, metrics, postprocess, recipes, runtimes, strategies
     from harness.analysis.weights import weight_table
     from harness.gate.api import Gate
     from harness.report.formats.exports import results_table
@@ -60,6 +61,7 @@ __all__ = [
     "Suite",
     "checks",
     "data",
+    "decoders",
     "metrics",
     "postprocess",
     "recipes",

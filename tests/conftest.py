@@ -11,14 +11,21 @@ import harness
 for name in (
     # It replaces Python's finder of installed packages, and pytester would then remove the replacement too.
     "dask",
+    "jiwer",
     "ml_dtypes",
     "onnx.inliner",
     "onnx.reference",
     "onnxruntime",
     "openvino",
     "PIL.ImageOps",
+    "PIL.JpegImagePlugin",
     "PIL.PngImagePlugin",
+    "pycocotools.cocoeval",
+    "sacrebleu",
+    "soundfile",
+    "soxr",
     "tokenizers",
+    "yaml",
 ):
     importlib.import_module(name)
 for module in pkgutil.walk_packages(harness.__path__, "harness."):

@@ -15,7 +15,7 @@ from harness.core.batch import Outputs
 from harness.core.errors import HarnessError
 from harness.core.names import ORIGINAL
 from harness.core.observation import Observation
-from harness.data.dataset import stream_samples, take_at_most
+from harness.data.dataset import Dataset, stream_samples, take_at_most
 from harness.data.sample import Array, Sample
 from harness.engine.observing import observe
 from harness.engine.runner import ModelRunner
@@ -92,6 +92,11 @@ class TrialRunner:
         runtime: Runtime | None = None,
         measures_decoding: bool = False,
     ) -> None:
+        if suite.is_pipeline:
+            raise HarnessError(
+                f"The model of the suite {suite.name!r} has several parts, and this command searches one file.",
+                "`harness blame` names the part and the layer. To search that part, give it a suite of its own.",
+            )
         self.measures_decoding = measures_decoding
         self.runner = runner
         self.suite = suite
@@ -210,8 +215,13 @@ def stream_sample_feeds(
 
 
 def stream_trial_samples(suite: SuiteDeclaration, max_samples: int) -> Iterator[Sample]:
+    """Return the samples of `take_trial_samples`."""
+    return stream_samples(take_trial_samples(suite, max_samples), suite.root)
+
+
+def take_trial_samples(suite: SuiteDeclaration, max_samples: int) -> Dataset:
     """Return at most so many samples of a suite's calibration data, or else of its evaluation data."""
     dataset = suite.calibration or suite.evaluation
     if dataset is None:
         raise HarnessError(f"The suite {suite.name!r} has no data to run on.", "Pass `calibration=` or `evaluation=`.")
-    return stream_samples(take_at_most(dataset, max_samples), suite.root)
+    return take_at_most(dataset, max_samples)

@@ -71,7 +71,7 @@ def find_broken_floors(observed: Observation) -> Iterator[Remark]:
                 f"{name} is {value:g}, and the original model has {original:g}. "
                 f"retain={tolerance.retain:g} asks for {_describe_direction(tolerance)} {floor:g}."
             )
-            yield Remark(Status.ERROR, "floor", text)
+            yield Remark(Status.ERROR, "floor", text, name)
 
 
 def find_broken_limits(observed: Observation) -> Iterator[Remark]:

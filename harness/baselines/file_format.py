@@ -22,7 +22,17 @@ from harness.baselines.strict_json import (
     validate_type,
 )
 from harness.core.errors import DeclarationError
-from harness.core.observation import INTERFACE, TABLES, Acceptance, Baseline, ChanceDrop, Fingerprint, Observation, Row
+from harness.core.observation import (
+    INTERFACE,
+    TABLES,
+    Acceptance,
+    Baseline,
+    ChanceDrop,
+    Fingerprint,
+    Itemized,
+    Observation,
+    Row,
+)
 from harness.core.tolerance import Tolerance
 
 # The version of the format that this release writes, and the newest that it reads.
@@ -33,7 +43,7 @@ _T = TypeVar("_T")
 _REQUIRED_KEYS = ("metrics", "tolerances")
 # The keys that can decide a verdict, and those that cannot.
 _JUDGED_KEYS = {*_REQUIRED_KEYS, *TABLES, "data", "conditions", "correct"}
-_UNJUDGED_KEYS = {"accepted", "breakdown", "groups", "provenance", "reported", "schema"}
+_UNJUDGED_KEYS = {"accepted", "breakdown", "groups", "itemized", "provenance", "reported", "schema"}
 _DIGEST_LENGTH = 16
 
 
@@ -51,6 +61,7 @@ def dumps(baseline: Baseline) -> str:
         "reported": figures.reported,
         "breakdown": figures.breakdown,
         "groups": figures.groups,
+        "itemized": {metric: items.figures for metric, items in figures.itemized.items() if items.figures},
         "provenance": figures.provenance,
     }
     document = {key: section for key, section in sections.items() if section or key in _REQUIRED_KEYS}
@@ -124,6 +135,7 @@ def loads(content: bytes) -> Baseline:
         reported=_read_reported_figures(document),
         breakdown=_read_byte_counts(document, "breakdown"),
         groups=_read_byte_counts(document, "groups"),
+        itemized=_read_itemized_figures(document),
         provenance=_read_mapping(document, "provenance", str),
     )
     _require_complete(figures)
@@ -153,6 +165,14 @@ def _read_mapping(parent: dict[str, Any], key: str, value_type: type[_T]) -> dic
 def _read_reported_figures(document: dict[str, Any]) -> dict[str, float]:
     members = validate_type(document.get("reported", {}), dict, "reported")
     return {name: validate_finite(value, name) for name, value in members.items()}
+
+
+def _read_itemized_figures(document: dict[str, Any]) -> dict[str, Itemized]:
+    itemized = {}
+    for metric, members in _read_mapping(document, "itemized", dict).items():
+        figures = {name: validate_finite(value, f"itemized.{metric}.{name}") for name, value in members.items()}
+        itemized[metric] = Itemized(figures)
+    return itemized
 
 
 def _read_byte_counts(document: dict[str, Any], key: str) -> dict[str, dict[str, int]]:

@@ -9,6 +9,7 @@ from collections.abc import Iterator, Sequence
 from dataclasses import replace
 from typing import Any
 
+from harness.core.names import drop_part
 from harness.core.observation import DOMAIN_ROW_PREFIX, METADATA_TEXT, OUTPUT_SHAPE, VERSION, Observation, Row
 from harness.core.verdict import Shift, Status
 
@@ -64,7 +65,7 @@ def _needs_less_of_a_runtime(shift: Shift) -> bool:
         are_numbers = isinstance(shift.observed, int) and isinstance(shift.baseline, int)
         return are_numbers and shift.observed < shift.baseline
     has_vanished = shift.observed is False
-    return has_vanished and shift.row.startswith(DOMAIN_ROW_PREFIX)
+    return has_vanished and drop_part(shift.row).startswith(DOMAIN_ROW_PREFIX)
 
 
 def _has_free_first_axis(shape: Any) -> bool:

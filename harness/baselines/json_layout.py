@@ -22,7 +22,7 @@ from harness.core.observation import Row
 
 _INDENT = "  "
 # These sections hold objects that may have many entries, such as the bytes of each node. Every entry gets its own line.
-_FULLY_EXPANDED_SECTIONS = ("accepted", "breakdown", "groups")
+_FULLY_EXPANDED_SECTIONS = ("accepted", "breakdown", "groups", "itemized")
 
 
 def format_document(document: Mapping[str, Any]) -> str:

@@ -153,6 +153,7 @@ def rename_metrics(stored: Observation, renames: Mapping[str, str]) -> Observati
         metrics=_rename_keys(stored.metrics, renames),
         tolerances=_rename_keys(stored.tolerances, renames),
         correct=_rename_keys(stored.correct, renames),
+        itemized=_rename_keys(stored.itemized, renames),
         slices=[_rename_slice(row, renames) for row in stored.slices],
     )
 

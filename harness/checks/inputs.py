@@ -12,6 +12,7 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
+from harness.checks.parts import drop_other_parts
 from harness.checks.protocol import Subject
 from harness.core import arguments
 from harness.core.errors import DeclarationError, HarnessError
@@ -78,7 +79,9 @@ class MeasurementInputs:
         def read_first_sample() -> Tensors | None:
             return next(subject.inputs(), None)
 
-        return cls(open_model(subject.path), input_shapes, format_remedy, read_first_sample, subject)
+        model = open_model(subject.path)
+        own_shapes = drop_other_parts(input_shapes, subject, model.signature.inputs)
+        return cls(model, own_shapes, format_remedy, read_first_sample, subject)
 
     @cached_property
     def sample(self) -> Tensors | None:

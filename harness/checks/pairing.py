@@ -1,18 +1,20 @@
 """The pairing of each output of a recipe's model with the same output of the original, so that they can be compared.
 
-The two models may differ in their batch sizes and in the names of their outputs. Their outputs may also be text or
-complex, or hold *mask values*: infinities and huge negative numbers, such as the -1e9 of a logit that is ruled out.
-`pair_outputs` deals with all of that, and yields plain finite numbers.
+The two models may differ in their batch sizes, in the names of their outputs, and in how many boxes they find. Their
+outputs may also be text or complex, or hold *mask values*: infinities and huge negative numbers, such as the -1e9 of a
+logit that is ruled out. `pair_outputs` deals with all of that, and yields plain finite numbers.
 """
 
-from collections.abc import Iterator
+from collections.abc import Callable, Iterable, Iterator
+from functools import cache, partial
 from typing import NamedTuple
 
 import numpy as np
 import xxhash
 
+from harness.checks.lengths import align_lengths, may_vary_in_length
 from harness.checks.protocol import Subject
-from harness.core.batch import Batch
+from harness.core.batch import Batch, Outputs
 from harness.core.errors import HarnessError
 from harness.core.text import format_shape, quote_names
 from harness.data.mask_values import compress_mask_values, find_mask_values
@@ -37,29 +39,43 @@ class OutputPair(NamedTuple):
     labels: Array | None = None
 
 
-def pair_outputs(original: Subject, changed: Subject) -> Iterator[OutputPair]:
-    """Stream the outputs of two models on the evaluation data, side by side.
+def pair_batches(original_batches: Iterable[Batch], changed_batches: Iterator[Batch]) -> Iterator[tuple[Batch, Batch]]:
+    """Stream the batches of two models on the evaluation data, side by side.
 
     Where the batches of the two differ in size, a pair covers the samples that two batches have in common.
     """
-    changed_batches = changed.batches()
     changed_batch: Batch | None = None
-    for original_batch in original.batches():
+    for original_batch in original_batches:
         start = original_batch.start
         while start < _get_end(original_batch):
             if changed_batch is None or start == _get_end(changed_batch):
                 changed_batch = next(changed_batches)
             stop = min(_get_end(original_batch), _get_end(changed_batch))
-            location = f"sample {start} of {changed.data_name}"
-            labels = original_batch.labels
-            if labels is not None:
-                labels = labels[start - original_batch.start : stop - original_batch.start]
-            changed_names = match_output_names(list(original_batch.outputs), list(changed_batch.outputs))
-            for name, changed_name in changed_names.items():
-                original_values = _take_samples(original_batch, name, start, stop)
-                changed_values = _take_samples(changed_batch, changed_name, start, stop)
-                yield _make_pair(name, original_values, changed_values, location)._replace(labels=labels)
+            yield _take_samples(original_batch, start, stop), _take_samples(changed_batch, start, stop)
             start = stop
+
+
+def pair_outputs(original: Subject, changed: Subject) -> Iterator[OutputPair]:
+    """Stream the outputs of two models on the evaluation data, side by side."""
+    # Most models never need this, and reading their graphs takes time.
+    may_vary = cache(partial(may_vary_in_length, original))
+    changed_batches = changed.batches()
+    return pair_batch_outputs(pair_batches(original.batches(), changed_batches), changed.data_name, may_vary)
+
+
+def pair_batch_outputs(
+    batch_pairs: Iterable[tuple[Batch, Batch]], data_name: str, may_vary: Callable[[str], bool]
+) -> Iterator[OutputPair]:
+    """Pair each output in each pair of batches. `may_vary` says of an output's name whether its lengths may differ."""
+    for original_batch, changed_batch in batch_pairs:
+        location = f"sample {original_batch.start} of {data_name}"
+        changed_names = match_output_names(list(original_batch.outputs), list(changed_batch.outputs))
+        for name, changed_name in changed_names.items():
+            original_values = original_batch.outputs[name]
+            changed_values = changed_batch.outputs[changed_name]
+            if original_values.shape != changed_values.shape and may_vary(name):
+                original_values, changed_values = align_lengths(original_values, changed_values)
+            yield _make_pair(name, original_values, changed_values, location)._replace(labels=original_batch.labels)
 
 
 def match_output_names(original_names: list[str], changed_names: list[str]) -> dict[str, str]:
@@ -104,9 +120,12 @@ def _get_end(batch: Batch) -> int:
     return batch.start + batch.size
 
 
-def _take_samples(batch: Batch, output_name: str, start: int, stop: int) -> Array:
-    """Return an output's rows for the samples from `start` to `stop`, which count from the start of the dataset."""
-    return batch.outputs[output_name][start - batch.start : stop - batch.start]
+def _take_samples(batch: Batch, start: int, stop: int) -> Batch:
+    """Return a batch's samples from `start` to `stop`, which count from the start of the dataset."""
+    rows = slice(start - batch.start, stop - batch.start)
+    outputs = Outputs({name: output[rows] for name, output in batch.outputs.items()})
+    labels = None if batch.labels is None else batch.labels[rows]
+    return Batch(start, stop - start, outputs, labels)
 
 
 def _make_pair(name: str, original: Array, changed: Array, location: str) -> OutputPair:
@@ -142,6 +161,5 @@ def _require_comparable(name: str, original: Array, changed: Array, location: st
         raise HarnessError(
             f"For {location}, the output {name!r} is {format_shape(changed.shape[1:])}, "
             f"and the original model's is {format_shape(original.shape[1:])}.",
-            "Where a shape depends on the values, as with detections or speech, give the suite a `postprocess` "
-            "that makes it fixed, or gate the model up to that step. Otherwise export both with the same shapes.",
+            "Export both with the same shapes, or give the suite a `postprocess` that makes them equal.",
         )

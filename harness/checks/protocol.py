@@ -3,7 +3,7 @@
 `harness.engine.subject` implements `Subject`, and calls a check's `measure` once for each test.
 """
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Mapping
 from pathlib import Path
 from typing import Any, Protocol
 
@@ -44,7 +44,11 @@ class Subject(Protocol):
 
     @property
     def path(self) -> Path:
-        """The model's file. Other checks read it too, so do not change it."""
+        """The model's file. Other checks read it too, so do not change it. A pipeline has only its `parts`."""
+
+    @property
+    def parts(self) -> "Mapping[str, Subject]":
+        """A subject for each part of a pipeline, by name. It is empty for a model that is one file."""
 
     @property
     def original(self) -> "Subject | None":
@@ -64,7 +68,8 @@ class Subject(Protocol):
     def inputs(self, batch_size: int | None = 1) -> Iterator[dict[str, NDArray[Any]]]:
         """Return what the model is fed, as a dict of arrays by input name for each batch.
 
-        The samples are the evaluation data, or else the calibration data. A suite with neither gives nothing.
+        The samples are the evaluation data, or else the calibration data. A suite with neither gives nothing. A part
+        of a pipeline gets what it received as the pipeline ran on them.
 
         Args:
             batch_size: The most samples in a batch, or None to let the harness choose. A batch size that the model
@@ -88,6 +93,7 @@ class Check(Protocol):
     have these attributes:
 
     - `per_runtime` is False if its figures do not depend on the runtime. It then runs only once for each recipe.
+    - `per_part` is True if it measures each part of a pipeline on its own. The figures then gain the parts' names.
     - `needs_evaluation` is True if a suite with no evaluation data is to be refused as it is declared.
     - `compares_with_original` is True if it has nothing to say about a suite with no recipes.
     - `needs_batch_faults` is True if each model is to be tried on a batch of 1 and on a large batch as it runs.

@@ -78,6 +78,7 @@ class Weights:
     hold_metadata: Sequence[str] = ()
 
     name: ClassVar[str] = "weights"
+    per_part: ClassVar[bool] = True
     reads_outputs: ClassVar[str] = "nothing"
     per_runtime: ClassVar[bool] = False
     # A model may have no weights, and its baseline then holds it to that.

@@ -5,6 +5,7 @@ This module finds the two models and the data, and `harness.analysis.blame` does
 - `harness blame ORIGINAL CHANGED --data D` compares two model files.
 - `harness blame TEST_ID` compares a test's model with the original of its suite.
 - `harness blame EARLIER TEST_ID` compares a test's model with any model file, such as the last release.
+  For a pipeline, EARLIER is one part, or a folder of some.
 """
 
 import argparse
@@ -15,6 +16,7 @@ from functools import partial
 from pathlib import Path
 
 from harness.analysis.blame.attribution import DEFAULT_SAMPLES, BlameReport
+from harness.analysis.blame.pipelines import blame_pipelines, open_earlier_pipeline
 from harness.analysis.blame.suites import blame_on_suite_data
 from harness.checks import Decoding
 from harness.cli import lookup
@@ -26,9 +28,11 @@ from harness.core import arguments
 from harness.core.errors import HarnessError
 from harness.core.names import ORIGINAL
 from harness.data.readers.test_data_sets import holds_test_data_sets
+from harness.engine.built_models import BuiltPipeline
+from harness.engine.runner import ModelRunner
 from harness.models.file import open_model
 from harness.report.commands.blame import format_blame
-from harness.suite import Suite, get_declaration
+from harness.suite import Case, Suite, get_declaration
 
 _USAGE = "Run `harness blame ORIGINAL CHANGED --data D`, `harness blame TEST_ID` or `harness blame EARLIER TEST_ID`."
 
@@ -89,6 +93,9 @@ def _blame_test(selection: lookup.FoundCases, args: argparse.Namespace, progress
             "Give the model that its baseline was recorded with: `harness blame EARLIER_MODEL TEST_ID`.",
         )
     with lookup.open_runner(args, selection.root, progress) as runner:
+        suite_model = runner.get_or_build(case.suite, ORIGINAL)
+        if isinstance(suite_model, BuiltPipeline):
+            return _blame_pipeline_test(case, suite_model, args, runner)
         has_earlier_model = bool(args.second)
         original = (
             open_model(Path(args.first)) if has_earlier_model else runner.get_or_build_model(case.suite, ORIGINAL).file
@@ -102,3 +109,19 @@ def _blame_test(selection: lookup.FoundCases, args: argparse.Namespace, progress
             suite_with_data = replace(suite_with_data, postprocess=None)
         changed = runner.get_or_build_model(case.suite, case.recipe_name).file
         return blame_on_suite_data(original, changed, suite_with_data, args.samples, progress)
+
+
+def _blame_pipeline_test(
+    case: Case, original: BuiltPipeline, args: argparse.Namespace, runner: ModelRunner
+) -> BlameReport:
+    """Compare a test's pipeline with its suite's original, in which the earlier parts are put if any are named."""
+    changed = runner.get_or_build(case.suite, case.recipe_name)
+    if not isinstance(changed, BuiltPipeline):
+        raise HarnessError(f"The original has several parts, and {changed.title} is one file.", _USAGE)
+    if args.second:
+        original = open_earlier_pipeline(Path(args.first), original)
+    suite = case.suite
+    if args.data:
+        first_part = next(iter(original.parts.values()))
+        suite = replace(suite, calibration=open_dataset(args.data, first_part.file))
+    return blame_pipelines(original, changed, suite, args.samples, runner)

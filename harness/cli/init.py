@@ -16,9 +16,8 @@ from harness.cli.terminal import show_progress
 from harness.core.errors import HarnessError
 from harness.core.files import require_writable, write_text_atomically
 from harness.core.text import display_path, escape_unprintable
-from harness.models.file import open_model
 from harness.report.failure.suggestions import quote_for_shell
-from harness.scaffold import TextOptions, build_first_suite, choose_suite_name
+from harness.scaffold import TextOptions, build_first_suite, choose_suite_name, open_main_model
 
 
 def add_arguments(parser: CommandParser) -> None:
@@ -37,7 +36,8 @@ def add_arguments(parser: CommandParser) -> None:
         "data",
         type=Path,
         metavar="PATH",
-        help="an .npz file, a folder of images or of test_data_set_*, or a table or file of text",
+        help="an .npz file; a folder of images, masks or test_data_set_*; a COCO file or a data.yaml; "
+        "or a table of sound files or of text",
     )
     parser.add_flag("output", "-o", type=Path, metavar="FILE", help="the suite's file (default: test_MODEL.py)")
     parser.add_flag(
@@ -63,18 +63,18 @@ def run(args: argparse.Namespace) -> int:
             raise HarnessError("The example has data of its own.", "Leave --data out, or give a model.")
         suite_file = args.output or Path("test_example.py")
         model_file, data_path = _write_example(suite_file)
-        model = open_model(model_file)
         written_files = [model_file, data_path, suite_file]
     else:
-        model = open_model(args.model)
-        suite_file = args.output or Path(f"test_{choose_suite_name(model.path)}.py")
+        model_file = args.model
+        main_path = open_main_model(model_file).path
+        suite_file = args.output or Path(f"test_{choose_suite_name(main_path)}.py")
         _prepare_folder(suite_file)
         data_path = args.data
         written_files = [suite_file]
 
     with show_progress() as progress:
         columns = TextOptions(args.tokenizer, args.text, args.label)
-        first_suite = build_first_suite(model, data_path, columns, suite_file, progress)
+        first_suite = build_first_suite(model_file, data_path, columns, suite_file, progress)
     source = first_suite.format_source()
     write_text_atomically(suite_file, source, "suite")
 

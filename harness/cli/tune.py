@@ -14,14 +14,15 @@ from functools import partial
 from harness.analysis.trials import TrialRunner
 from harness.analysis.tune.tuning import TuningReport, TuningTarget, tune_recipe
 from harness.checks import Accuracy, Decoding, by_recipe
-from harness.checks.accuracy import get_highest_retain
+from harness.checks.task.base import get_highest_retain
 from harness.cli import lookup
 from harness.cli.flags import CommandParser
 from harness.cli.status import PASS, REGRESSION
 from harness.cli.terminal import print_notes, show_progress
 from harness.core import arguments
 from harness.core.errors import HarnessError
-from harness.data.dataset import has_own_tokens_as_labels
+from harness.data.dataset import get_task
+from harness.data.task import Task
 from harness.metrics import Perplexity
 from harness.report.commands.tune import format_tuning, tuning_to_dict
 from harness.suite import Case, SuiteDeclaration
@@ -88,7 +89,7 @@ def _tune_case(selection: lookup.FoundCases, args: argparse.Namespace) -> Tuning
 def _complete_decoding_suite(suite: SuiteDeclaration) -> SuiteDeclaration:
     """Add what a search needs, and the suite of a language model may well lack: data to search on, and perplexity."""
     checks = list(suite.checks)
-    has_windows = suite.evaluation is not None and has_own_tokens_as_labels(suite.evaluation)
+    has_windows = suite.evaluation is not None and get_task(suite.evaluation) is Task.NEXT_TOKEN
     if has_windows and not any(isinstance(check, Accuracy) for check in checks):
         checks.append(Accuracy(Perplexity()))
     return replace(suite, calibration=suite.calibration or suite.evaluation, checks=checks)

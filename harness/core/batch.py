@@ -33,6 +33,8 @@ class Outputs(Mapping[str, "NDArray[Any]"]):
 
 # A suite's `postprocess`. It takes one sample's outputs and inputs, and returns what the checks get instead.
 Postprocess = Callable[[Outputs, Mapping[str, "NDArray[Any]"]], Any]
+# A suite's `pipeline`. It takes a function for each part of the model and one sample's inputs, and returns the outputs.
+Pipeline = Callable[[Mapping[str, Any], Mapping[str, "NDArray[Any]"]], Any]
 
 
 class _NoSuchOutputError(HarnessError, KeyError):
@@ -47,7 +49,8 @@ class Batch:
         start: The number of samples before this batch.
         size: The number of samples in this batch.
         outputs: The model's outputs. The first axis of each array counts the samples.
-        labels: The label of each sample, or None if the data have no labels.
+        labels: The label of each sample, or None if the data have no labels. Labels that are dicts, such as those of
+            detection, are an array of objects, so `labels[0]["boxes"]` is the boxes of the first sample.
     """
 
     start: int

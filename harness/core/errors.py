@@ -113,3 +113,12 @@ def _get_source_file(frame: FrameType) -> str:
     if frame.f_code.co_filename == "<dynamic-code>":
         return str(frame.f_globals.get("__file__", "<none>"))
     return frame.f_code.co_filename
+
+
+@contextmanager
+def name_part_in_errors(part: str) -> Iterator[None]:
+    """Start any `HarnessError` in this block with the name of the pipeline's part that it is about."""
+    try:
+        yield
+    except HarnessError as error:
+        raise HarnessError(f"In the part {part!r}: {error.problem}", error.remedy, error.bad_input) from error

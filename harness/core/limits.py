@@ -35,6 +35,7 @@ XML_FILE = Limit(1 << 30, "bytes")
 LINE = Limit(1 << 26, "characters")
 ARRAY_READ = Limit(1 << 32, "bytes to read at once")
 IMAGE = Limit(89_000_000, "pixels")
+SOUND = Limit(1 << 30, "values")
 # A sparse tensor, or one that nodes compute, can be huge although it takes only a few bytes of its file.
 UNSTORED_TENSOR = Limit(1 << 31, "elements")
 INLINED_NODES = Limit(5_000_000, "nodes once its functions are inlined")

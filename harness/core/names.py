@@ -53,3 +53,22 @@ def format_case_name(recipe: str, check: str, runtime: str | None) -> str:
     if runtime:
         return f"{check}[{recipe}-{runtime}]"
     return f"{check}[{recipe}]"
+
+
+def validate_part_name(name: object) -> str:
+    """Return the name of a pipeline's part, if it can be a keyword argument of `recipes.PerPart`."""
+    if not isinstance(name, str) or not name.isidentifier():
+        raise DeclarationError(
+            f"{name!r} cannot be the name of a part.", "Use letters, digits and underscores, and start with a letter."
+        )
+    return name
+
+
+def add_part(part: str, name: str) -> str:
+    """Write the name of a layer, figure or input of a pipeline's part, as in "encoder: conv1". Baselines store it."""
+    return f"{part}: {name}"
+
+
+def drop_part(name: str) -> str:
+    """Return the name of a row of the interface without its part, if it has one."""
+    return re.sub(r"^\w+: ", "", name)

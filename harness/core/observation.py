@@ -1,6 +1,6 @@
 """The observation, which is what a check measured, and the baseline, which is an observation that was stored."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, field
 from typing import Any, NamedTuple
 
@@ -70,6 +70,27 @@ class MemoryStep(NamedTuple):
 
 
 @dataclass(frozen=True)
+class Itemized:
+    """A metric's figure for each class or sample, by which a failure says where the metric lost most.
+
+    Only `figures` is stored in a baseline.
+
+    Attributes:
+        figures: The figure of each item by its name, which for a sample is its position. One that is absent is 0.
+        kind: What an item is, as the heading of a column: "class" or "sample".
+        unit: What a figure is, such as "AP".
+        original: The same figures for the original model, if the metric has a floor.
+        describe: A function that gives lines about one item. The first line takes the place of its name.
+    """
+
+    figures: Mapping[str, float]
+    kind: str = "class"
+    unit: str = ""
+    original: Mapping[str, float] | None = None
+    describe: Callable[[str], Sequence[str]] | None = field(default=None, compare=False)
+
+
+@dataclass(frozen=True)
 class Observation:
     """The figures that a check measured for one test, with the tolerances that judge them.
 
@@ -98,6 +119,7 @@ class Observation:
         interface: A row for each input and output of the model, each version that it needs, and each key of its
             metadata.
         explanations: For a metric, lines that a failure shows if that metric is among its causes. They are not stored.
+        itemized: For a built-in metric, its figure for each class or sample.
 
     Example:
         >>> from harness import checks
@@ -122,6 +144,7 @@ class Observation:
     steps: Sequence[MemoryStep] = ()
     interface: Sequence[Row] = field(default=(), kw_only=True)
     explanations: Mapping[str, Sequence[str]] = field(default_factory=dict, kw_only=True)
+    itemized: Mapping[str, Itemized] = field(default_factory=dict, kw_only=True)
 
 
 class ChanceDrop(NamedTuple):

@@ -19,8 +19,10 @@ from harness.core import arguments
 from harness.core.callers import get_frame_folder, iter_caller_frames
 from harness.core.errors import DeclarationError, HarnessError, wrap_errors
 from harness.core.text import pluralize
+from harness.data.placement import check_placement
 from harness.data.sample import Array, Sample, as_inputs
 from harness.data.splitting import Catalog, PositionSet, choose_across_classes
+from harness.data.task import Task
 
 # A function from the numbers of some tokens to their text.
 TokenSpeller = Callable[[Sequence[int]], str]
@@ -48,8 +50,8 @@ class Dataset(ABC):
         - `_read_samples` yields the samples, one at a time and in the same order on every machine.
         - `_read_catalog` is optional. It lists the samples for `split` without decoding them.
         - `_digest_source` is optional. With it, an unchanged dataset is not read sample by sample.
-        - `_may_have_labels`, `_libraries` and `_is_slow_to_decode` are optional too.
-        - `_has_own_tokens_as_labels` and `_load_token_speller` are for text.
+        - `_may_have_labels`, `_task`, `_libraries` and `_is_slow_to_decode` are optional too.
+        - `_load_token_speller` is for text.
 
         Each member's own docstring or comment has its rules. Stored baselines depend on the order of the samples, on
         their digests and on their names in the catalog, so none of those may change after a release.
@@ -63,8 +65,8 @@ class Dataset(ABC):
     # True if the samples are slow to decode, and are sure to be the same each time. The engine then decodes them once
     # in a run, and keeps them in a temporary file.
     _is_slow_to_decode = False
-    # True if a sample's label is its own row of tokens. The default metric is then perplexity.
-    _has_own_tokens_as_labels = False
+    # What the labels are for, which decides the default metric.
+    _task = Task.CLASSIFICATION
 
     def __init__(self) -> None:
         # Relative paths start here when the user iterates over the dataset, since no suite gives a root then.
@@ -190,9 +192,14 @@ def may_have_labels(dataset: Dataset) -> bool:
     return dataset._may_have_labels
 
 
-def has_own_tokens_as_labels(dataset: Dataset) -> bool:
-    """Return whether a dataset's samples are windows of text, each labelled with its own tokens."""
-    return dataset._has_own_tokens_as_labels
+def get_task(dataset: Dataset) -> Task:
+    """Return what a dataset's labels are for, as far as its declaration shows."""
+    return dataset._task
+
+
+def read_sample(dataset: Dataset, root: Path, position: int) -> Sample:
+    """Return the sample at a position, counted from 0, without decoding the others."""
+    return next(dataset._read_samples(root, {position}))
 
 
 def load_token_speller(dataset: Dataset, root: Path) -> TokenSpeller | None:
@@ -222,7 +229,7 @@ class _DerivedDataset(Dataset):
         self._declaring_folder = parent._declaring_folder
         self._may_have_labels = parent._may_have_labels
         self._libraries = parent._libraries
-        self._has_own_tokens_as_labels = parent._has_own_tokens_as_labels
+        self._task = parent._task
 
     def _load_token_speller(self, root: Path) -> TokenSpeller | None:
         return self._parent._load_token_speller(root)
@@ -246,7 +253,8 @@ class _MappedDataset(_DerivedDataset):
             with wrap_errors(f"Preprocessing failed on {sample.origin}", "Fix the function that is given to `map`."):
                 # The function gets a copy, because one that works in place would change a list of samples for good.
                 inputs = self._function(copy.deepcopy(sample.inputs))
-            yield replace(sample, inputs=as_inputs(inputs, f"{sample.origin}, after `map`,"))
+            inputs = as_inputs(inputs, f"{sample.origin}, after `map`,")
+            yield replace(sample, inputs=inputs, label=check_placement(sample, inputs))
 
 
 class _SplitPart(_DerivedDataset):

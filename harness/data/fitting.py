@@ -117,22 +117,30 @@ def _cast(array: Array, port: Port, sample: Sample, model: str) -> Array:
             f"The data hold a NaN: in {sample.origin}, for the input {port.name!r}.",
             "Fix the data, or their preprocessing.",
         )
-    holds_text = is_text(array)
-    takes_text = port.dtype == "string"
-    if holds_text and takes_text:
-        return array.astype(str, order="C")
-    is_complex = array.dtype.kind == "c"
-    if port.dtype in NUMPY_NAMES and not (holds_text or takes_text or is_complex):
-        with np.errstate(all="ignore"):
-            converted: Array = array.astype(load_numpy_type(port.dtype), order="C")
-        if _keeps_values(array, converted):
-            return converted
+    converted = convert_to_port_type(array, port, copy=True)
+    if converted is not None:
+        return converted
     raise _make_mismatch_error(
         sample,
         model,
         f"its input {port.name!r} is {port.dtype}, which cannot hold the {array.dtype.name} values of {sample.origin}.",
         "Convert them with `.map(...)`, or check that they go to the right input.",
     )
+
+
+def convert_to_port_type(array: Array, port: Port, copy: bool) -> Array | None:
+    """Return an array in a port's type, or None if that cannot hold its values. With `copy` it is always a new one."""
+    holds_text = is_text(array)
+    takes_text = port.dtype == "string"
+    if holds_text and takes_text:
+        return array.astype(str, order="C")
+    if port.dtype not in NUMPY_NAMES or holds_text or takes_text or array.dtype.kind == "c":
+        return None
+    with np.errstate(all="ignore"):
+        converted: Array = array.astype(load_numpy_type(port.dtype), order="C", copy=copy)
+    if _keeps_values(array, converted):
+        return converted
+    return None
 
 
 def _keeps_values(array: Array, converted: Array) -> bool:

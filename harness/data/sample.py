@@ -1,6 +1,7 @@
 """The form in which one sample travels from a dataset to a model, and the digest that identifies it."""
 
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
+from contextlib import suppress
 from dataclasses import dataclass
 from typing import Any
 
@@ -15,6 +16,8 @@ Array = NDArray[Any]
 Tensors = dict[str, Array]
 # The inputs of a sample: arrays by name, arrays by position, or one array for a model that has one input.
 Inputs = Mapping[str, Array] | tuple[Array, ...] | Array
+# The right answer for a sample: an array, which may hold text, or arrays by name, such as the boxes in an image.
+Label = Array | Mapping[str, Array]
 
 
 @dataclass(frozen=True)
@@ -30,7 +33,7 @@ class Sample:
     """
 
     inputs: Inputs
-    label: Array | None
+    label: Label | None
     stored_digest: bytes
     origin: str
 
@@ -63,7 +66,37 @@ def as_inputs(value: object, origin: str) -> Inputs:
     return as_array(value, f"The input of {origin}")
 
 
-def digest_sample(inputs: Inputs, label: Array | None) -> bytes:
+def as_outputs(result: object, function: str, origin: str) -> Tensors:
+    """Convert what a user's function gave for a sample to arrays by name. What is not a dict gets the name "output"."""
+    values_by_name = result if isinstance(result, Mapping) else {"output": result}
+    arrays = {}
+    for name, values in values_by_name.items():
+        # A tuple is several results with no names, which NumPy would merge into one array.
+        if isinstance(name, str) and name and not isinstance(values, tuple):
+            with suppress(ValueError):  # NumPy refuses rows of different lengths.
+                arrays[name] = np.asarray(values)
+    holds_objects = any(array.dtype.hasobject for array in arrays.values())
+    if not arrays or len(arrays) < len(values_by_name) or holds_objects:
+        raise HarnessError(
+            f"{function} gave a {type(result).__name__} for {origin}, which is not arrays by name.",
+            "Return one array, number or text, or a dict of them.",
+        )
+    return arrays
+
+
+def copy_label(value: object, origin: str) -> Label:
+    """Convert a label from a user's code to arrays. They are copies, since a loader may fill the same buffer again."""
+    if isinstance(value, Mapping):
+        return {str(name): as_array(part, f"{name!r} in the label of {origin}").copy() for name, part in value.items()}
+    return as_array(value, f"The label of {origin}").copy()
+
+
+def to_object_array(entries: Sequence[object]) -> Array:
+    """Return an array with one Python object for each sample. NumPy would merge entries that are sequences."""
+    return np.fromiter(entries, dtype=object, count=len(entries))
+
+
+def digest_sample(inputs: Inputs, label: Label | None) -> bytes:
     """Return a digest of the types, shapes and values of a sample's inputs and label.
 
     The names of the inputs are left out, because renaming a model's input changes no data. Stored baselines depend on
@@ -75,12 +108,19 @@ def digest_sample(inputs: Inputs, label: Array | None) -> bytes:
         digests = [_digest_array(array) for array in inputs]
     else:
         digests = [_digest_array(inputs)]
-    if label is not None:
-        if label.dtype.kind in "iu":
-            # NumPy makes a Python int 32 bits wide on some systems and 64 on others.
-            label = label.astype(np.int64)
-        digests.append(_digest_array(label))
+    if isinstance(label, Mapping):
+        for name in sorted(label):
+            digests.append(name.encode() + _digest_label_array(label[name]))
+    elif label is not None:
+        digests.append(_digest_label_array(label))
     return xxhash.xxh3_128_digest(b"".join(digests))
+
+
+def _digest_label_array(array: Array) -> bytes:
+    if array.dtype.kind in "iu":
+        # NumPy makes a Python int 32 bits wide on some systems and 64 on others.
+        array = array.astype(np.int64)
+    return _digest_array(array)
 
 
 def _digest_array(array: Array) -> bytes:

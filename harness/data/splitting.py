@@ -9,10 +9,10 @@ from collections.abc import Iterable, Iterator
 
 import numpy as np
 
-from harness.data.sample import Array
+from harness.data.sample import Array, Label
 
 # For each sample of a dataset, in order: a name that does not change when other samples are added, and its label.
-Catalog = Iterable[tuple[str, Array | None]]
+Catalog = Iterable[tuple[str, Label | None]]
 
 
 class PositionSet:
@@ -61,9 +61,9 @@ def _hash_catalog(catalog: Catalog) -> Iterator[tuple[int, int]]:
         yield _hash_text(name), _hash_text(_format_class(label))
 
 
-def _format_class(label: Array | None) -> str:
+def _format_class(label: Label | None) -> str:
     """Write a label as the name of a class. All samples whose label is not a single value share one class."""
-    if label is None or label.size != 1:
+    if not isinstance(label, np.ndarray | np.generic) or label.size != 1:
         return ""
     return str(label.item())
 

@@ -10,7 +10,7 @@ import numpy as np
 
 from harness.core.errors import DeclarationError, wrap_errors
 from harness.data.dataset import Dataset
-from harness.data.sample import Sample, as_array, as_inputs, digest_sample
+from harness.data.sample import Sample, as_inputs, copy_label, digest_sample
 
 # What a user may give in place of a built-in dataset.
 Source = Iterable[Any] | Callable[[], Iterable[Any]]
@@ -27,8 +27,8 @@ class Samples(Dataset):
     """A dataset of your own samples.
 
     Each sample is `inputs` or the tuple `(inputs, label)`. Inputs are an array, or a dict of arrays by the model's
-    input names, without the batch axis. The samples are fingerprinted as they are yielded, so they must come in the
-    same order each time.
+    input names, without the batch axis. A label is a number, an array, a text or a dict of arrays. The samples are
+    fingerprinted as they are yielded, so they must come in the same order each time.
 
     Args:
         source: Anything that can be iterated again and again, such as a list, or a function that returns an iterable.
@@ -83,8 +83,7 @@ class Samples(Dataset):
         inputs = as_inputs(raw_inputs, origin)
         label = None
         if raw_label is not None:
-            # The label is copied, because a loader may fill the same buffer again for the next sample.
-            label = as_array(raw_label, f"The label of {origin}").copy()
+            label = copy_label(raw_label, origin)
         fingerprinted_inputs = inputs
         if self._key is not None:
             fingerprinted_inputs = np.array(str(self._key))
@@ -108,7 +107,7 @@ def _require_source(source: object) -> None:
     if isinstance(source, str | bytes | PathLike):
         raise DeclarationError(
             f"{source!r} is a path, not a dataset.",
-            "Use data.Npz, data.ImageFolder, data.Text or data.TestDataSets.",
+            "Use data.Npz, data.ImageFolder, data.Text or another dataset of harness.data.",
         )
     is_readable = isinstance(source, Iterable) or hasattr(source, "__getitem__") or callable(source)
     if isinstance(source, Mapping) or not is_readable:

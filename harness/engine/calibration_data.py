@@ -93,12 +93,19 @@ class CalibrationData:
 
     def _write_feeds(self) -> ScratchResult:
         def write_feeds(folder: Path) -> CalibrationDigests:
-            stream: Iterator[Sample] = stream_samples(self._dataset, self._suite.root)
-            if self._suite.calibration_quarter is not None:
-                # Every fourth sample is taken, because the samples may be sorted by class.
-                stream = islice(stream, self._suite.calibration_quarter, None, QUARTERS)
+            stream = stream_calibration_samples(self._suite)
             samples = reading.report_progress(stream, self._progress, "reading calibration data")
             fingerprint = building.write_calibration(samples, self._original, BatchFile(folder / _FEEDS_FILE))
             return CalibrationDigests(str(fingerprint), digest_files(folder / _FEEDS_FILE))
 
         return self._scratch.make_once(("feeds", *self._work_name), write_feeds)
+
+
+def stream_calibration_samples(suite: SuiteDeclaration) -> Iterator[Sample]:
+    """Return the samples of a suite's calibration data, or of the one quarter that the suite asks for."""
+    assert suite.calibration is not None
+    samples = stream_samples(suite.calibration, suite.root)
+    if suite.calibration_quarter is None:
+        return samples
+    # Every fourth sample is taken, because the samples may be sorted by class.
+    return islice(samples, suite.calibration_quarter, None, QUARTERS)

@@ -98,10 +98,10 @@ class DecodingRun:
             source_keys.append(self._original._key)
         if None in source_keys:
             return None
-        data_digests = self._data.get_digests()
-        if data_digests is None:
+        data_identity = self._data.get_identity()
+        if data_identity is None:
             return None
-        key = keys.make_key(["decode", source_keys, data_digests, repr(self.layout), self._makes_reference])
+        key = keys.make_key(["decode", source_keys, data_identity, repr(self.layout), self._makes_reference])
         return keys.add_machines(key, self._runner.executors.cluster_machines)
 
     def _get_all_files(self) -> ScratchResult:
@@ -109,11 +109,11 @@ class DecodingRun:
 
     def _decode(self, folder: Path) -> DataDigests:
         """Decode every window, write the scores and any reference into a folder, and return the data's digests."""
-        expected_digests = self._data.get_digests() if self._key else None
+        data_identity = self._data.get_identity() if self._key else None
         references: Iterator[Tensors] = iter(())
         if self._original is not None:
             original_result = self._original._get_all_files()
-            expected_digests = DataDigests(*original_result.value)
+            data_identity = DataDigests(*original_result.value)
             references = iter(BatchFile(original_result.folder / _REFERENCE_FILE))
 
         driver = WindowDecoding(self.layout, self._model.title, self._makes_reference)
@@ -132,8 +132,7 @@ class DecodingRun:
 
         if not scores_file.path.exists():
             raise HarnessError("No sample has a second token to decode.", "Give longer samples.")
-        if expected_digests is not None and hasher.get_digests() != expected_digests:
-            raise self._data.make_unrepeatable_error()
+        self._data.require_identity(data_identity, hasher.get_digests())
         return hasher.get_digests()
 
     def _iter_answers(

@@ -1,16 +1,17 @@
-"""The evaluation data of the suites of a run: their digests, and their samples with as little decoding as possible.
+"""The evaluation data of the suites of a run: their identity, and their samples with as little decoding as possible.
 
-The digests are part of the key of a model's outputs, so they are needed before the model runs. They come from a *first
-pass* over the samples, which also saves those that are slow to decode. The cache keeps the digests under a digest of
-the dataset's files and options, so an unchanged dataset is not decoded at all.
+The identity of the data is part of the key of a model's outputs, so it is needed before the model runs. For samples
+that are slow to decode, it is a digest of the dataset's files and options. For others it is their digests, from a first
+pass, so that equal samples share their outputs wherever they come from.
 """
 
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Generator, Iterator
 from pathlib import Path
 
 from harness.core.errors import HarnessError
 from harness.data.dataset import (
     Dataset,
+    count_samples,
     describe_dataset,
     digest_source,
     get_dataset_libraries,
@@ -21,7 +22,7 @@ from harness.data.hashing import DataDigests
 from harness.data.sample import Sample
 from harness.engine import reading
 from harness.engine.cache import keys
-from harness.engine.scratch import ScratchFolder, ScratchResult
+from harness.engine.scratch import ScratchFolder
 from harness.suite import SuiteDeclaration
 
 _SAMPLES_FILE = "samples"
@@ -50,42 +51,46 @@ class EvaluationData:
         # the same name, and those data as its `evaluation`.
         role = "calibration" if suite.evaluation is suite.calibration else "evaluation"
         self.work_name = (suite.work_name, role)
+        self._is_read_again = bool(suite.recipes) or len(suite.runtimes or ()) > 1
 
-    def get_digests(self) -> DataDigests | None:
-        """Return the digests of the samples, or None if they are not worth the pass over the data that they take."""
+    def get_identity(self) -> str | DataDigests | None:
+        """Return what identifies the samples, or None if that is not worth the pass over the data that it takes."""
         key = make_source_key(self._dataset, self._root, self.work_name, self._scratch)
+        if key is not None and is_slow_to_decode(self._dataset):
+            return key
         # Without a cache, the user's own code would run twice only in case another suite has the same samples.
         if key is None and not self._scratch.has_cache:
             return None
 
         def compute_digests(_folder: Path) -> DataDigests:
-            digests = DataDigests(*self._make_first_pass().value)
+            digests = reading.compute_digests(self._stream_with_progress())
             require_unchanged_source(self._dataset, self._root, key)
             return digests
 
         return DataDigests(*self._scratch.make_once(("digests", *self.work_name), compute_digests, key).value)
 
-    def read_samples(self) -> Iterator[Sample]:
-        """Return the samples from the start. Those that are slow to decode are decoded once for all models."""
-        if is_slow_to_decode(self._dataset):
-            saved_samples = self._make_first_pass().folder / _SAMPLES_FILE
-            if saved_samples.exists():
-                return reading.read_saved_samples(saved_samples)
+    def require_identity(self, identity: str | DataDigests | None, digests: DataDigests) -> None:
+        """Refuse the digests of the samples that a model ran on, unless an identity stands for those samples."""
+        if isinstance(identity, str):
+            require_unchanged_source(self._dataset, self._root, identity)
+        elif identity is not None and identity != digests:
+            raise make_unrepeatable_error(describe_dataset(self._dataset, self._root))
+
+    def read_samples(self) -> Generator[Sample, None, None]:
+        """Return the samples from the start. Those that are slow to decode are decoded once for all models, if few."""
+        if is_slow_to_decode(self._dataset) and self._is_read_again:
+            folder, is_saved = self._scratch.make_once(("saved samples", *self.work_name), self._save_samples)
+            if is_saved:
+                return reading.read_saved_samples(folder / _SAMPLES_FILE)
         return stream_samples(self._dataset, self._root)
 
-    def make_unrepeatable_error(self) -> HarnessError:
-        """Make the error for samples that differ from those of an earlier pass."""
-        return make_unrepeatable_error(describe_dataset(self._dataset, self._root))
+    def _save_samples(self, folder: Path) -> bool:
+        sample_count = count_samples(self._dataset, self._root)
+        return reading.try_to_save(self._stream_with_progress(), sample_count, folder / _SAMPLES_FILE)
 
-    def _make_first_pass(self) -> ScratchResult:
-        def read_dataset(folder: Path) -> DataDigests:
-            stream = stream_samples(self._dataset, self._root)
-            samples = reading.report_progress(stream, self._progress, "reading evaluation data")
-            if is_slow_to_decode(self._dataset):
-                return reading.read_dataset(samples, save_to=folder / _SAMPLES_FILE)
-            return reading.read_dataset(samples, save_to=None)
-
-        return self._scratch.make_once(("read", *self.work_name), read_dataset)
+    def _stream_with_progress(self) -> Iterator[Sample]:
+        samples = stream_samples(self._dataset, self._root)
+        return reading.report_progress(samples, self._progress, "reading evaluation data")
 
 
 def make_source_key(dataset: Dataset, root: Path, work_name: tuple[str, ...], scratch: ScratchFolder) -> str | None:

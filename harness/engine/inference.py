@@ -23,8 +23,8 @@ from harness.core.text import format_shape
 from harness.data.batching import Feed, OutputGrowth, find_fixed_batch, make_feeds
 from harness.data.fitting import fit_sample
 from harness.data.hashing import DataDigests, DataHasher
-from harness.data.sample import Array, Sample
-from harness.engine.output_file import LABEL_KEY, write_rows
+from harness.data.sample import Array, Sample, as_outputs
+from harness.engine.output_file import OutputRow, write_rows
 from harness.engine.sessions import RemoteSession
 from harness.engine.shrinking import shrink_logits
 
@@ -122,7 +122,7 @@ class Inference:
         input_bytes = sum(array.nbytes for array in feed.arrays.values())
         return OutputGrowth(output_bytes / max(input_bytes, 1), self._options.depends_on_batch)
 
-    def _iter_rows(self, feeds: Iterable[Feed]) -> Iterator[dict[str, Array]]:
+    def _iter_rows(self, feeds: Iterable[Feed]) -> Iterator[OutputRow]:
         """Run the model on each feed, and yield the row of each sample."""
         # The session reads ahead. These are the feeds that it has been given, and has not answered yet.
         open_feeds: deque[Feed] = deque()
@@ -188,25 +188,21 @@ class Inference:
             )
         return output[np.newaxis]
 
-    def _split_into_rows(self, outputs: dict[str, Array], feed: Feed) -> Iterator[dict[str, Array]]:
+    def _split_into_rows(self, outputs: dict[str, Array], feed: Feed) -> Iterator[OutputRow]:
         """Yield the row of each sample in a feed: its outputs, after `postprocess`, and its label."""
         # One test of the whole batch spares most outputs a test for each sample.
         suspect_names = [name for name, output in outputs.items() if not _is_finite(output)]
         for index, sample in enumerate(feed.samples):
             # With the ellipsis, a row of one number is still an array.
             row = {name: output[index, ...] for name, output in outputs.items()}
-            for name in suspect_names:
-                _require_numbers(name, row[name], self._title, sample)
+            require_numbers({name: row[name] for name in suspect_names}, self._title, sample)
             if self._options.postprocess:
                 inputs = take_row(feed.arrays, index, feed.row_count)
                 row = apply_postprocess(self._options.postprocess, row, inputs, sample.origin)
-                for name, values in row.items():
-                    _require_numbers(name, values, f"{self._title}, after `postprocess`,", sample)
+                require_numbers(row, f"{self._title}, after `postprocess`,", sample)
             if self._options.shrinks_logits:
                 row = shrink_logits(row, sample.label)
-            if sample.label is not None:
-                row[LABEL_KEY] = sample.label
-            yield row
+            yield OutputRow(row, sample.label)
 
 
 def take_row(arrays: Mapping[str, Array], index: int, rows: int) -> dict[str, Array]:
@@ -219,7 +215,7 @@ def take_row(arrays: Mapping[str, Array], index: int, rows: int) -> dict[str, Ar
 
 
 def apply_postprocess(
-    function: Postprocess, row: dict[str, Array], inputs: dict[str, Array], origin: str
+    function: Postprocess, row: dict[str, Array], inputs: Mapping[str, Array], origin: str
 ) -> dict[str, Array]:
     """Call a suite's `postprocess` on one sample, and return its result as arrays by name.
 
@@ -231,24 +227,7 @@ def apply_postprocess(
     """
     with wrap_errors(f"`postprocess` failed on {origin}", "Fix it. It gets one sample, with no batch axis."):
         result = function(Outputs(row), inputs)
-    values_by_name = result if isinstance(result, Mapping) else {"output": result}
-    arrays = {}
-    for name, values in values_by_name.items():
-        # A tuple is several results with no names, which NumPy would merge into one array.
-        if not isinstance(values, tuple):
-            arrays[name] = np.asarray(values)
-    has_tuple = len(arrays) < len(values_by_name)
-    if has_tuple or not arrays or not all(_is_storable(name, array) for name, array in arrays.items()):
-        raise HarnessError(
-            f"`postprocess` gave a {type(result).__name__} for {origin}, which is not arrays by name.",
-            "Return one array or number, or a dict of them.",
-        )
-    return arrays
-
-
-def _is_storable(name: object, array: Array) -> bool:
-    """Return whether a result of `postprocess` has a name, and holds no Python objects such as None."""
-    return isinstance(name, str) and name != "" and not array.dtype.hasobject
+    return as_outputs(result, "`postprocess`", origin)
 
 
 def _has_rows(array: Array, rows: int) -> bool:
@@ -260,18 +239,19 @@ def _is_finite(values: Array) -> bool:
     return values.dtype.kind not in _FLOAT_KINDS or bool(np.isfinite(values).all())
 
 
-def _require_numbers(name: str, values: Array, source: str, sample: Sample) -> None:
-    """Refuse one sample's output if it has a NaN, or is infinite throughout. `source` says what gave the output."""
-    if _is_finite(values):
-        return
-    if np.isnan(values).any():
-        fault = "NaN"
-    elif np.isfinite(values).any():
-        return  # Infinities among finite values may be a mask.
-    else:
-        fault = "infinite"
-    raise HarnessError(
-        f"The output {name!r} of {source} is {fault} for {sample.origin}.",
-        "Look for a NaN or a zero scale in the weights, or for inputs outside the model's range.",
-        bad_input=False,
-    )
+def require_numbers(outputs: Mapping[str, Array], source: str, sample: Sample) -> None:
+    """Refuse one sample's output if it has a NaN, or is infinite throughout. `source` says what gave the outputs."""
+    for name, values in outputs.items():
+        if _is_finite(values):
+            continue
+        if np.isnan(values).any():
+            fault = "NaN"
+        elif np.isfinite(values).any():
+            continue  # Infinities among finite values may be a mask.
+        else:
+            fault = "infinite"
+        raise HarnessError(
+            f"The output {name!r} of {source} is {fault} for {sample.origin}.",
+            "Look for a NaN or a zero scale in the weights, or for inputs outside the model's range.",
+            bad_input=False,
+        )

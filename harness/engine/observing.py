@@ -1,14 +1,14 @@
 """The measuring of one case: its check gets a subject, and returns an observation.
 
-A case is one check of one recipe's model on one runtime. The observation comes from the cache if the check allows that,
-and gains the fingerprint of its data and its provenance.
+A case is one check of one recipe's model on one runtime. On a pipeline, a check may run once for each part. The
+observation gains the fingerprint of its data and its provenance.
 """
 
 from dataclasses import replace
-from typing import Any
+from typing import cast
 
 from harness.baselines.recalibration import QUARTERS
-from harness.core.errors import HarnessError, wrap_errors
+from harness.core.errors import HarnessError, name_part_in_errors
 from harness.core.names import ORIGINAL
 from harness.core.observation import (
     CALIBRATION_DATA,
@@ -21,11 +21,10 @@ from harness.core.observation import (
     Observation,
 )
 from harness.data.dataset import get_dataset_libraries
-from harness.data.sample import digest_sample
 from harness.engine import provenance
-from harness.engine.cache import keys
-from harness.engine.cache.observations import decode_observation, encode_observation
-from harness.engine.observation_rules import validate_observation
+from harness.engine.built_models import BuiltPipeline
+from harness.engine.joining import join_observations
+from harness.engine.measurement import Measurement
 from harness.engine.runner import InferenceResult, ModelRunner
 from harness.engine.subject import CaseSubject, SubjectUse
 from harness.recipes.prebuilt import is_prebuilt
@@ -38,21 +37,18 @@ _STORED_DIGEST_LENGTH = 16
 
 def observe(case: Case, runner: ModelRunner) -> Observation:
     """Run a case's check on its model, and return the observation with its data's fingerprint and its provenance."""
-    model = runner.get_or_build_model(case.suite, case.recipe_name)
-    if case.runtime and model.file.format not in case.runtime.formats:
+    model = runner.get_or_build(case.suite, case.recipe_name)
+    if case.runtime and model.format not in case.runtime.formats:
         raise HarnessError(
-            f"{case.runtime.name} cannot run {model.title}, which is {FORMAT_NAMES[model.file.format]}.",
+            f"{case.runtime.name} cannot run {model.title}, which is {FORMAT_NAMES[model.format]}.",
             "Give its path rather than a function, set `produces` on a recipe of your own, or change `runtimes`.",
         )
 
     use = SubjectUse()
-    key = None
-    if runner.has_cache or keys.are_built_in(case.check):
-        key = keys.make_measurement_key(case.check, model.file, case.recipe_name)
-    if key is None:
-        observation = _measure(case, runner, use)
+    if isinstance(model, BuiltPipeline) and getattr(case.check, "per_part", False):
+        observation = _observe_parts(case, runner, use, model)
     else:
-        observation = _measure_or_restore(case, runner, use, key)
+        observation = Measurement(case, runner, use, part=None).take()
 
     results_read = use.results_read
     fingerprint = results_read[0].fingerprint if results_read else None
@@ -72,51 +68,18 @@ def observe_quarters(case: Case, runner: ModelRunner) -> list[Observation]:
     return observations
 
 
-def _measure(case: Case, runner: ModelRunner, use: SubjectUse) -> Observation:
-    """Run a case's check, and note in `use` what it takes from its subject."""
+def _observe_parts(case: Case, runner: ModelRunner, use: SubjectUse, pipeline: BuiltPipeline) -> Observation:
+    """Run a check on each part of a pipeline, and join the observations."""
+    observations = {}
+    for part in pipeline.parts:
+        with name_part_in_errors(part):
+            observations[part] = Measurement(case, runner, SubjectUse(), part).take()
+    observation = join_observations(observations)
+    add_totals = getattr(case.check, "add_totals", None)
+    if add_totals is None:
+        return observation
     subject = CaseSubject(runner, case.suite, case.recipe_name, case.runtime, use)
-    try:
-        with wrap_errors(f"The check {case.check.name} failed", "If it is a built-in check, please report this."):
-            return validate_observation(case.check.measure(subject), case.check, case.recipe_name != ORIGINAL)
-    finally:
-        # A check may take any error of a session for the model's answer to its input, and go on.
-        if use.crashes:
-            raise use.crashes[0]
-
-
-def _measure_or_restore(case: Case, runner: ModelRunner, use: SubjectUse, key: str) -> Observation:
-    """Return the observation of a check that has a `cache_key`, from the cache if it is there.
-
-    Only running the check shows whether it reads the first feed. So the entry under `key` says which feed it read, if
-    any, and the observation for another feed has an entry of its own.
-    """
-    measured: list[Observation] = []
-
-    def make_entry(_folder: object) -> dict[str, Any]:
-        observation = _measure(case, runner, use)
-        measured.append(observation)
-        return {
-            "observation": None if use.went_beyond_files else encode_observation(observation),
-            "feed": _digest_first_feed(case, runner) if use.read_first_feed else None,
-        }
-
-    asker = (case.suite.work_name, case.name)
-    entry = runner.compute_cached(key, make_entry, asker)
-    if not measured and entry["feed"] is not None:
-        feed_digest = _digest_first_feed(case, runner)
-        if feed_digest != entry["feed"]:
-            entry = runner.compute_cached([key, feed_digest], make_entry, asker)
-    if entry["observation"] is not None:
-        return decode_observation(entry["observation"])
-    if measured:
-        return measured[0]
-    return _measure(case, runner, use)
-
-
-def _digest_first_feed(case: Case, runner: ModelRunner) -> str:
-    subject = CaseSubject(runner, case.suite, case.recipe_name, case.runtime, SubjectUse())
-    feed = next(subject.inputs(), {})
-    return repr([(name, digest_sample(array, None).hex()) for name, array in feed.items()])
+    return cast(Observation, add_totals(observation, subject))
 
 
 def _collect_provenance(
@@ -128,15 +91,17 @@ def _collect_provenance(
     never ran the model. `is_noisy` says whether any of the figures differs from run to run.
     """
     suite = case.suite
-    model = runner.get_or_build_model(suite, case.recipe_name)
+    model = runner.get_or_build(suite, case.recipe_name)
     recipe = suite.recipes.get(case.recipe_name)
-    runtime = suite.choose_runtime(model.file.format, case.runtime)
+    runtime = suite.choose_runtime(model.format, case.runtime)
 
     facts = {
-        MODEL: model.file.digest,
+        MODEL: model.digest,
         RECIPE: provenance.describe_recipe(recipe),
         CALIBRATION_DATA: model.calibration,
     }
+    if isinstance(model, BuiltPipeline):
+        facts |= model.digests
     libraries = list(getattr(recipe, "libraries", ()))
     if results_read and suite.evaluation is not None:
         facts["runtime"] = provenance.describe_runtime(runtime)
@@ -148,12 +113,12 @@ def _collect_provenance(
         libraries.extend(getattr(runtime, "libraries", ()))
         libraries.extend(get_dataset_libraries(suite.evaluation))
     if results_read:
-        facts[RANDOM_NODE] = model.file.random_node
+        facts[RANDOM_NODE] = model.random_node
     if is_noisy:
         facts[PROCESSOR] = provenance.describe_processor()
         libraries.extend(getattr(runtime, "libraries", ()))
     if _depends_on_original(case, results_read):
-        facts[ORIGINAL_MODEL] = runner.get_or_build_model(suite, ORIGINAL).file.digest
+        facts[ORIGINAL_MODEL] = runner.get_or_build(suite, ORIGINAL).digest
 
     known_facts = {name: fact for name, fact in facts.items() if fact}
     return {**known_facts, **provenance.describe_environment(libraries)}

@@ -1,11 +1,8 @@
-"""A first pass over a dataset, which computes its digests and can save the decoded samples.
-
-The cache needs the digests before a model runs, because they are part of the key of its outputs. Samples that are slow
-to decode, such as images, are saved during this pass, so that they are decoded once for all models.
-"""
+"""Passes over a dataset that run no model: one computes its digests, and one saves its decoded samples."""
 
 import pickle
-from collections.abc import Callable, Iterable, Iterator
+from collections.abc import Callable, Generator, Iterable, Iterator
+from contextlib import suppress
 from pathlib import Path
 
 from harness.data.hashing import DataDigests, DataHasher
@@ -14,38 +11,35 @@ from harness.data.sample import Sample
 _MAX_SAVED_BYTES = 1 << 30
 
 
-def read_dataset(samples: Iterable[Sample], save_to: Path | None) -> DataDigests:
-    """Read every sample, and return their digests.
-
-    Args:
-        samples: The samples of a dataset.
-        save_to: A file in which to save the samples, or None. It exists afterwards only if it holds all of them.
-    """
+def compute_digests(samples: Iterable[Sample]) -> DataDigests:
+    """Read every sample, and return their digests."""
     hasher = DataHasher()
-    unread_samples = hasher.hash_samples(samples)
-    if save_to is not None and not _try_to_save(unread_samples, save_to):
-        save_to.unlink(missing_ok=True)
-    # The hasher must also see the samples that were not saved.
-    for _ in unread_samples:
+    for _ in hasher.hash_samples(samples):
         pass
     return hasher.get_digests()
 
 
-def _try_to_save(samples: Iterator[Sample], path: Path) -> bool:
-    """Save samples until they end, the file is too large or the disk fails, and return whether all were saved."""
-    try:
-        with path.open("wb") as file:
-            for sample in samples:
-                pickle.dump(sample, file, pickle.HIGHEST_PROTOCOL)
-                if file.tell() > _MAX_SAVED_BYTES:
-                    return False
-    except OSError:
-        return False
+def try_to_save(samples: Iterable[Sample], sample_count: int, path: Path) -> bool:
+    """Save samples to a file, and return whether that was done. It is not if they are too large or the disk fails."""
+    with suppress(OSError):
+        if _write_while_small(samples, sample_count, path):
+            return True
+    path.unlink(missing_ok=True)
+    return False
+
+
+def _write_while_small(samples: Iterable[Sample], sample_count: int, path: Path) -> bool:
+    with path.open("wb") as file:
+        for number, sample in enumerate(samples, 1):
+            pickle.dump(sample, file, pickle.HIGHEST_PROTOCOL)
+            expected_bytes = file.tell() * max(sample_count / number, 1)
+            if expected_bytes > _MAX_SAVED_BYTES:
+                return False
     return True
 
 
-def read_saved_samples(path: Path) -> Iterator[Sample]:
-    """Yield the samples that `read_dataset` saved.
+def read_saved_samples(path: Path) -> Generator[Sample, None, None]:
+    """Yield the samples that `try_to_save` saved.
 
     Unpickling is safe here. The file is this run's own, in a folder that only its user can enter, and it never goes
     into the cache.

@@ -12,32 +12,37 @@ import shutil
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass, replace
+from functools import partial
 from pathlib import Path
 from typing import Any, NamedTuple
 
 from harness.checks.fidelity.batch_faults import BatchFaults
 from harness.core.cache_settings import CacheSettings
-from harness.core.errors import HarnessError, wrap_errors
+from harness.core.errors import HarnessError
 from harness.core.names import ORIGINAL
 from harness.core.observation import Fingerprint
+from harness.data.dataset import Dataset
 from harness.data.fitting import SampleMismatchError, fits_inputs
 from harness.data.hashing import DataDigests
 from harness.data.sample import Sample
 from harness.engine import reading
 from harness.engine.batch_probe import BatchProbe
+from harness.engine.built_models import BuiltModel, BuiltPipeline
 from harness.engine.cache import keys
 from harness.engine.cache.storage import Cache
 from harness.engine.evaluation_data import EvaluationData
 from harness.engine.inference import Inference, InferenceOptions
 from harness.engine.jobs.executors import Executors
 from harness.engine.jobs.run_job import call_once
-from harness.engine.model_builder import BuiltModel, ModelBuilder
+from harness.engine.loading import ModelLoader
+from harness.engine.model_builder import ModelBuilder
+from harness.engine.part_feeds import PartFeeds
+from harness.engine.pipeline_runs import make_pipeline_key, write_pipeline_outputs
 from harness.engine.scratch import ScratchFolder
-from harness.engine.sessions import LoadOrder, RemoteSession
+from harness.engine.sessions import RemoteSession
 from harness.engine.shrinking import needs_only_token_probabilities
 from harness.language.feeding import find_full_pass, list_data_ports
 from harness.language.layout import DecoderLayout, find_cached_decoder
-from harness.models.file import ModelFile, open_model
 from harness.runtimes.protocol import Driver, Runtime
 from harness.suite import SuiteDeclaration
 
@@ -99,6 +104,7 @@ class ModelRunner:
         self.scratch = ScratchFolder(folder, cache)
         self.executors = executors or Executors()
         self._builder = ModelBuilder(self.scratch, self.executors, progress)
+        self._loader = ModelLoader(self.scratch, self.executors)
         self.progress = progress
 
     @property
@@ -106,9 +112,26 @@ class ModelRunner:
         """Whether work is kept between runs."""
         return self.scratch.has_cache
 
-    def get_or_build_model(self, suite: SuiteDeclaration, recipe_name: str) -> BuiltModel:
-        """Return a model of a suite, and build it first if that has not been done."""
+    def get_or_build(self, suite: SuiteDeclaration, recipe_name: str) -> BuiltModel | BuiltPipeline:
+        """Return a model of a suite, which may be a pipeline, and build it first if that has not been done."""
         return self._builder.get_or_build(suite, recipe_name)
+
+    def get_or_build_model(self, suite: SuiteDeclaration, recipe_name: str, part: str | None = None) -> BuiltModel:
+        """Return a model that is one file, or one part of a pipeline. This is for work that needs a single file."""
+        model = self.get_or_build(suite, recipe_name)
+        if isinstance(model, BuiltPipeline) and part is not None and part in model.parts:
+            return model.parts[part]
+        if isinstance(model, BuiltModel) and part is None:
+            return model
+        if part is not None:
+            raise HarnessError(
+                f"The model {recipe_name!r} has no part {part!r} to compare with.",
+                "Give both models the same parts, or leave this check out.",
+            )
+        raise HarnessError(
+            f"This needs a model that is one file, and {model.title} has several parts.",
+            "Give one part a suite of its own. In a check of your own, set `per_part = True` or use `subject.parts`.",
+        )
 
     def load(
         self,
@@ -117,20 +140,19 @@ class ModelRunner:
         runtime: Runtime,
         may_use_cluster: bool = False,
         driver: Driver = call_once,
+        part: str | None = None,
     ) -> RemoteSession:
-        """Load a model on a runtime, in a child process or on the run's cluster, and return a new session."""
-        model = self.get_or_build_model(suite, recipe_name)
+        """Load a model or one part on a runtime, in a child process or on the cluster, and return a new session."""
+        model = self.get_or_build_model(suite, recipe_name, part)
         self.progress(f"loading {recipe_name} on {runtime.name}")
-        file = model.file
-        # OpenVINO refuses weights behind a link, which is how the Hugging Face cache stores them.
-        if _has_linked_weights(file):
-            file = self._copy_without_links(file)
-        order = LoadOrder(file, model.title, runtime, suite.inference_timeout, driver)
-        session = RemoteSession(order, self.executors, may_use_cluster)
-        problem = f"{runtime.name} cannot load {model.title}"
-        with wrap_errors(problem, "Export the model for this runtime's version, or run it on another runtime."):
-            session.load()
-        return session
+        return self._loader.load(suite, model, runtime, driver, may_use_cluster)
+
+    def get_part_feeds(
+        self, suite: SuiteDeclaration, pipeline: BuiltPipeline, dataset: Dataset, role: str
+    ) -> PartFeeds:
+        """Return the source of what a pipeline's parts receive on a dataset. `role` names those data in this run."""
+        suite = replace(suite, calibration=dataset, calibration_quarter=None)
+        return PartFeeds(suite, pipeline, role, self._loader, self.scratch, self.progress)
 
     def run(self, suite: SuiteDeclaration, recipe_name: str, runtime: Runtime) -> InferenceResult:
         """Return a model's outputs on the suite's evaluation data, and run it first if that has not been done.
@@ -138,6 +160,9 @@ class ModelRunner:
         If the suite's original mixes the samples of a batch, they run one at a time. If only a recipe's model does,
         that is its own fault, which its figures must show.
         """
+        model = self.get_or_build(suite, recipe_name)
+        if isinstance(model, BuiltPipeline):
+            return self.run_pipeline(suite, recipe_name, model, runtime)
         result = self._run_in_batches(suite, recipe_name, runtime, suite.batch_size)
         # Most models give the same results either way, so the original need not be asked.
         if not result.differs_alone or not self._does_original_mix_samples(suite, runtime):
@@ -146,7 +171,9 @@ class ModelRunner:
         return replace(result, mixes_samples=True)
 
     def _does_original_mix_samples(self, suite: SuiteDeclaration, preferred_runtime: Runtime) -> bool:
-        original = self.get_or_build_model(suite, ORIGINAL)
+        original = self.get_or_build(suite, ORIGINAL)
+        if isinstance(original, BuiltPipeline):
+            return False
         runtime = suite.choose_runtime(original.file.format, preferred_runtime)
         return self._run_in_batches(suite, ORIGINAL, runtime, suite.batch_size).mixes_samples
 
@@ -155,7 +182,6 @@ class ModelRunner:
     ) -> InferenceResult:
         """Run a model on the evaluation data with this batch size, unless this run or the cache has the result."""
         model = self.get_or_build_model(suite, recipe_name)
-        data = EvaluationData(suite, self.scratch, self.progress)
         settings = _RunSettings(
             batch_size,
             holds_batch_faults=any(getattr(check, "needs_batch_faults", False) for check in suite.checks),
@@ -163,27 +189,63 @@ class ModelRunner:
             is_batch_dependent=getattr(suite.recipes.get(recipe_name), "batch_dependent", False),
             layout=find_cached_decoder(model.file),
         )
-
-        # The key has two parts: one for the model with its settings, and the digests of the data.
         model_key = None
         if self.has_cache or keys.are_built_in(runtime, suite.postprocess):
             model_key = keys.make_inference_key(model.file, runtime, batch_size, suite.postprocess)
-        expected_digests = data.get_digests() if model_key else None
+        run_model = partial(self._write_outputs, suite, recipe_name, runtime, settings)
+        return self._run_once(suite, (recipe_name, runtime.name), model_key, repr(settings), run_model)
+
+    def run_pipeline(
+        self, suite: SuiteDeclaration, recipe_name: str, pipeline: BuiltPipeline, runtime: Runtime
+    ) -> InferenceResult:
+        """Run a pipeline on the evaluation data, unless this run or the cache has the result.
+
+        The pipeline need not be one that the suite declares, but `recipe_name` must stand for it throughout the run.
+        """
+
+        def run_model(target: Path) -> list[Any]:
+            self.progress(f"loading {recipe_name} on {runtime.name}")
+            session = self._loader.load(suite, pipeline, runtime, pipeline.driver, may_use_cluster=True)
+            samples = EvaluationData(suite, self.scratch, self.progress).read_samples()
+            shown_samples = reading.report_progress(samples, self.progress, f"running {recipe_name} on {runtime.name}")
+            return [write_pipeline_outputs(pipeline, session, shown_samples, suite.postprocess, target)]
+
+        model_key = make_pipeline_key(pipeline, runtime, suite.postprocess, self.has_cache)
+        return self._run_once(suite, (recipe_name, runtime.name), model_key, "", run_model)
+
+    def _run_once(
+        self,
+        suite: SuiteDeclaration,
+        name: tuple[str, ...],
+        model_key: str | None,
+        settings: str,
+        run_model: Callable[[Path], list[Any]],
+    ) -> InferenceResult:
+        """Return the result of a run over the evaluation data, from this run or the cache if either has it.
+
+        Args:
+            suite: The suite.
+            name: The names of the recipe and the runtime.
+            model_key: The key of the model with its runtime, or None if its outputs cannot be cached.
+            settings: Whatever else decides the outputs, apart from the data.
+            run_model: The run. It writes a file, and returns the digests of the data and any later fields of
+                `InferenceResult`.
+        """
+        data = EvaluationData(suite, self.scratch, self.progress)
+        data_identity = data.get_identity() if model_key else None
         key = None
-        if expected_digests is not None:
-            key = keys.make_key([model_key, expected_digests, repr(settings)])
+        if data_identity is not None:
+            key = keys.make_key([model_key, data_identity, settings])
             key = keys.add_machines(key, self.executors.cluster_machines)
 
         def write_outputs(folder: Path) -> list[Any]:
-            digests, *findings = self._write_outputs(suite, recipe_name, runtime, settings, folder / _OUTPUTS_FILE)
-            if expected_digests is not None and digests != expected_digests:
-                raise data.make_unrepeatable_error()
+            digests, *findings = run_model(folder / _OUTPUTS_FILE)
+            data.require_identity(data_identity, digests)
             return [digests, *findings]
 
         # A search for a recipe may run a copy of the suite that has gained a `postprocess`.
         variant = repr((settings, suite.postprocess is None))
-        work_name = ("run", *data.work_name, recipe_name, runtime.name, variant)
-        result = self.scratch.make_once(work_name, write_outputs, key)
+        result = self.scratch.make_once(("run", *data.work_name, *name, variant), write_outputs, key)
         digest_fields, *findings = result.value
         digests = DataDigests(*digest_fields)
         return InferenceResult(result.folder / _OUTPUTS_FILE, digests.fingerprint, digests.fed, *findings)
@@ -233,7 +295,9 @@ class ModelRunner:
         try:
             yield
         except SampleMismatchError as error:
-            original = self.get_or_build_model(suite, ORIGINAL)
+            original = self.get_or_build(suite, ORIGINAL)
+            if isinstance(original, BuiltPipeline):
+                raise
             if not fits_inputs(error.sample, list_data_ports(original.file, error.sample)):
                 raise
             raise HarnessError(
@@ -258,13 +322,3 @@ class ModelRunner:
 
         key = keys.make_key(parts)
         return self.scratch.make_once(("value", key, *asker), compute_and_clean_up, key).value
-
-    def _copy_without_links(self, file: ModelFile) -> ModelFile:
-        """Copy a model into the scratch folder as plain files, once in a run, and return the copy."""
-        result = self.scratch.make_once(("copy", file.digest), lambda folder: str(file.copy_to(folder)))
-        return open_model(Path(result.value))
-
-
-def _has_linked_weights(model: ModelFile) -> bool:
-    """Return whether any of a model's weight files is a link into another folder."""
-    return any(path.resolve().parent != path.parent.resolve() for path in model.weight_files)

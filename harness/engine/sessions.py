@@ -48,18 +48,20 @@ class LoadOrder(NamedTuple):
     """What is to be loaded.
 
     Attributes:
-        model: The model's file.
+        files: The file of each part. A model that is one file has the part `ONLY_PART`.
         title: What messages call the model.
         runtime: The runtime that loads it.
         timeout: The seconds that each call of it may take.
         driver: The function that turns a feed into a result. The default calls the model once.
+        has_user_driver: Whether the driver holds a function of the user's.
     """
 
-    model: ModelFile
+    files: Mapping[str, ModelFile]
     title: str
     runtime: Runtime
     timeout: float
     driver: Driver = call_once
+    has_user_driver: bool = False
 
 
 class _SentChunk(NamedTuple):
@@ -90,16 +92,19 @@ class RemoteSession:
         if not getattr(order.runtime, "in_process", False):
             self._executors[:0] = executors.list_isolated(may_use_cluster)
 
-        token = secrets.token_hex(8)
+        runtime = _make_parcel(order.runtime, order.runtime)
+        # A user's function may depend on settings that were made in this process, so all of its code goes along.
+        driver = Parcel(order.driver, module_names=None if order.has_user_driver else ())
         self.job = RunJob(
-            parts={ONLY_PART: PartToLoad(token, _make_parcel(order.runtime, order.runtime))},
-            files={ONLY_PART: list_model_files(order.model)},
-            driver=Parcel(order.driver),
+            parts={name: PartToLoad(secrets.token_hex(8), runtime) for name in order.files},
+            files={name: list_model_files(file) for name, file in order.files.items()},
+            driver=driver,
             timeout=order.timeout,
-            has_user_code=not is_defined_by_harness(type(order.runtime)),
+            has_user_code=order.has_user_driver or not is_defined_by_harness(type(order.runtime)),
         )
         for executor in self._executors:
-            weakref.finalize(self, executor.release_session, token)
+            for token in self.job.session_tokens:
+                weakref.finalize(self, executor.release_session, token)
 
     @property
     def executor(self) -> JobExecutor:
@@ -138,8 +143,8 @@ class RemoteSession:
         job = replace(self.job, driver=_make_parcel(driver, self._order.runtime), feeds=[{}])
         return self._collect(self._submit(job)).results[0]
 
-    def run_feeds(self, feeds: Iterable[Tensors]) -> Generator[Sequence[Array], None, None]:
-        """Yield the outputs for each feed in order. It reads ahead, and a cluster runs several chunks at once."""
+    def run_feeds(self, feeds: Iterable[Tensors]) -> Generator[Any, None, None]:
+        """Yield the result for each feed in order. It reads ahead, and a cluster runs several chunks at once."""
         sent_chunks: deque[_SentChunk] = deque()
         try:
             for chunk in self._group_into_chunks(feeds):
@@ -158,7 +163,7 @@ class RemoteSession:
         input_bytes = 0
         for index, feed in enumerate(feeds):
             chunk.append(feed)
-            input_bytes += _count_bytes(feed.values())
+            input_bytes += _count_bytes(feed)
             chunk_bytes = max(input_bytes, len(chunk) * self._output_bytes_per_feed)
             # One more feed like these would go over the limit.
             is_large = chunk_bytes + chunk_bytes // len(chunk) > _MAX_CHUNK_BYTES
@@ -169,7 +174,7 @@ class RemoteSession:
         if chunk:
             yield chunk
 
-    def _iter_outputs(self, sent_chunk: _SentChunk) -> Iterator[Sequence[Array]]:
+    def _iter_outputs(self, sent_chunk: _SentChunk) -> Iterator[Any]:
         """Yield the outputs for the feeds of a chunk, and raise the error of a feed in that feed's turn."""
         results, error = self._collect(sent_chunk)
         self._output_bytes_per_feed = max(self._output_bytes_per_feed, _count_bytes(results[0]), 1)
@@ -264,5 +269,10 @@ def list_model_files(model: ModelFile) -> FileSet:
     return FileSet(folder.absolute(), tuple(names), model.digest)
 
 
-def _count_bytes(arrays: Iterable[Any]) -> int:
-    return sum(getattr(array, "nbytes", 0) for array in arrays)
+def _count_bytes(value: Any) -> int:
+    """Return the size of an array, or of all the arrays in lists, tuples and dicts."""
+    if isinstance(value, dict):
+        value = list(value.values())
+    if isinstance(value, list | tuple):
+        return sum(map(_count_bytes, value))
+    return getattr(value, "nbytes", 0)

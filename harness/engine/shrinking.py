@@ -5,7 +5,7 @@ The logits of one window can take 100 MB, and perplexity reads only one of them 
 
 import numpy as np
 
-from harness.data.sample import Array, Tensors
+from harness.data.sample import Label, Tensors
 from harness.postprocess import compute_next_token_log_probabilities
 from harness.suite import SuiteDeclaration
 
@@ -23,9 +23,9 @@ def _get_output_needs(check: object) -> str:
     return str(getattr(check, "reads_outputs", "all"))
 
 
-def shrink_logits(outputs: Tensors, label: Array | None) -> Tensors:
+def shrink_logits(outputs: Tensors, label: Label | None) -> Tensors:
     """Replace each of a sample's outputs that has logits for the tokens of its label with their log-probabilities."""
-    if label is None or label.ndim != 1 or label.dtype.kind not in "iu" or label.size == 0:
+    if not isinstance(label, np.ndarray) or label.ndim != 1 or label.dtype.kind not in "iu" or label.size == 0:
         return outputs
     shrunk_outputs = dict(outputs)
     for name, output in outputs.items():

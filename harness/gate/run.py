@@ -99,7 +99,7 @@ class GateRun:
             subject += f" on {case.runtime.name}"
         # `harness tune` needs a recipe with options, and calibration data. A decoding test can do without those.
         has_data_to_tune = bool(suite.calibration) or case.check.name == Decoding.name
-        is_tunable = has_options(suite.recipes.get(case.recipe_name)) and has_data_to_tune
+        is_tunable = has_options(suite.recipes.get(case.recipe_name)) and has_data_to_tune and not suite.is_pipeline
         test = replace(test, subject=subject, check=case.check.name, recipe=case.recipe_name, tunable=is_tunable)
         result, _ = self._judge(
             case.baseline_key,

@@ -64,9 +64,9 @@ class DecoderConfig(NamedTuple):
 
 def read_decoder_config(model_path: Path) -> DecoderConfig:
     """Read the `config.json` and the `genai_config.json` of a model. Neither has to exist."""
-    folder = _find_companion_folder(model_path)
-    config = _read_object(folder / _CONFIG)
-    genai_model = _get_section(_read_object(folder / _GENAI_CONFIG), "model")
+    folder = find_companion_folder(model_path)
+    config = read_config(folder / _CONFIG)
+    genai_model = _get_section(read_config(folder / _GENAI_CONFIG), "model")
     settings = {**_get_section(config, "text_config"), **config, **genai_model, **_get_section(genai_model, "decoder")}
 
     heads = _find_count(settings, _KEYS_OF_HEADS)
@@ -87,7 +87,7 @@ def read_decoder_config(model_path: Path) -> DecoderConfig:
 
 def list_companions(model_path: Path) -> list[Path]:
     """Return the companions that a model has."""
-    folder = _find_companion_folder(model_path)
+    folder = find_companion_folder(model_path)
     return [folder / name for name in _COMPANION_NAMES if (folder / name).is_file()]
 
 
@@ -105,12 +105,12 @@ def copy_companions(source_model: Path, target_model: Path) -> None:
 
 def _write_genai_config(source: Path, target: Path, model_name: str) -> None:
     """Copy a `genai_config.json`, which names the file of its model."""
-    config = _read_object(source)
+    config = read_config(source)
     _get_section(_get_section(config, "model"), "decoder")["filename"] = model_name
     target.write_text(json.dumps(config, indent=4))
 
 
-def _find_companion_folder(model_path: Path) -> Path:
+def find_companion_folder(model_path: Path) -> Path:
     """Return the model's own folder, or the one above it for a model in the "onnx" folder of a hub's repository."""
     folder = model_path.absolute().parent
     has_own_config = (folder / _CONFIG).exists() or (folder / _GENAI_CONFIG).exists()
@@ -119,7 +119,8 @@ def _find_companion_folder(model_path: Path) -> Path:
     return folder
 
 
-def _read_object(path: Path) -> dict[str, Any]:
+def read_config(path: Path) -> dict[str, Any]:
+    """Read a JSON file of settings. One that does not exist has none."""
     if not path.exists():
         return {}
     content = read_json(path, "configuration")

@@ -48,6 +48,7 @@ class TopK(SingleOutputMetric):
 
     better: ClassVar[Better] = "higher"
     tolerance: ClassVar[float] = 0.01
+    is_share: ClassVar[bool] = True
 
     def __post_init__(self) -> None:
         super().__post_init__()
@@ -67,6 +68,10 @@ class TopK(SingleOutputMetric):
             return np.zeros(0)
         # Booleans would get the paired test, and the tokens of one sentence are not independent.
         return self._score_classes(*tokens).astype(np.float64)
+
+    def predict(self, outputs: Outputs, labels: NDArray[Any] | None) -> NDArray[Any]:
+        """Return the top class of each sample of a batch, or of each token."""
+        return _predict_classes(self, outputs, labels)
 
     def _score_classes(self, outputs: Outputs, labels: NDArray[Any]) -> NDArray[np.bool_]:
         if self.k == 1 and is_text(labels):
@@ -153,6 +158,7 @@ class F1(SingleOutputMetric):
 
     better: ClassVar[Better] = "higher"
     tolerance: ClassVar[float] = 0.01
+    is_share: ClassVar[bool] = True
 
     def __post_init__(self) -> None:
         super().__post_init__()
@@ -187,6 +193,10 @@ class F1(SingleOutputMetric):
         else:
             raise _make_no_scores_error(self.name, output_name, output)
         return np.stack([predictions, label_indices], axis=1)
+
+    def predict(self, outputs: Outputs, labels: NDArray[Any] | None) -> NDArray[Any]:
+        """Return the top class of each sample of a batch, or of each token."""
+        return _predict_classes(self, outputs, labels)
 
     def reduce(self, scores: NDArray[np.int64]) -> float:
         """Compute F1 from the rows that `score` returned for all samples."""
@@ -235,6 +245,23 @@ def flatten_tokens(metric: TopK | F1, outputs: Outputs, labels: NDArray[Any]) ->
         return None
     is_counted = ~(labels < 0)  # A NaN stays, and is refused as a label.
     return _Tokens(Outputs({name: outputs[name][is_counted]}), labels[is_counted])
+
+
+def _predict_classes(metric: TopK | F1, outputs: Outputs, labels: NDArray[Any] | None) -> NDArray[Any]:
+    """Return the classes that a model chose. A token that the dataset's own labels leave out is left out here too."""
+    name = metric._choose_output(outputs, _is_class_scores, "the class scores")
+    output = outputs[name]
+    class_scores = as_class_scores(output)
+    if class_scores is not None:
+        return np.asarray(class_scores.argmax(axis=1))
+    if _is_predicted_class(output) or (is_text(output) and output.size == len(output)):
+        return output.reshape(-1)
+    if output.ndim != 3 or output.dtype.kind not in "fiu":
+        raise _make_no_scores_error(metric.name, name, output)
+    classes = np.asarray(output.argmax(axis=2))
+    if labels is not None and labels.shape == classes.shape and labels.dtype.kind in "if":
+        classes[labels < 0] = -1
+    return classes
 
 
 def as_class_scores(output: NDArray[Any]) -> NDArray[Any] | None:

@@ -38,6 +38,7 @@ class Perplexity(SingleOutputMetric):
     better: ClassVar[Better] = "lower"
     tolerance: ClassVar[float] = 0.01
     relative: ClassVar[bool] = True
+    can_predict: ClassVar[bool] = False
 
     @property
     def name(self) -> str:

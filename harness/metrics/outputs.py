@@ -9,7 +9,7 @@ from numpy.typing import NDArray
 
 from harness.core.batch import Outputs
 from harness.core.errors import DeclarationError, HarnessError
-from harness.core.text import quote_names
+from harness.core.text import format_shape, quote_names
 from harness.data.sample import is_text
 
 
@@ -58,6 +58,25 @@ class SingleOutputMetric:
             )
         return candidates[0]
 
+    def _pair_with_labels(self, outputs: Outputs, labels: NDArray[Any]) -> tuple[NDArray[Any], NDArray[Any]]:
+        """Return the output that has the shape of the labels, and the labels, each as a row of floats for a sample."""
+
+        def has_shape_of_labels(output: NDArray[Any]) -> bool:
+            return squeeze_sample_shape(output) == squeeze_sample_shape(labels)
+
+        output_name = self._choose_output(outputs, has_shape_of_labels, "the prediction")
+        output = outputs[output_name]
+        self._require_numbers(output_name, output, labels)
+        if not has_shape_of_labels(output):
+            raise HarnessError(
+                f"For a sample, the output {output_name!r} is {format_shape(output.shape[1:])} "
+                f"and the label {format_shape(labels.shape[1:])}.",
+                "Give them one shape, or name another output with `output=`.",
+            )
+        predictions = output.reshape(len(labels), -1).astype(np.float64)
+        targets = labels.reshape(len(labels), -1).astype(np.float64)
+        return predictions, targets
+
     def _require_numbers(self, output_name: str, output: NDArray[Any], labels: NDArray[Any]) -> None:
         """Refuse an output or labels that are text, unless that text spells numbers."""
         metric = f"metrics.{type(self).__name__}"
@@ -66,6 +85,8 @@ class SingleOutputMetric:
                 f"{metric} needs numbers, and the output {output_name!r} is text.",
                 "Name another output with `output=`, or give the suite a `postprocess` that turns it into numbers.",
             )
+        if labels.dtype.hasobject:
+            raise HarnessError(f"{metric} needs numbers, and the labels are dicts.", "Choose the metric of the task.")
         if not _holds_numbers(labels):
             raise HarnessError(f"{metric} needs numbers, and the labels are text.", "Give numbers as labels.")
 

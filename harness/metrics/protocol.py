@@ -14,11 +14,13 @@ class Metric(Protocol):
     Any object with the four members below is a metric. It needs no base class and no registration. `checks.Accuracy`
     calls `score` for each batch, and the metric's figure is the mean of the scores of all samples.
 
-    Two more members are optional:
+    These further members are optional:
 
     - `reduce(scores) -> float` computes a figure that is not a mean, such as a correlation. It gets what `score`
       returned for all samples, as one array. With it, `score` may return a short row for each sample.
     - `relative = True` makes `tolerance` a share of the baseline.
+    - `predict(outputs, labels)` turns the outputs of a batch into labels of the kind that `score` takes, for
+      `checks.Agreement`. Its `labels` are the dataset's own, or None.
 
     Example:
         >>> import numpy as np

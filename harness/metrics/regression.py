@@ -10,7 +10,7 @@ from harness.core.batch import Outputs
 from harness.core.errors import HarnessError
 from harness.core.text import format_shape
 from harness.core.tolerance import Better
-from harness.metrics.outputs import SingleOutputMetric, squeeze_sample_shape
+from harness.metrics.outputs import SingleOutputMetric
 
 
 @dataclass(frozen=True)
@@ -30,6 +30,7 @@ class Spearman(SingleOutputMetric):
 
     better: ClassVar[Better] = "higher"
     tolerance: ClassVar[float] = 0.005
+    is_share: ClassVar[bool] = True
 
     @property
     def name(self) -> str:
@@ -52,6 +53,10 @@ class Spearman(SingleOutputMetric):
             )
         return np.stack([predictions.reshape(-1), labels.reshape(-1).astype(np.float64)], axis=1)
 
+    def predict(self, outputs: Outputs, labels: NDArray[Any] | None) -> NDArray[Any]:
+        """Return the number that the model predicts for each sample of a batch."""
+        return self.score(outputs, np.zeros(len(outputs[0])))[:, 0]
+
     def reduce(self, scores: NDArray[np.float64]) -> float:
         """Compute the correlation from the rows that `score` returned for all samples."""
         if not np.isfinite(scores).all():
@@ -72,7 +77,7 @@ class MeanAbsoluteError(SingleOutputMetric):
     """The mean absolute difference between a model's output and the labels.
 
     The mean is taken over each sample's values, and then over the samples. A label must have the shape of the output,
-    apart from axes of length 1. By default the figure may grow by 1% of its baseline.
+    apart from axes of length 1. By default the figure may grow by 1% of its baseline, and in `checks.Agreement` by 6%.
 
     Args:
         output: The name of the output to read. It is needed only if several outputs have the shape of the labels.
@@ -85,6 +90,8 @@ class MeanAbsoluteError(SingleOutputMetric):
     better: ClassVar[Better] = "lower"
     tolerance: ClassVar[float] = 0.01
     relative: ClassVar[bool] = True
+    # This is half a dB, which is what `checks.Fidelity` allows.
+    agreement_tolerance: ClassVar[float] = 0.06
 
     @property
     def name(self) -> str:
@@ -93,22 +100,12 @@ class MeanAbsoluteError(SingleOutputMetric):
 
     def score(self, outputs: Outputs, labels: NDArray[Any]) -> NDArray[np.float64]:
         """Return the mean absolute error of each sample of a batch."""
-
-        def has_shape_of_labels(output: NDArray[Any]) -> bool:
-            return squeeze_sample_shape(output) == squeeze_sample_shape(labels)
-
-        output_name = self._choose_output(outputs, has_shape_of_labels, "the prediction")
-        output = outputs[output_name]
-        self._require_numbers(output_name, output, labels)
-        if not has_shape_of_labels(output):
-            raise HarnessError(
-                f"For a sample, the output {output_name!r} is {format_shape(output.shape[1:])} "
-                f"and the label {format_shape(labels.shape[1:])}.",
-                "Give them one shape, or name another output with `output=`.",
-            )
-        predictions = output.reshape(len(labels), -1).astype(np.float64)
-        targets = labels.reshape(len(labels), -1).astype(np.float64)
+        predictions, targets = self._pair_with_labels(outputs, labels)
         return np.asarray(np.abs(predictions - targets).mean(axis=1))
+
+    def predict(self, outputs: Outputs, labels: NDArray[Any] | None) -> NDArray[Any]:
+        """Return the output for each sample of a batch."""
+        return outputs[self._choose_output(outputs, lambda output: output.dtype.kind == "f", "the prediction")]
 
 
 def _is_number_or_embedding_pair(output: NDArray[Any]) -> bool:

@@ -5,9 +5,8 @@ of its baselines are `_gates/FILE/TEST/RECIPE/CHECK`. The test gets a result for
 """
 
 import secrets
-from collections.abc import Callable, Mapping
+from collections.abc import Mapping
 from dataclasses import replace
-from os import PathLike
 from typing import Any
 
 import pytest
@@ -15,6 +14,7 @@ import pytest
 from harness.baselines import store
 from harness.core import names
 from harness.core.errors import DeclarationError
+from harness.core.model_sources import ModelSource
 from harness.gate.orphans import Orphan, find_orphans, make_orphan_result
 from harness.plugin.item_results import describe_test, fail_for_results, report_results
 from harness.plugin.run_state import IS_IN_TEST_BODY, RESULTS, RUN_STATE, format_item_argument, format_name_in_file
@@ -38,7 +38,7 @@ class ModelGate:
 
     def check(
         self,
-        model: str | PathLike[str] | Callable[[], str | PathLike[str]],
+        model: ModelSource,
         recipe: Recipe | Prebuilt | None = None,
         **options: Any,
     ) -> None:

@@ -12,6 +12,7 @@ from harness.recipes.nncf import Nncf, NncfWeights
 from harness.recipes.ort.dynamic import Dynamic
 from harness.recipes.ort.static import Static
 from harness.recipes.ort.weight_only import WeightOnly
+from harness.recipes.per_part import PerPart
 from harness.recipes.prebuilt import Prebuilt
 from harness.recipes.protocol import Recipe
 from harness.recipes.prune import Prune
@@ -23,6 +24,7 @@ __all__ = [
     "Fp16",
     "Nncf",
     "NncfWeights",
+    "PerPart",
     "Prebuilt",
     "Prune",
     "Recipe",

@@ -6,8 +6,9 @@ from pathlib import Path
 
 from harness.core import arguments
 from harness.core.errors import DeclarationError, HarnessError
+from harness.recipes.per_part import get_part_recipes
 from harness.recipes.prebuilt import is_prebuilt
-from harness.recipes.protocol import FORMAT_NAMES, Calibration, Recipe
+from harness.recipes.protocol import FORMAT_NAMES, Calibration, Recipe, collect_libraries
 
 
 class Chain:
@@ -31,6 +32,11 @@ class Chain:
                     f"A Prebuilt ignores the model before it, so it cannot be step {number} of a chain.",
                     "To run recipes on that file, make it the model of another suite.",
                 )
+            if get_part_recipes(step) is not None:
+                raise DeclarationError(
+                    f"A PerPart cannot be step {number} of a chain.",
+                    "Put the chain inside it, as in recipes.PerPart(encoder=recipes.Chain(...)).",
+                )
             arguments.require_instance(f"Step {number} of the chain", step, "build")
         self._steps = steps
 
@@ -43,10 +49,7 @@ class Chain:
         elif needs_calibration == {False}:
             self.calibrates = False
         self.batch_dependent = any(getattr(step, "batch_dependent", False) for step in steps)
-        libraries: set[str] = set()
-        for step in steps:
-            libraries.update(getattr(step, "libraries", ()))
-        self.libraries = tuple(sorted(libraries))
+        self.libraries = collect_libraries(steps)
 
     def _declare_formats(self, steps: Sequence[Recipe]) -> None:
         """Set `accepts` and `produces` if the steps tell them, and refuse a step that would get the wrong format."""

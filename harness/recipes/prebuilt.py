@@ -1,10 +1,9 @@
 """The `Prebuilt` recipe, which stands for a model that was built outside the harness."""
 
-from collections.abc import Callable
-from os import PathLike
 from typing import TypeGuard
 
 from harness.core import arguments
+from harness.core.model_sources import ModelSource, validate_model_source
 
 
 class Prebuilt:
@@ -12,7 +11,7 @@ class Prebuilt:
 
     Args:
         model: An .onnx file, an OpenVINO .xml file, a folder that holds one, or a function that returns such a path.
-            A relative path starts at the suite's file.
+            A relative path starts at the suite's file. For a pipeline it is a dict of its parts, as in `Suite`.
         batch_dependent: Whether a sample's result depends on the other samples in its batch, as it does under dynamic
             quantization. `checks.Invariants` then allows that.
 
@@ -23,11 +22,9 @@ class Prebuilt:
 
     is_prebuilt = True
 
-    def __init__(
-        self, model: str | PathLike[str] | Callable[[], str | PathLike[str]], *, batch_dependent: bool = False
-    ) -> None:
+    def __init__(self, model: ModelSource, *, batch_dependent: bool = False) -> None:
         self.batch_dependent = arguments.validate_bool("batch_dependent", batch_dependent)
-        self.model = model if callable(model) else arguments.validate_path("The path of Prebuilt", model)
+        self.model = validate_model_source("The path of Prebuilt", model)
 
 
 def is_prebuilt(recipe: object) -> TypeGuard[Prebuilt]:

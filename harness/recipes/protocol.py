@@ -47,3 +47,11 @@ class Recipe(Protocol):
             calibration: A dict of the model's inputs for each calibration sample, with the batch axis included.
         """
         ...
+
+
+def collect_libraries(recipes: Iterable[object]) -> tuple[str, ...]:
+    """Return the `libraries` of a recipe that is made of these."""
+    libraries: set[str] = set()
+    for recipe in recipes:
+        libraries.update(getattr(recipe, "libraries", ()))
+    return tuple(sorted(libraries))

@@ -30,6 +30,7 @@ class _ColumnSource(NamedTuple):
 
 _COLUMN_SOURCES = {
     "accuracy": _ColumnSource("accuracy"),
+    "agreement": _ColumnSource("agreement"),
     "fidelity": _ColumnSource("fidelity"),
     "decoding": _ColumnSource("decoding"),
     "size": _ColumnSource("memory", "file_bytes"),

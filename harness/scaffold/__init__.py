@@ -5,7 +5,7 @@ the parts into Python. `example` makes the model and the data for `harness init 
 """
 
 from harness.scaffold.data_guessing import TextOptions
-from harness.scaffold.first_suite import build_first_suite
+from harness.scaffold.first_suite import build_first_suite, open_main_model
 from harness.scaffold.source import choose_suite_name
 
-__all__ = ["TextOptions", "build_first_suite", "choose_suite_name"]
+__all__ = ["TextOptions", "build_first_suite", "choose_suite_name", "open_main_model"]

@@ -7,6 +7,8 @@
 | any other folder              | `data.ImageFolder`  |
 | any other file                | `data.Text`         |
 
+`annotated_data` is asked first, and recognises the data of detection, segmentation and speech.
+
 The functions write their guess into a `SuiteSource`, which holds the parts of the new suite as source text. They add a
 note for each guess that the user should check.
 """
@@ -18,14 +20,15 @@ from typing import Any, NamedTuple
 
 from harness.core.errors import HarnessError
 from harness.core.tensors import Port
-from harness.core.text import display_path, format_shape
-from harness.data.readers.images import IMAGENET_MEAN, IMAGENET_STD, guess_image_options
+from harness.core.text import display_path
 from harness.data.readers.npz import guess_arrays
 from harness.data.readers.table import is_plain_text
 from harness.data.readers.test_data_sets import holds_test_data_sets
 from harness.language.layout import find_cached_decoder, is_causal_language_model, list_supplied_inputs
 from harness.models.file import ModelFile
+from harness.scaffold.image_guessing import guess_classifier_options, guess_detector_options
 from harness.scaffold.language_model import format_memory_check
+from harness.scaffold.output_guessing import guess_decoder
 from harness.scaffold.source import SuiteSource, format_literal
 
 # With no data, memory is measured with this size for each free dimension other than the batch.
@@ -93,13 +96,7 @@ def _guess_input_shapes(ports: Sequence[Port]) -> dict[str, tuple[int, ...]]:
 def configure_with_data(suite_source: SuiteSource, path: Path, columns: TextOptions) -> bool:
     """Give the suite a dataset that reads the data at `path`, and return whether those data have labels."""
     guess = _guess_dataset(suite_source, path, columns)
-    arguments = [suite_source.format_path(path)]
-    for name, value in guess.options.items():
-        if isinstance(value, Path):
-            arguments.append(f"{name}={suite_source.format_path(value)}")
-        else:
-            arguments.append(f"{name}={format_literal(value)}")
-    suite_source.dataset = f"data.{guess.class_name}({', '.join(arguments)})"
+    suite_source.set_dataset(guess.class_name, [path], guess.options)
     return guess.has_labels
 
 
@@ -124,34 +121,11 @@ def _guess_npz(path: Path, model: ModelFile) -> _DatasetGuess:
 
 
 def _guess_image_folder(suite_source: SuiteSource, path: Path) -> _DatasetGuess:
-    ports = suite_source.model.signature.inputs
-    options = None
-    if len(ports) == 1:
-        options = guess_image_options(ports[0].shape)
-    if options is None:
-        inputs = ", ".join(_describe_input(port) for port in ports) or "no input"
-        raise HarnessError(
-            f"{display_path(path)} is read as a folder of images, but the model takes {inputs}. "
-            "Images need a single input with four dimensions and 1 or 3 channels.",
-            "Give an .npz file.",
-        )
-
-    is_grey = "channels" in options  # Colour is the default, so only grey images need that option.
-    if is_grey:
-        scaling = "from 0 to 1"
-    else:
-        scaling = "ImageNet's"
-        options = {**options, "mean": IMAGENET_MEAN, "std": IMAGENET_STD}
-    suite_source.notes.append(f"The images' scaling is a guess: {scaling}. Make it that of the model's training.")
-
+    if guess_decoder(suite_source.model) is not None:
+        return _DatasetGuess("ImageFolder", guess_detector_options(suite_source, path), has_labels=False)
+    options = guess_classifier_options(suite_source, path)
     has_class_folders = any(entry.is_dir() for entry in path.iterdir())
     return _DatasetGuess("ImageFolder", options, has_labels=has_class_folders)
-
-
-def _describe_input(port: Port) -> str:
-    if port.shape is None:
-        return repr(port.name)
-    return f"{port.name!r} {format_shape(port.shape)}"
 
 
 def _guess_text(suite_source: SuiteSource, path: Path, columns: TextOptions) -> _DatasetGuess:

@@ -20,10 +20,12 @@ from harness.engine.jobs.executors import Executors
 from harness.engine.observing import observe
 from harness.engine.runner import ModelRunner
 from harness.language.layout import is_causal_language_model
-from harness.models.file import ModelFile
+from harness.models.file import ModelFile, open_model
 from harness.models.graph import Graph
 from harness.models.operands import CLASSICAL_MODEL_OPS
+from harness.pipelines.exports import ENCODER, find_export_parts, is_export_folder
 from harness.recipes.validation import count_quantized_constants
+from harness.scaffold.annotated_data import find_annotated_data
 from harness.scaffold.data_guessing import (
     TextOptions,
     configure_with_data,
@@ -31,8 +33,11 @@ from harness.scaffold.data_guessing import (
     find_tokenizer,
     is_text_file,
 )
+from harness.scaffold.generation import configure_generation
 from harness.scaffold.language_model import configure_language_model
+from harness.scaffold.output_guessing import guess_agreement_metric, is_map, read_outputs
 from harness.scaffold.source import RecipeSource, SuiteSource
+from harness.scaffold.tasks import configure_annotated_data
 from harness.suite import Case, SuiteDeclaration, get_declaration
 
 # The number of samples on which the suite is tried.
@@ -40,6 +45,7 @@ _TRIAL_SAMPLES = 4
 _TRIAL_WINDOWS = 1
 _FIRST_CHECKS = ("fidelity", "decoding")
 _MAX_CALIBRATION_SAMPLES = 128
+_MIN_MASK_SIDE = 64
 
 # The source lines of the int8 recipe. The plain options suit convolutional networks, but cost a transformer much of its
 # score.
@@ -62,12 +68,12 @@ class _CaseFailure(NamedTuple):
 
 
 def build_first_suite(
-    model: ModelFile, data: Path | None, columns: TextOptions, target: Path, progress: Callable[[str], None]
+    model_path: Path, data: Path | None, columns: TextOptions, target: Path, progress: Callable[[str], None]
 ) -> SuiteSource:
     """Work out a suite that runs for this model, and return its source and notes. The caller writes the file.
 
     Args:
-        model: The model to gate.
+        model_path: The file or folder of the model to gate.
         data: The file or folder of the data. If it is None, `test_data_set_*` folders beside the model are used if
             there are any.
         columns: The tokenizer and the columns to use if the data are text.
@@ -77,22 +83,24 @@ def build_first_suite(
     Raises:
         HarnessError: If a part fails that the suite cannot do without, as when the data do not fit the model.
     """
+    model = open_main_model(model_path)
     if data is None and holds_test_data_sets(model.path.parent):
         data = model.path.parent
 
     suite_source = SuiteSource(target, model, checks={"weights": "checks.Weights()", "memory": "checks.Memory()"})
-    optional_checks = {"accuracy", "memory"}
+    optional_checks = {"accuracy", "agreement", "memory"}
     trial_samples = _TRIAL_SAMPLES
-    if data is None:
+    if is_export_folder(model_path):
+        configure_generation(suite_source, model_path, data, columns)
+        trial_samples = _TRIAL_WINDOWS
+    elif data is None:
         configure_without_data(suite_source)
     elif is_text_file(data) and columns.is_running_text and is_causal_language_model(model):
         column = columns.text[0] if columns.text else None
         configure_language_model(suite_source, data, find_tokenizer(model.path, data, columns), column)
         trial_samples = _TRIAL_WINDOWS
     else:
-        has_labels = configure_with_data(suite_source, data, columns)
-        _add_output_checks(suite_source, has_labels)
-        _add_recipe(suite_source)
+        _configure_output_checks(suite_source, data, columns)
         if model.random_node:
             suite_source.notes.append(
                 f"The node {model.random_node!r} draws random numbers, so the gate may fail by chance."
@@ -103,16 +111,46 @@ def build_first_suite(
 
     while failure := _find_first_failure(suite_source, trial_samples, progress):
         _remove_failed_part(suite_source, failure, optional_checks)
+    if not suite_source.recipe_choices:
+        suite_source.checks.pop("agreement", None)  # It would hold the original against itself.
+    if suite_source.shows_accuracy_hint:
+        suite_source.notes.append("It gates no task metric yet. A comment in the suite shows where your function goes.")
     return suite_source
 
 
-def _add_output_checks(suite_source: SuiteSource, has_labels: bool) -> None:
-    """Put the checks that need data in front of the others."""
-    output_checks = {}
-    if has_labels:
-        output_checks["accuracy"] = "checks.Accuracy()"
-    output_checks["fidelity"] = "checks.Fidelity()"
-    suite_source.checks = output_checks | suite_source.checks
+def open_main_model(path: Path) -> ModelFile:
+    """Open the model at a path. Of the export of an encoder and a decoder, that is the encoder."""
+    parts = find_export_parts(path)
+    if parts is None:
+        return open_model(path)
+    return open_model(parts[ENCODER])
+
+
+def _configure_output_checks(suite_source: SuiteSource, data: Path, columns: TextOptions) -> None:
+    """Give the suite its dataset and its recipe, and put the checks that need data in front of the others."""
+    model = suite_source.model
+    suite_source.add_first_check("fidelity", "checks.Fidelity()")
+    annotated = find_annotated_data(data, prefers_masks=_gives_masks(model))
+    if annotated is not None:
+        configure_annotated_data(suite_source, annotated)
+    elif configure_with_data(suite_source, data, columns):
+        suite_source.add_first_check("accuracy", "checks.Accuracy()")
+    else:
+        metric = guess_agreement_metric(model, takes_images=_takes_images(model))
+        if metric is not None:
+            suite_source.add_first_check("agreement", f"checks.Agreement({metric})")
+    _add_recipe(suite_source)
+
+
+def _takes_images(model: ModelFile) -> bool:
+    return any(port.shape is not None and len(port.shape) == 4 for port in model.signature.inputs)
+
+
+def _gives_masks(model: ModelFile) -> bool:
+    """Return whether a model's first output is a map of some detail. A detector's grid of cells is a coarse one."""
+    output = read_outputs(model)[0]
+    sides = sorted(size or _MIN_MASK_SIDE for size in (output.shape or ())[1:])
+    return is_map(output) and sides[-2] >= _MIN_MASK_SIDE
 
 
 def _add_recipe(suite_source: SuiteSource) -> None:

@@ -22,6 +22,7 @@ The source is executed, so any name or path from a user or a model must go into 
 import json
 import os
 import re
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any, NamedTuple
@@ -29,9 +30,11 @@ from typing import Any, NamedTuple
 from harness.models.file import ModelFile
 
 # The names that exporters give to every model, which say nothing about this one.
-_GENERIC_MODEL_NAMES = ("model", "openvino_model", "decoder_model_merged")
+_GENERIC_MODEL_NAMES = ("model", "openvino_model", "decoder_model_merged", "encoder_model", "openvino_encoder_model")
 _NOT_LETTERS_OR_DIGITS = re.compile(r"[\W_]+", re.ASCII)
 _MAX_SUITE_NAME_LENGTH = 60
+# Checks that are longer than this together get a line each.
+_MAX_CHECKS_LENGTH = 106
 
 
 class RecipeSource(NamedTuple):
@@ -53,6 +56,8 @@ class SuiteSource:
         recipe_choices: The recipes that may suit the model. The suite has the first, if there is any.
         checks: The expression for each check, by the check's name.
         notes: What to tell the user about the guesses that were made and the parts that were left out.
+        export_folder: The folder of an encoder and a decoder, if that is the model. `model` is then its encoder.
+        accuracy_hint: A comment that shows how to gate accuracy. It is written only if the suite has no such check.
     """
 
     target: Path
@@ -62,6 +67,25 @@ class SuiteSource:
     recipe_choices: list[RecipeSource] = field(default_factory=list)
     checks: dict[str, str] = field(default_factory=dict)
     notes: list[str] = field(default_factory=list)
+    export_folder: Path | None = None
+    accuracy_hint: list[str] = field(default_factory=list)
+
+    @property
+    def shows_accuracy_hint(self) -> bool:
+        """Whether the file has the comment that shows how to gate accuracy."""
+        return bool(self.accuracy_hint) and "accuracy" not in self.checks
+
+    def set_dataset(self, class_name: str, paths: Sequence[Path], options: Mapping[str, Any]) -> None:
+        """Give the suite a class of `harness.data`, with these paths as its first arguments."""
+        arguments = [self.format_path(path) for path in paths]
+        for name, value in options.items():
+            text = self.format_path(value) if isinstance(value, Path) else format_literal(value)
+            arguments.append(f"{name}={text}")
+        self.dataset = f"data.{class_name}({', '.join(arguments)})"
+
+    def add_first_check(self, name: str, source: str) -> None:
+        """Put a check in front of the others."""
+        self.checks = {name: source, **self.checks}
 
     def format_source(self) -> str:
         """Return the text of the suite's file."""
@@ -69,6 +93,8 @@ class SuiteSource:
         definitions = self._list_definitions()
         if definitions:
             lines += [*definitions, ""]
+        if self.shows_accuracy_hint:
+            lines += [*self.accuracy_hint, ""]
         lines.append("suite = Suite(")
         for argument in self._list_suite_arguments():
             lines.append(f"    {argument},")
@@ -98,8 +124,9 @@ class SuiteSource:
         names = ["Suite", "checks"]
         if self.dataset:
             names.append("data")
-        if any("metrics." in check for check in self.checks.values()):
-            names.append("metrics")
+        for module in ("decoders", "metrics"):
+            if any(f"{module}." in check for check in self.checks.values()):
+                names.append(module)
         if self.recipe_choices:
             names.append("recipes")
         return "from harness import " + ", ".join(names)
@@ -118,7 +145,7 @@ class SuiteSource:
     def _list_suite_arguments(self) -> list[str]:
         """Return the text of each line of arguments in the call of `Suite`."""
         name = choose_suite_name(self.model.path)
-        arguments = [format_literal(name), f"model={self.format_path(self.model.path)}"]
+        arguments = [format_literal(name), f"model={self.format_path(self.export_folder or self.model.path)}"]
         if self._has_calibration:
             arguments.append("calibration=calibration, evaluation=evaluation")
         elif self.dataset:
@@ -127,6 +154,8 @@ class SuiteSource:
             recipe_name = self.recipe_choices[0].name
             arguments.append(f'recipes={{"{recipe_name}": {recipe_name}}}')
         checks = ", ".join(self.checks.values())
+        if len(checks) > _MAX_CHECKS_LENGTH:
+            checks = "".join(f"\n        {check}," for check in self.checks.values()) + "\n    "
         arguments.append(f"checks=[{checks}]")
         return arguments
 

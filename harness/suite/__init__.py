@@ -4,17 +4,17 @@ Creating a suite only validates its arguments, and reads no model and no data. T
 a test module's globals, and makes a test of each case that `SuiteDeclaration.iter_cases` lists.
 """
 
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Mapping, Sequence
 from itertools import pairwise
-from os import PathLike
 from pathlib import Path
 from types import FrameType
 from typing import Any
 
 from harness.checks import Check
 from harness.core import arguments, names
-from harness.core.batch import Postprocess
+from harness.core.batch import Pipeline, Postprocess
 from harness.core.callers import get_frame_folder, iter_caller_frames
+from harness.core.model_sources import ModelSource, validate_model_source
 from harness.data.dataset import Dataset
 from harness.data.user_samples import Source
 from harness.recipes import Prebuilt, Recipe
@@ -42,14 +42,15 @@ class Suite:
     Args:
         name: The name in test ids, and of the folder for its baselines. No two suites may share it.
         model: An .onnx file, an OpenVINO .xml file, a folder that holds one, or a function that returns such a path.
-            The function is called once in a run.
+            The function is called once in a run. A model of several files is a dict with the path of each part by
+            name, or the folder in which optimum exported an encoder and a decoder.
         calibration: The data from which recipes learn the ranges of activations. It is a dataset from `harness.data`,
             or samples of your own.
         evaluation: The data on which the checks run each model, in the same forms.
         recipes: The recipes by name. Each builds another model from `model`, which is itself always tested too, under
             the name "original". Write `pytest.param(recipe, marks=...)` to mark the tests of one recipe.
         checks: The checks to run on each model. The default is `Weights` and `Memory`, with `Fidelity` if there are
-            evaluation data, and top-1 `Accuracy` unless those are known to have no labels.
+            evaluation data, and `Accuracy` unless those are known to have no labels.
         runtimes: The runtimes, each as "onnxruntime", "openvino" or a runtime object. Each model is tested on all that
             can run it, and the test ids gain their names. By default an ONNX model runs on ONNX Runtime, and an
             OpenVINO IR on OpenVINO.
@@ -60,6 +61,9 @@ class Suite:
         recipe_timeout: The seconds that one recipe may take.
         inference_timeout: The seconds that one call of a model may take before it is taken to hang.
         marks: A pytest mark, or a list of them, for all of the suite's tests.
+        pipeline: For a model of several parts, a function of `parts` and one sample's `inputs`, with no batch axis.
+            Each of `parts` is a function from inputs by name to outputs by name. The checks see what it returns. An
+            export of Whisper or T5 needs none.
 
     Example:
         >>> from harness import Suite, checks, data, recipes
@@ -78,7 +82,7 @@ class Suite:
     def __init__(
         self,
         name: str,
-        model: str | PathLike[str] | Callable[[], str | PathLike[str]],
+        model: ModelSource,
         *,
         calibration: Dataset | Source | None = None,
         evaluation: Dataset | Source | None = None,
@@ -90,13 +94,14 @@ class Suite:
         recipe_timeout: float = 3600,
         inference_timeout: float = 3600,
         marks: Any = (),
+        pipeline: Pipeline | None = None,
     ) -> None:
         frame = _find_declaring_frame()
         postprocess = validation.validate_postprocess(postprocess)
         evaluation = validation.validate_dataset(evaluation)
         self._declaration = SuiteDeclaration(
             name=names.validate_name("suite", name),
-            model=validation.validate_model(model),
+            model=validate_model_source("model", model),
             calibration=validation.validate_dataset(calibration),
             evaluation=evaluation,
             recipes=validation.validate_recipes(recipes, has_calibration=calibration is not None),
@@ -112,7 +117,9 @@ class Suite:
             module=str(frame.f_globals.get("__name__")),
             file=Path(frame.f_code.co_filename),
             line=frame.f_lineno,
+            pipeline=pipeline,
         )
+        validation.require_valid_pipeline(self._declaration)
         validation.require_valid_cases(self._declaration)
         if _is_module_level(frame):
             frame.f_globals.setdefault(_DECLARED_SUITES, []).append(self)

@@ -4,20 +4,23 @@ A case is one check of one recipe's model on one runtime, and pytest runs each a
 "ir", which is OpenVINO's. Cases are listed while pytest collects, so no model may be opened or built here.
 """
 
-from collections.abc import Callable, Iterator, Mapping, Sequence
+from collections.abc import Iterator, Mapping, Sequence
+from contextlib import suppress
 from dataclasses import dataclass
-from os import PathLike
 from pathlib import Path
 from typing import Any
 
 from harness.baselines.store import make_case_key
 from harness.checks import Check
-from harness.core.batch import Postprocess
-from harness.core.errors import DeclarationError
+from harness.core.batch import Pipeline, Postprocess
+from harness.core.errors import DeclarationError, HarnessError
+from harness.core.model_sources import ValidModelSource
 from harness.core.names import ORIGINAL, format_case_name
 from harness.data.dataset import Dataset
 from harness.models.file import guess_format
+from harness.pipelines.exports import find_export_parts, is_export_folder
 from harness.recipes import Prebuilt, Recipe
+from harness.recipes.per_part import get_recipe_of_part
 from harness.recipes.prebuilt import is_prebuilt
 from harness.recipes.protocol import FORMAT_NAMES
 from harness.runtimes import OnnxRuntime, OpenVINO, Runtime
@@ -31,7 +34,7 @@ _DEFAULT_RUNTIME_BY_FORMAT = {"onnx": RUNTIMES_BY_NAME["onnxruntime"], "ir": RUN
 class SuiteDeclaration:
     """The validated arguments of a `Suite`, and the place where it was declared.
 
-    The fields from `name` to `marks` are the arguments that `Suite` documents.
+    The fields from `name` to `marks`, and `pipeline`, are the arguments that `Suite` documents.
 
     Attributes:
         recipes: The recipes by name. The original is not among them.
@@ -48,7 +51,7 @@ class SuiteDeclaration:
     """
 
     name: str
-    model: Path | Callable[[], str | PathLike[str]]
+    model: ValidModelSource
     calibration: Dataset | None
     evaluation: Dataset | None
     recipes: Mapping[str, Recipe | Prebuilt]
@@ -66,11 +69,18 @@ class SuiteDeclaration:
     line: int
     calibration_quarter: int | None = None
     token: str = ""
+    pipeline: Pipeline | None = None
 
     @property
     def work_name(self) -> str:
         """What identifies the suite within a run, for work that has no key of its content."""
         return f"{self.name} {self.token}"
+
+    @property
+    def is_pipeline(self) -> bool:
+        """Whether the model has several parts, as far as the declaration and the names of files tell."""
+        is_export = isinstance(self.model, Path) and is_export_folder(self.root / self.model)
+        return self.pipeline is not None or isinstance(self.model, dict) or is_export
 
     def iter_cases(self) -> Iterator["Case"]:
         """Yield a case for each recipe, check and runtime, starting with those of the original."""
@@ -109,13 +119,39 @@ class SuiteDeclaration:
         return able_runtimes
 
     def _guess_model_format(self, recipe_name: str) -> str | None:
-        """Return the format of a recipe's model as far as the declaration tells it, or else None."""
+        """Return the format of a recipe's model as far as the declaration tells it, or else None.
+
+        A pipeline counts as an IR if any part is one, since every part must run on the case's runtime.
+        """
         recipe = self.recipes.get(recipe_name)
+        model = self.model
+        if is_prebuilt(recipe):
+            model = recipe.model
+            recipe = None
+        parts = self._guess_parts(model)
+        if parts is None:
+            return self._guess_file_format(recipe, model)
+        formats = {self._guess_file_format(get_recipe_of_part(recipe, part), path) for part, path in parts.items()}
+        if "ir" in formats:
+            return "ir"
+        if None in formats:
+            return None
+        return "onnx"
+
+    def _guess_parts(self, model: ValidModelSource) -> dict[str, Path] | None:
+        if isinstance(model, dict):
+            return model
+        with suppress(HarnessError):  # The test that needs the model reports what is wrong with it.
+            if isinstance(model, Path):
+                return find_export_parts(self.root / model)
+        return None
+
+    def _guess_file_format(self, recipe: object, original: ValidModelSource) -> str | None:
         produced_format: str | None = getattr(recipe, "produces", None)
         if produced_format:
             return produced_format
         # A recipe that does not say what it produces keeps the format of the original.
-        model = recipe.model if is_prebuilt(recipe) else self.model
+        model = recipe.model if is_prebuilt(recipe) else original
         if not isinstance(model, Path):
             return None  # It is a function, which is not called until a test needs the model.
         return guess_format(self.root / model)

@@ -4,27 +4,29 @@ Each `validate_` function takes one argument as the user gave it, where None mea
 value for the `SuiteDeclaration`, or raises a `DeclarationError`.
 """
 
-from collections.abc import Callable, Collection, Mapping, Sequence
+from collections.abc import Collection, Mapping, Sequence
 from os import PathLike
 from pathlib import Path
 from typing import Any, Protocol
 
-from harness.checks import Accuracy, Check, Fidelity, Memory, Weights, by_recipe
-from harness.checks.accuracy import default_to_perplexity, merge_accuracy_checks
+from harness.checks import Accuracy, Agreement, Check, Fidelity, Memory, Weights, by_recipe
+from harness.checks.task.base import merge_task_checks
 from harness.core import arguments, names
 from harness.core.batch import Postprocess
 from harness.core.callers import is_defined_by_harness
 from harness.core.errors import DeclarationError
 from harness.core.names import ORIGINAL
-from harness.data.dataset import Dataset, has_own_tokens_as_labels, may_have_labels
+from harness.core.text import quote_names
+from harness.data.dataset import Dataset, get_task, may_have_labels
 from harness.data.user_samples import Source, as_dataset
+from harness.models.file import FORMATS
+from harness.pipelines.exports import are_export_parts
 from harness.recipes import Prebuilt, Recipe
+from harness.recipes.per_part import get_part_recipes, require_known_parts
 from harness.recipes.prebuilt import is_prebuilt
 from harness.recipes.protocol import FORMAT_NAMES
 from harness.runtimes import Runtime
 from harness.suite.declaration import RUNTIMES_BY_NAME, SuiteDeclaration
-
-_ModelFunction = Callable[[], str | PathLike[str]]
 
 
 class MarkedRecipe(Protocol):
@@ -37,13 +39,6 @@ class MarkedRecipe(Protocol):
     @property
     def marks(self) -> Collection[Any]:
         """The marks."""
-
-
-def validate_model(model: str | PathLike[str] | _ModelFunction) -> Path | _ModelFunction:
-    """Return the model's path, or the function that will give it."""
-    if callable(model):
-        return model
-    return arguments.validate_path("model", model)
 
 
 def validate_dataset(source: Dataset | Source | None) -> Dataset | None:
@@ -149,7 +144,7 @@ def validate_checks(checks: Sequence[Check] | None, evaluation: Dataset | None) 
             raise DeclarationError(
                 f"{_format_check_class(check)} needs evaluation data, and the suite has none.", "Pass `evaluation=`."
             )
-    merged_checks = _combine_accuracy_checks(checks, evaluation)
+    merged_checks = _combine_task_checks(checks, evaluation)
     names.require_distinct("check", (check.name for check in merged_checks), "Keep one of them.")
     return merged_checks
 
@@ -170,18 +165,18 @@ def _choose_default_checks(evaluation: Dataset | None) -> list[Check]:
     return [Fidelity(), Weights(), Memory()]
 
 
-def _combine_accuracy_checks(checks: Sequence[Check], evaluation: Dataset | None) -> list[Check]:
-    """Merge all `Accuracy` checks into one, which comes first. They have one name, so they must be one test.
+def _combine_task_checks(checks: Sequence[Check], evaluation: Dataset | None) -> list[Check]:
+    """Merge all `Accuracy` checks into one, which comes first, and likewise all `Agreement` checks.
 
-    An instance of a subclass is left as it is.
+    Checks with one name must be one test. An instance of a subclass is left as it is.
     """
-    accuracy_checks = [check for check in checks if type(check) is Accuracy]
-    other_checks = [check for check in checks if type(check) is not Accuracy]
-    if not accuracy_checks:
-        return other_checks
-    if evaluation is not None and has_own_tokens_as_labels(evaluation):
-        accuracy_checks = [default_to_perplexity(check) for check in accuracy_checks]
-    return [merge_accuracy_checks(accuracy_checks), *other_checks]
+    combined_checks: list[Any] = []
+    for check_class in (Accuracy, Agreement):
+        same_checks: list[Any] = [check for check in checks if type(check) is check_class]
+        if same_checks and evaluation is not None:
+            combined_checks.append(merge_task_checks(same_checks, get_task(evaluation)))
+    other_checks = [check for check in checks if type(check) not in (Accuracy, Agreement)]
+    return [*combined_checks, *other_checks]
 
 
 def validate_runtimes(runtimes: Sequence[str | Runtime] | None) -> list[Runtime] | None:
@@ -205,6 +200,37 @@ def _resolve_runtime(runtime: str | Runtime) -> Runtime:
         return runtime
     arguments.validate_choice("A runtime", runtime, RUNTIMES_BY_NAME)
     return RUNTIMES_BY_NAME[runtime]
+
+
+def require_valid_pipeline(suite: SuiteDeclaration) -> None:
+    """Refuse parts that have no function to call them, and a function or a recipe for parts that the model lacks."""
+    if suite.pipeline is not None and not callable(suite.pipeline):
+        raise DeclarationError(f"pipeline is {suite.pipeline!r}.", "Give a function of `parts` and `inputs`.")
+    if isinstance(suite.model, dict):
+        require_pipeline_function(suite, suite.model)
+        for recipe_name, recipe in suite.recipes.items():
+            require_known_parts(recipe_name, recipe, suite.model)
+    elif isinstance(suite.model, Path) and suite.model.suffix.lower() in FORMATS:
+        require_suite_of_one_file(suite)
+
+
+def require_pipeline_function(suite: SuiteDeclaration, parts: Collection[str]) -> None:
+    """Refuse a model with these parts unless the suite has a function for them, or the built-in one fits them."""
+    if suite.pipeline is None and not are_export_parts(parts):
+        raise DeclarationError(
+            f"The model has the parts {quote_names(parts)}, and the suite has no function that calls them.",
+            'Pass `pipeline=`. The parts of Whisper or T5 need none if they are named "encoder" and "decoder".',
+        )
+
+
+def require_suite_of_one_file(suite: SuiteDeclaration) -> None:
+    """Refuse what is only for a model of several parts, in a suite whose model is one file."""
+    remedy = 'Give the model as a dict of its parts, as in {"embed": "embed.onnx", "step": "step.onnx"}.'
+    if suite.pipeline is not None:
+        raise DeclarationError("The suite has a `pipeline`, and its model is one file.", remedy)
+    for recipe_name, recipe in suite.recipes.items():
+        if get_part_recipes(recipe) is not None:
+            raise DeclarationError(f"The recipe {recipe_name!r} is for parts, and the model is one file.", remedy)
 
 
 def require_valid_cases(suite: SuiteDeclaration) -> None:

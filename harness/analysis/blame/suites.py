@@ -8,6 +8,7 @@ from pathlib import Path
 
 from harness.analysis.blame.attribution import BlameReport, blame_layers
 from harness.analysis.blame.decoders import blame_decoders
+from harness.analysis.blame.fixed_shapes import CUT_NOTE, cut_before_selection
 from harness.analysis.trials import stream_trial_samples
 from harness.data.batching import find_fixed_batch, make_feeds
 from harness.data.dataset import count_samples
@@ -28,7 +29,12 @@ def blame_on_suite_data(
             return blame_decoders(original, changed, samples, Path(folder), progress, suite.postprocess)
         feeds = make_feeds(samples, original.signature.inputs, original.path.name, batch_size=1)
         arrays = (feed.arrays for feed in feeds)
-        report = blame_layers(original, changed, arrays, Path(folder), progress, suite.postprocess)
+        cut_models = cut_before_selection(original, changed, Path(folder) / "cut")
+        if cut_models is None:
+            report = blame_layers(original, changed, arrays, Path(folder), progress, suite.postprocess)
+        else:
+            report = blame_layers(*cut_models, arrays, Path(folder), progress)
+            report = replace(report, notes=[CUT_NOTE, *report.notes])
 
     # The analysis counts feeds. A model with a fixed batch has several samples in each, and the last may be padded.
     samples_per_feed = find_fixed_batch(original.signature.inputs) or 1

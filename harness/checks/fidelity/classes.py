@@ -6,10 +6,11 @@ stores in place of the outputs.
 """
 
 import math
-from pathlib import Path
 
 import numpy as np
 
+from harness.checks.parts import get_parts
+from harness.checks.protocol import Subject
 from harness.core.tensors import is_integer
 from harness.data.sample import Array
 from harness.models.class_outputs import find_class_outputs
@@ -19,11 +20,11 @@ from harness.models.file import open_model
 _GOLDEN_RATIO = (math.sqrt(5) - 1) / 2
 
 
-def holds_classes(original_path: Path, name: str, dtype_kind: str, values: Array) -> bool:
+def holds_classes(original: Subject, name: str, dtype_kind: str, values: Array) -> bool:
     """Return whether an output of the original holds classes, such as one for each pixel.
 
     Args:
-        original_path: The file of the original model.
+        original: The original model.
         name: The name of the output, after `postprocess` if the suite has one.
         dtype_kind: NumPy's letter for the output's type.
         values: The output's first batch, as numbers.
@@ -33,7 +34,9 @@ def holds_classes(original_path: Path, name: str, dtype_kind: str, values: Array
     # A graph may cast its classes to floats. For any other floats, this test spares us from reading the graph.
     if dtype_kind not in "iuf" or not np.array_equal(values, np.rint(values)):
         return False
-    model = open_model(original_path)
+    if get_parts(original):
+        return dtype_kind in "iu"  # We cannot look into a pipeline's function, and take its integers for classes.
+    model = open_model(original.path)
     declared_dtypes = dict(zip(model.signature.outputs, model.signature.output_dtypes, strict=True))
     # We cannot look into `postprocess`, and take the integers that it makes for classes.
     is_made_by_postprocess = dtype_kind in "iu" and not is_integer(declared_dtypes.get(name, ""))

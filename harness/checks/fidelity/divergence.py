@@ -30,6 +30,8 @@ def may_be_class_scores(name: str, scores: Array, labels: Array | None) -> bool:
 
 def _are_class_labels(labels: Array, class_count: int) -> bool:
     """Return whether each label is the name or the index of one class, or has a share for each class."""
+    if labels.dtype.hasobject:
+        return False
     values = labels.reshape(len(labels), -1)
     if is_text(labels):
         return values.shape[1] == 1

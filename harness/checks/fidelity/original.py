@@ -87,7 +87,7 @@ def _sum_outputs(subject: Subject) -> tuple[dict[str, OutputSums], dict[str, Arr
             values[is_mask] = compress_mask_values(values[is_mask])
             if name not in sums:
                 sums[name] = OutputSums(name)
-                if holds_classes(subject.path, name, output.dtype.kind, values):
+                if holds_classes(subject, name, output.dtype.kind, values):
                     class_sketches[name] = np.zeros(SKETCH_LENGTH)
             sums[name].add(values, sketch_by_axis(values, batch.start))
             if name in class_sketches:

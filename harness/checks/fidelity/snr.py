@@ -17,6 +17,7 @@ from harness.checks.fidelity.classes import holds_classes
 from harness.checks.fidelity.divergence import compare_class_scores, may_be_class_scores
 from harness.checks.fidelity.slices import OutputSums, Slice, sum_by_axis
 from harness.checks.pairing import OutputPair, pair_outputs
+from harness.checks.parts import get_parts
 from harness.checks.protocol import Subject
 from harness.core.observation import Observation, Row, round_significant
 from harness.core.tolerance import Tolerance
@@ -51,7 +52,7 @@ def compare_with_original(subject: Subject, original: Subject, max_drop: float, 
     for pair in pair_outputs(original, subject):
         if pair.name not in comparisons:
             comparisons[pair.name] = _OutputComparison(pair.name)
-            if holds_classes(original.path, pair.name, pair.dtype_kind, pair.original):
+            if holds_classes(original, pair.name, pair.dtype_kind, pair.original):
                 class_outputs.add(pair.name)
         comparisons[pair.name].add(pair)
 
@@ -125,7 +126,7 @@ class _OutputComparison:
         has_one_value_per_sample = all(size == 1 for size in self.sums.sample_shape)
         if not has_one_value_per_sample:
             return False
-        if self._dtype_kind in "iu":
+        if self._dtype_kind in "iu" and not get_parts(original):
             return self._name in find_picked_outputs(open_model(original.path))
         return self._dtype_kind == "b"
 

@@ -10,6 +10,7 @@ from typing import ClassVar
 
 from harness.checks.invariants.counterexamples import find_simplest_failure, save_feed
 from harness.checks.invariants.properties import BATCH_INDEPENDENT, FINITE, PROPERTIES, PropertyTester
+from harness.checks.parts import drop_other_parts
 from harness.checks.protocol import Subject
 from harness.core import arguments
 from harness.core.errors import DeclarationError, HarnessError
@@ -54,6 +55,7 @@ class Invariants:
     ranges: Mapping[str, tuple[float, float]] = field(default_factory=dict)
 
     name: ClassVar[str] = "invariants"
+    per_part: ClassVar[bool] = True
     reads_outputs: ClassVar[str] = "nothing"
 
     def __post_init__(self) -> None:
@@ -75,7 +77,9 @@ class Invariants:
         from harness.strategies.drawing import draw_feeds
 
         signature = open_model(subject.path).signature
-        space = InputSpace(signature.inputs, subject.inputs(), self.shapes, self.ranges)
+        shapes = drop_other_parts(self.shapes, subject, signature.inputs)
+        ranges = drop_other_parts(self.ranges, subject, signature.inputs)
+        space = InputSpace(signature.inputs, subject.inputs(), shapes, ranges)
         properties = self._choose_properties(subject, space)
         tester = PropertyTester(subject, signature.outputs, properties)
         batch_size = _BATCH_WITH_NEIGHBOUR if BATCH_INDEPENDENT in properties else 1

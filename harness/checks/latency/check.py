@@ -87,6 +87,7 @@ class Latency:
     seconds: float = 5
 
     name: ClassVar[str] = "latency"
+    per_part: ClassVar[bool] = True
     reads_outputs: ClassVar[str] = "nothing"
     compares_with_original: ClassVar[bool] = True
     _by_recipe_options: ClassVar[tuple[str, ...]] = ("max_ratio",)

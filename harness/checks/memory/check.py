@@ -17,16 +17,18 @@ from harness.checks import by_recipe
 from harness.checks.inputs import FreeDimensionsError, MeasurementInputs, validate_input_shapes
 from harness.checks.memory import resident, sizing
 from harness.checks.memory.context import Context, choose_context, measure_context_footprint, read_context
+from harness.checks.parts import get_parts, is_part
 from harness.checks.protocol import Subject
 from harness.core import arguments
 from harness.core.errors import DeclarationError, HarnessError
+from harness.core.names import add_part
 from harness.core.observation import RANDOM_NODE, MemoryStep, Observation
 from harness.core.quantities import parse_byte_count
 from harness.core.text import format_shape, pluralize
 from harness.core.tolerance import Tolerance
 from harness.memory.activations import Activation, Footprint
 from harness.memory.traces.reader import read_trace
-from harness.models.file import ModelFile
+from harness.models.file import ModelFile, open_model
 from harness.models.graph import Graph
 from harness.weights import layers
 
@@ -95,6 +97,7 @@ class Memory:
     context: int | None = None
 
     name: ClassVar[str] = "memory"
+    per_part: ClassVar[bool] = True
     reads_outputs: ClassVar[str] = "nothing"
     # These options may be dicts by the name of a recipe, and a suite checks that it has recipes of those names.
     _by_recipe_options: ClassVar[tuple[str, ...]] = ("max_peak", "max_weights", "max_file", "traces")
@@ -120,6 +123,11 @@ class Memory:
 
     def measure(self, subject: Subject) -> Observation:
         """Count the model's bytes, and break them down by node so that a failure can say what grew."""
+        if is_part(subject) and (self.traces or self.context is not None):
+            raise HarnessError(
+                "`traces` and `context` of checks.Memory are for a model that is one file.",
+                "Leave them out, or give that part a suite of its own.",
+            )
         inputs = MeasurementInputs.from_subject(subject, self.input_shapes, "Memory")
         model = inputs.model
         graph = model.reader.read_graph(model.path)
@@ -174,6 +182,31 @@ class Memory:
             provenance={RANDOM_NODE: model.random_node} if model.random_node else {},
             steps=steps,
         )
+
+    def add_totals(self, observation: Observation, subject: Subject) -> Observation:
+        """Add the figures of a whole pipeline to those of its parts. The budgets are for the whole.
+
+        Its files and weights are the sums of the parts'. Its peak is the highest of theirs, since they run in turn.
+        """
+        parts = get_parts(subject)
+        totals = {}
+        tolerances = {name: replace(tolerance, limit=None) for name, tolerance in observation.tolerances.items()}
+        breakdown = dict(observation.breakdown)
+        conditions = dict(observation.conditions)
+        for metric, combine in ((_FILE_BYTES, sum), (_WEIGHT_BYTES, sum), (_PEAK_BYTES, max)):
+            bytes_by_part = {f"(the part {part})": int(observation.metrics[add_part(part, metric)]) for part in parts}
+            totals[metric] = combine(bytes_by_part.values())
+            tolerances[metric] = self._make_tolerance(metric, subject.name)
+            breakdown[metric] = bytes_by_part
+        if observation.conditions:
+            conditions[_PEAK_BYTES] = ", then ".join(dict.fromkeys(observation.conditions.values()))
+        # As for one file, a budget is for the files as they ship, with their annotations.
+        if tolerances[_FILE_BYTES].limit is not None:
+            shipped_bytes = sum(open_model(part.path).file_bytes for part in parts.values())
+            if tolerances[_FILE_BYTES].breaks_limit(shipped_bytes):
+                totals[_FILE_BYTES] = shipped_bytes
+        metrics = {**totals, **observation.metrics}
+        return replace(observation, metrics=metrics, tolerances=tolerances, breakdown=breakdown, conditions=conditions)
 
     def _choose_context(self, subject: Subject, inputs: MeasurementInputs) -> Context | None:
         try:

@@ -1,8 +1,7 @@
 """The dataset that reads image files from a folder for each class."""
 
-import os
-from collections.abc import Container, Iterator, Sequence
-from dataclasses import astuple
+from collections.abc import Callable, Container, Iterator, Sequence
+from functools import partial
 from os import PathLike
 from pathlib import Path
 from typing import NamedTuple
@@ -12,17 +11,15 @@ import xxhash
 
 from harness.core import arguments
 from harness.core.errors import DeclarationError, HarnessError
-from harness.core.files import require_file, require_folder
+from harness.core.files import require_folder
 from harness.core.text import display_path
 from harness.data.dataset import Dataset
 from harness.data.readers.image_classes import find_class_indices, normalize_name
+from harness.data.readers.image_files import OpenImage, decode_ahead, digest_image, open_image
+from harness.data.readers.image_listing import find_images, list_folder
 from harness.data.readers.images import PerChannel, Preprocessing, Size
 from harness.data.sample import Array, Sample, digest_sample
 from harness.data.splitting import Catalog
-
-_IMAGE_SUFFIXES = {".jpg", ".jpeg", ".jfif", ".png", ".bmp", ".gif", ".ppm", ".pgm", ".tif", ".tiff", ".webp", ".avif"}
-# Hidden files, and what macOS adds to a zip archive.
-_IGNORED_PREFIXES = (".", "__MACOSX")
 
 
 class _ImageFile(NamedTuple):
@@ -30,13 +27,6 @@ class _ImageFile(NamedTuple):
 
     path: Path
     label: Array | None
-
-
-class _FolderContents(NamedTuple):
-    """The folders and the image files that lie directly in one folder, each sorted by name."""
-
-    folders: list[Path]
-    images: list[Path]
 
 
 class ImageFolder(Dataset):
@@ -61,6 +51,7 @@ class ImageFolder(Dataset):
         classes: All of the model's classes in order, as a list of folder names or as the path of a text file with a
             name at the start of each line. The file is in UTF-8, or in UTF-16 with a byte-order mark. A line that
             starts with "# " is a comment.
+        letterbox: Whether to fit the whole image into the size `resize` and fill the margins with grey, as YOLO does.
 
     Example:
         >>> from harness import data
@@ -85,10 +76,11 @@ class ImageFolder(Dataset):
         layout: str = "NCHW",
         interpolation: str = "bilinear",
         classes: Sequence[str] | str | PathLike[str] | None = None,
+        letterbox: bool = False,
     ) -> None:
         super().__init__()
         self._path = arguments.validate_path("path", path)
-        self._preprocessing = Preprocessing(resize, crop, mean, std, scale, channels, layout, interpolation)
+        self._preprocessing = Preprocessing(resize, crop, mean, std, scale, channels, layout, interpolation, letterbox)
         self._classes = _validate_classes(classes)
 
     def _describe(self, root: Path) -> str:
@@ -103,43 +95,33 @@ class ImageFolder(Dataset):
         return catalog
 
     def _digest_source(self, root: Path) -> str:
-        options = [np.asarray(option).tolist() for option in astuple(self._preprocessing)]
-        digest = xxhash.xxh3_128(repr(("images", options)).encode())
+        digest = xxhash.xxh3_128(repr(("images", self._preprocessing.key)).encode())
         # The names count because `split` chooses by them. They start below the dataset's folder, which may move.
         folder_length = len((root / self._path).parts)
         for path, label in self._list_images(root):
-            require_file(path, "image")
-            content_digest = xxhash.xxh3_128_digest(path.read_bytes())
+            content_digest = digest_image(path)
             class_index = None if label is None else int(label)
             digest.update(repr((path.parts[folder_length:], class_index, content_digest)).encode())
         return digest.hexdigest()
 
     def _read_samples(self, root: Path, positions: Container[int] | None) -> Iterator[Sample]:
+        return decode_ahead(self._iter_tasks(root, positions))
+
+    def _iter_tasks(self, root: Path, positions: Container[int] | None) -> Iterator[Callable[[], Sample]]:
         for position, (path, label) in enumerate(self._list_images(root)):
             if positions is None or position in positions:
-                yield self._read_sample(path, label)
+                yield partial(self._make_sample, open_image(path), label)
 
-    def _read_sample(self, path: Path, label: Array | None) -> Sample:
-        """Read and preprocess one image. Its digest is that of the file's bytes, so preprocessing cannot change it."""
-        require_file(path, "image")
-        content = path.read_bytes()
-        origin = display_path(path)
-        try:
-            pixels = self._preprocessing.apply(content)
-        except HarnessError as error:
-            raise HarnessError(f"The image {origin} cannot be used. {error.problem}", error.remedy) from None
-        except Exception as error:  # Pillow's decoders raise many kinds.
-            raise HarnessError(
-                f"The image {origin} is damaged, or is not an image.", "Replace it, or remove it."
-            ) from error
-        digest = digest_sample(np.frombuffer(content, np.uint8), label)
-        return Sample(pixels, label, digest, origin)
+    def _make_sample(self, image: OpenImage, label: Array | None) -> Sample:
+        """Preprocess one image. Its digest is that of the file's bytes, so preprocessing cannot change it."""
+        pixels = image.prepare(self._preprocessing).pixels
+        return Sample(pixels, label, digest_sample(image.content, label), image.origin)
 
     def _list_images(self, root: Path) -> list[_ImageFile]:
         """Return every image of the dataset in order. Either all of them have a label, or none has."""
         dataset_folder = root / self._path
         require_folder(dataset_folder, "dataset")
-        class_folders, loose_images = _list_folder(dataset_folder)
+        class_folders, loose_images = list_folder(dataset_folder)
         labelled_images = self._list_labelled_images(class_folders, root)
         if labelled_images and loose_images:
             raise HarnessError(
@@ -164,10 +146,10 @@ class ImageFolder(Dataset):
         folder_names = [normalize_name(folder.name) for folder in class_folders]
         class_indices = find_class_indices(folder_names, classes, self._describe(root))
 
-        ancestors = {(root / self._path).resolve()}
+        ancestors = frozenset({(root / self._path).resolve()})
         images = []
         for folder, class_index in zip(class_folders, class_indices, strict=True):
-            for path in _find_images(folder, ancestors):
+            for path in find_images(folder, ancestors):
                 images.append(_ImageFile(path, np.array(class_index)))
         return images
 
@@ -181,40 +163,3 @@ def _validate_classes(classes: object) -> Path | list[str] | None:
     if not isinstance(classes, Sequence) or not all(isinstance(name, str) for name in classes):
         raise DeclarationError(f"classes is {classes!r}.", "Give a list of names, or the path of a text file.")
     return list(classes)
-
-
-def _list_folder(folder: Path) -> _FolderContents:
-    """List the folders and the images in a folder, without what operating systems leave behind."""
-    try:
-        with os.scandir(folder) as all_entries:
-            entries = [entry for entry in all_entries if not entry.name.startswith(_IGNORED_PREFIXES)]
-    except OSError as error:
-        raise HarnessError(
-            f"The folder {display_path(folder)} cannot be read: {error.strerror}.", "Correct its permissions."
-        ) from error
-    contents = _FolderContents(folders=[], images=[])
-    for entry in sorted(entries, key=lambda entry: normalize_name(entry.name)):
-        path = folder / entry.name
-        # An entry knows its own kind without a look at the disk. `Path` copes with a link that leads nowhere.
-        is_folder = path.is_dir() if entry.is_symlink() else entry.is_dir()
-        if is_folder:
-            contents.folders.append(path)
-        elif path.suffix.lower() in _IMAGE_SUFFIXES:
-            contents.images.append(path)
-        elif not path.exists():
-            # A broken link is an error. It may have been a class, and losing one would shift the indices of the rest.
-            require_folder(path, "folder")
-    return contents
-
-
-def _find_images(folder: Path, ancestors: set[Path]) -> list[Path]:
-    """Return the images in a folder, followed by those in its subfolders at any depth.
-
-    `ancestors` are the resolved paths of the folders that hold this one. They show a link that leads in a circle.
-    """
-    if folder.is_symlink() and folder.resolve() in ancestors:
-        raise HarnessError(f"The link {display_path(folder)} leads back to a folder that holds it.", "Remove the link.")
-    subfolders, images = _list_folder(folder)
-    for subfolder in subfolders:
-        images.extend(_find_images(subfolder, ancestors | {folder.resolve()}))
-    return images

@@ -1,18 +1,14 @@
-"""The preprocessing that turns the bytes of an image file into the array that a model takes.
+"""The preprocessing that turns a decoded image into the array that a model takes. Every dataset of images uses it."""
 
-`data.ImageFolder` uses it for each image. Pillow is imported only when an image is decoded.
-"""
-
-import io
-import warnings
 from collections.abc import Sequence
-from dataclasses import dataclass
-from typing import TYPE_CHECKING, Any
+from dataclasses import astuple, dataclass
+from typing import TYPE_CHECKING, Any, NamedTuple, TypedDict
 
 import numpy as np
 
-from harness.core import arguments, limits
+from harness.core import arguments
 from harness.core.errors import DeclarationError
+from harness.data.placement import Placement
 from harness.data.sample import Array
 
 if TYPE_CHECKING:
@@ -32,17 +28,12 @@ _IMAGENET_CROP = 224
 _MIN_PHOTOGRAPH_SIDE = 128
 # Grey and colour images have these numbers of channels.
 _CHANNEL_COUNTS = (1, 3)
-_MAX_16_BIT_VALUE = 65535
-_MAX_8_BIT_VALUE = 255
+# The grey with which YOLO's own code fills the margins of a letterbox.
+_LETTERBOX_GREY = 114
 
 
-@dataclass(frozen=True)
-class Preprocessing:
-    """The steps from an image file to a float32 array. The fields are the arguments of `data.ImageFolder`.
-
-    The image is resized, and its centre is cropped, as torchvision does it for Pillow images. Each value then becomes
-    `(pixel * scale - mean) / std`.
-    """
+class ImageOptions(TypedDict, total=False):
+    """The options of preprocessing, which `data.ImageFolder` documents, as the keyword arguments of other datasets."""
 
     resize: Size
     crop: Size
@@ -52,6 +43,49 @@ class Preprocessing:
     channels: str
     layout: str
     interpolation: str
+    letterbox: bool
+
+
+class PreparedImage(NamedTuple):
+    """An image as a model takes it.
+
+    Attributes:
+        pixels: The array, with no batch axis.
+        placement: Where the image lies in that array.
+        size: The width and height of the image itself, once it is upright.
+        input_size: The width and height of the array.
+    """
+
+    pixels: Array
+    placement: Placement
+    size: tuple[int, int]
+    input_size: tuple[int, int]
+
+
+@dataclass(frozen=True)
+class Preprocessing:
+    """The steps from an image to a float32 array. The fields are the arguments of `data.ImageFolder`.
+
+    The image is resized, and its centre is cropped, as torchvision does it for Pillow images. Each value then becomes
+    `(pixel * scale - mean) / std`.
+    """
+
+    resize: Size = None
+    crop: Size = None
+    mean: PerChannel = 0.0
+    std: PerChannel = 1.0
+    scale: float = 1 / 255
+    channels: str = "RGB"
+    layout: str = "NCHW"
+    interpolation: str = "bilinear"
+    letterbox: bool = False
+
+    @classmethod
+    def from_options(cls, options: ImageOptions) -> "Preprocessing":
+        """Make the preprocessing from the keyword arguments that a user gave to a dataset."""
+        for name in options:
+            arguments.validate_choice("An option of the images", name, ImageOptions.__annotations__)
+        return cls(**options)
 
     def __post_init__(self) -> None:
         arguments.validate_choice("channels", self.channels, ("RGB", "BGR", "L"))
@@ -67,45 +101,71 @@ class Preprocessing:
                 f"std and scale must be more than 0, but std is {self.std!r} and scale is {self.scale!r}.",
                 "Leave them out to keep the defaults.",
             )
+        if not isinstance(self.letterbox, bool) or (self.letterbox and (self.resize is None or self.crop is not None)):
+            raise DeclarationError(
+                f"letterbox is {self.letterbox!r}, with resize={self.resize!r} and crop={self.crop!r}.",
+                "Give the size of the model's input and no crop, as in resize=640, letterbox=True.",
+            )
 
-    def apply(self, content: bytes) -> Array:
-        """Decode the bytes of an image file, and return the array for the model, with no batch axis."""
-        image = _decode_image(content, is_grey=self.channels == "L")
-        image = self._resize_image(image)
-        image = self._crop_image(image)
+    @property
+    def key(self) -> str:
+        """The options as text, for the digest of a dataset's source."""
+        return repr([np.asarray(option).tolist() for option in astuple(self)])
 
-        pixels: Array = np.atleast_3d(np.asarray(image, np.float32))
-        if self.channels == "BGR":
-            pixels = pixels[..., ::-1]
-        channels_first = pixels.transpose(2, 0, 1).copy()
-        mean = np.asarray(self.mean, np.float32).reshape(-1, 1, 1)
-        std = np.asarray(self.std, np.float32).reshape(-1, 1, 1)
-        normalized: Array = (channels_first * np.float32(self.scale) - mean) / std
-        if self.layout == "NHWC":
-            return normalized.transpose(1, 2, 0)
-        return normalized
+    def apply(self, image: "Image") -> PreparedImage:
+        """Resize, crop and normalize an upright image that is grey or RGB, as `channels` asks."""
+        resized = self._resize_image(image)
+        framed, left, top = self._frame_image(resized)
+        placement = Placement(resized.width / image.width, resized.height / image.height, left, top)
+        return PreparedImage(self._normalize(framed), placement, image.size, framed.size)
 
     def _resize_image(self, image: "Image") -> "Image":
         from PIL.Image import Resampling
 
         if self.resize is None:
             return image
-        if isinstance(self.resize, Sequence):
-            height, width = self.resize
-        else:
+        height, width = _as_height_and_width(self.resize)
+        if self.letterbox:
+            factor = min(width / image.width, height / image.height)
+            width = max(round(image.width * factor), 1)
+            height = max(round(image.height * factor), 1)
+        elif not isinstance(self.resize, Sequence):
             shorter_side = min(image.size)
             width = self.resize * image.width // shorter_side
             height = self.resize * image.height // shorter_side
         return image.resize((width, height), Resampling[self.interpolation.upper()])
 
-    def _crop_image(self, image: "Image") -> "Image":
-        """Keep the centre of the image. Pillow pads one that is too small with black."""
+    def _frame_image(self, image: "Image") -> tuple["Image", int, int]:
+        """Put an image in its letterbox or crop it. Return the result, and the image's left and top edges in that."""
+        from PIL import Image
+
+        if self.letterbox and self.resize is not None:
+            height, width = _as_height_and_width(self.resize)
+            left = (width - image.width) // 2
+            top = (height - image.height) // 2
+            letterbox = Image.new(image.mode, (width, height), (_LETTERBOX_GREY,) * len(image.getbands()))
+            letterbox.paste(image, (left, top))
+            return letterbox, left, top
         if self.crop is None:
-            return image
+            return image, 0, 0
         height, width = _as_height_and_width(self.crop)
         left = round((image.width - width) / 2)
         top = round((image.height - height) / 2)
-        return image.crop((left, top, left + width, top + height))
+        # Pillow pads an image that is too small with black.
+        return image.crop((left, top, left + width, top + height)), -left, -top
+
+    def _normalize(self, image: "Image") -> Array:
+        pixels: Array = np.atleast_3d(np.asarray(image))
+        if self.channels == "BGR":
+            pixels = pixels[..., ::-1]
+        # The later steps work in place on this one copy.
+        values: Array = pixels.transpose(2, 0, 1).astype(np.float32, order="C")
+        values *= np.float32(self.scale)
+        values -= np.asarray(self.mean, np.float32).reshape(-1, 1, 1)
+        values /= np.asarray(self.std, np.float32).reshape(-1, 1, 1)
+        if self.layout == "NHWC":
+            return values.transpose(1, 2, 0)
+        return values
 
 
 def guess_image_options(shape: Sequence[int | None] | None) -> dict[str, Any] | None:
@@ -166,32 +226,3 @@ def _as_height_and_width(size: int | Sequence[int]) -> Sequence[int]:
     if isinstance(size, Sequence):
         return size
     return size, size
-
-
-def _decode_image(content: bytes, is_grey: bool) -> "Image":
-    """Decode an image file to 8-bit grey or RGB, and turn it upright as its EXIF data say."""
-    from PIL import Image, ImageOps
-
-    # Opening reads only the header. Our own limit on the size takes the place of Pillow's warning and error.
-    try:
-        with warnings.catch_warnings(action="ignore", category=Image.DecompressionBombWarning):
-            stored_image = Image.open(io.BytesIO(content))
-        pixel_count = stored_image.width * stored_image.height
-    except Image.DecompressionBombError:
-        pixel_count = limits.IMAGE.most + 1
-    # The caller puts a sentence that names the file before this error.
-    limits.IMAGE.require(pixel_count, "It")
-
-    image = ImageOps.exif_transpose(stored_image)
-    has_wide_integers = image.mode.startswith("I")
-    if has_wide_integers:
-        # Pillow would clip 16-bit values to 255, and not scale them.
-        wide_values = np.asarray(image).clip(0, _MAX_16_BIT_VALUE)
-        scaled_values = np.rint(wide_values / (_MAX_16_BIT_VALUE // _MAX_8_BIT_VALUE))
-        image = Image.fromarray(scaled_values.astype(np.uint8))
-    if image.mode == "P":
-        # Pillow warns if a palette with transparency is converted straight to RGB.
-        image = image.convert("RGBA")
-    if is_grey:
-        return image.convert("L")
-    return image.convert("RGB")

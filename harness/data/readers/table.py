@@ -25,6 +25,19 @@ _JSON_LINES_SUFFIXES = (".jsonl", ".ndjson", ".json")
 _MAX_HEADER_ROW = 20
 
 
+def is_column(column: object) -> bool:
+    """Return whether a value is the name of a column, or its number from 0."""
+    if isinstance(column, str):
+        return column != ""
+    # `isinstance` would let True and False through.
+    return type(column) is int and column >= 0
+
+
+def is_json_lines(path: Path) -> bool:
+    """Return whether a file's suffix is that of a table with a JSON value on each line."""
+    return path.suffix.lower() in _JSON_LINES_SUFFIXES
+
+
 def is_plain_text(path: Path) -> bool:
     """Return whether a file is read as plain text, because its suffix is not that of a table."""
     suffix = path.suffix.lower()
@@ -41,7 +54,7 @@ def read_rows(path: Path, columns: Sequence[Column], header: bool, encoding: str
         header: Whether a CSV or TSV file has a header. A column that is given by name implies that it has.
         encoding: The name of a Python codec. Without it the file is UTF-8, or UTF-16 if its byte-order mark says so.
     """
-    if path.suffix.lower() in _JSON_LINES_SUFFIXES:
+    if is_json_lines(path):
         return drop_totals(_read_json_rows(path, columns, encoding), path)
     if is_plain_text(path):
         return _read_plain_rows(path, encoding)
@@ -80,7 +93,7 @@ def _read_json_rows(path: Path, columns: Sequence[Column], encoding: str | None)
             cells = [record]
         chosen_cells = []
         for column in columns:
-            index = _find_column(column, names, len(cells), subject)
+            index = find_column(column, names, len(cells), subject)
             chosen_cells.append(cells[index])
         yield TableRow(line_number, chosen_cells)
 
@@ -114,7 +127,7 @@ def _read_delimited_rows(
             f"{subject} is named as a table with tabs between its columns, but its rows have none.",
             "If commas or semicolons separate them, give the file the suffix .csv.",
         )
-    indices = [_find_column(column, header.cells, width, subject) for column in columns]
+    indices = [find_column(column, header.cells, width, subject) for column in columns]
     if not header.cells:
         refuse_heading(top_rows, path)
     last_index = max(indices)
@@ -132,7 +145,7 @@ def _read_delimited_rows(
         yield TableRow(line_number, [cells[index] for index in indices])
 
 
-def _find_column(column: Column, names: Sequence[str], width: int, subject: str) -> int:
+def find_column(column: Column, names: Sequence[str], width: int, subject: str) -> int:
     """Return the index of a column in a row of `width` cells. `subject` starts the sentence of an error.
 
     A name matches exactly if it can, and otherwise whatever its letter case and the separators between its words.

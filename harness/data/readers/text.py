@@ -18,12 +18,13 @@ from harness.core.decoding import validate_encoding
 from harness.core.errors import DeclarationError, HarnessError, wrap_errors
 from harness.core.text import display_path, pluralize
 from harness.data.dataset import Dataset, TokenSpeller
-from harness.data.readers.table import Column, is_plain_text, read_rows
+from harness.data.readers.table import Column, is_column, is_plain_text, read_rows
 from harness.data.readers.text_labels import parse_class_label, parse_number_label
 from harness.data.readers.text_lines import read_lines
 from harness.data.readers.tokenizer import Tokenizer, make_token_inputs
 from harness.data.sample import Array, Sample, Tensors, digest_sample
 from harness.data.splitting import Catalog
+from harness.data.task import Task
 
 # Half of a surrogate pair is not a character, but an escape in JSON can give one.
 _SURROGATE = re.compile("[\ud800-\udfff]")
@@ -64,11 +65,15 @@ class Text(Dataset):
             text, each labelled with its own tokens.
         encoding: The file's encoding, as the name of any codec that Python knows, such as "cp1252", "shift_jis" or
             "utf-32". It is not needed for UTF-8, or for UTF-16 with a byte-order mark.
+        target: For a model that writes text, such as a translator, the column of the text that it should write. It
+            takes the place of `label`.
+        prefix: Words to put before each text, such as T5's "translate English to German: ".
 
     Example:
         >>> from harness import data
         >>> reviews = data.Text("reviews.csv", "tokenizer.json", label="mood", classes=["negative", "positive"])
         >>> articles = data.Text("articles.txt", "tokenizer.json", window=128, encoding="cp1252")
+        >>> translations = data.Text("pairs.tsv", "tokenizer.json", text="english", target="german")
     """
 
     _libraries = ("tokenizers",)
@@ -87,6 +92,8 @@ class Text(Dataset):
         pad: bool = False,
         window: int | None = None,
         encoding: str | None = None,
+        target: Column | None = None,
+        prefix: str = "",
     ) -> None:
         super().__init__()
         self._path = arguments.validate_path("path", path)
@@ -94,7 +101,12 @@ class Text(Dataset):
             tokenizer = arguments.validate_path("tokenizer", tokenizer)
         self._tokenizer = tokenizer
         self._text_columns = _list_text_columns(text)
-        self._label_column = label
+        if target is not None and (label is not None or classes is not None):
+            raise DeclarationError("A target is the label of its sample.", "Leave out label and classes.")
+        self._label_column = label if target is None else target
+        if not isinstance(prefix, str) or (prefix and window is not None):
+            raise DeclarationError(f"prefix is {prefix!r}.", "Give the words to put before each text, and no window.")
+        self._prefix = prefix
         self._classes = classes
         self._has_header = arguments.validate_bool("header", header)
         self._pad = arguments.validate_bool("pad", pad)
@@ -104,8 +116,11 @@ class Text(Dataset):
         if encoding is not None:
             validate_encoding("encoding", encoding)
         self._encoding = encoding
-        self._may_have_labels = label is not None or window is not None
-        self._has_own_tokens_as_labels = window is not None
+        self._may_have_labels = self._label_column is not None or window is not None
+        if window is not None:
+            self._task = Task.NEXT_TOKEN
+        elif target is not None:
+            self._task = Task.TEXT_TO_TEXT
         self._require_consistent_arguments(text)
 
     @property
@@ -118,7 +133,7 @@ class Text(Dataset):
     def _require_consistent_arguments(self, text: object) -> None:
         """Refuse wrong columns and classes, and arguments that do not go together. `text` is as the user gave it."""
         has_label = self._label_column is not None
-        if len(self._text_columns) not in (1, 2) or not all(_is_column(column) for column in self._columns):
+        if len(self._text_columns) not in (1, 2) or not all(is_column(column) for column in self._columns):
             raise DeclarationError(
                 f"text is one column or two, and label is one, but text is {text!r} "
                 f"and label is {self._label_column!r}.",
@@ -159,7 +174,7 @@ class Text(Dataset):
         for position, row in enumerate(self._read_text_rows(root)):
             if positions is None or position in positions:
                 with wrap_errors(f"The tokenizer failed on {row.origin}", "Correct the text, or max_length."):
-                    inputs = self._tokenize(tokenizer, row.texts)
+                    inputs = self._tokenize(tokenizer, [self._prefix + row.texts[0], *row.texts[1:]])
                 text_bytes = np.frombuffer(row.joined_text.encode(), np.uint8)
                 yield Sample(inputs, row.label, digest_sample(text_bytes, row.label), row.origin)
 
@@ -250,6 +265,8 @@ class Text(Dataset):
             raise HarnessError(
                 f"In {origin}, the column {self._label_column!r} holds no label.", "Fix or remove that row."
             )
+        if self._task is Task.TEXT_TO_TEXT:
+            return np.array(word)
         if self._classes:
             return parse_class_label(word, self._classes, origin)
         return parse_number_label(word, origin)
@@ -267,13 +284,6 @@ def _validate_optional_count(name: str, value: object) -> int | None:
     if value is None:
         return None
     return arguments.validate_count(name, value)
-
-
-def _is_column(column: object) -> bool:
-    if isinstance(column, str):
-        return column != ""
-    # `isinstance` would let True and False through.
-    return type(column) is int and column >= 0
 
 
 def _are_class_names(classes: object) -> bool:

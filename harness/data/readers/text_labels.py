@@ -49,7 +49,8 @@ def parse_number_label(word: str, origin: str) -> Array:
     if number is None:
         raise HarnessError(
             f"In {origin}, the label {word!r} is not a number.",
-            "For labels that are words, give `classes`. If that line is a header, give header=True.",
+            "For labels that are words, give `classes`. If that line is a header, give header=True. "
+            "For the text that a model should write, give the column as `target`.",
         )
     if number.is_integer() and abs(number) < _EXACT_INTEGER_LIMIT:
         return np.array(number, np.int64)

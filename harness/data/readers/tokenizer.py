@@ -32,13 +32,14 @@ class Tokenizer:
         path: The file, or the folder that holds it.
         max_length: The number of tokens at which a text is cut, or None for the tokenizer's own setting.
         truncate: False if no text is to be cut, whatever `max_length` and the files say.
+        needed_by: The feature that the error names if the library is not installed.
 
     Attributes:
         max_length: The length that is in force, or None if texts are not cut.
     """
 
-    def __init__(self, path: Path, max_length: int | None, truncate: bool) -> None:
-        library = import_extra("tokenizers", "data.Text")
+    def __init__(self, path: Path, max_length: int | None, truncate: bool, needed_by: str = "data.Text") -> None:
+        library = import_extra("tokenizers", needed_by)
         if path.is_dir():
             path = path / "tokenizer.json"
         if path.is_file() and path.suffix.lower() != ".json":
@@ -86,9 +87,9 @@ class Tokenizer:
         (tokens,) = self._encoder.encode_batch([text_or_pair], add_special_tokens=special_tokens)
         return make_token_inputs(np.array(tokens.ids, np.int64), np.array(tokens.type_ids, np.int64))
 
-    def decode(self, tokens: Sequence[int]) -> str:
+    def decode(self, tokens: Sequence[int], special_tokens: bool = True) -> str:
         """Turn tokens back into text. A token that is not in the vocabulary is left out."""
-        return str(self._encoder.decode(list(tokens), skip_special_tokens=False))
+        return str(self._encoder.decode(list(tokens), skip_special_tokens=not special_tokens))
 
     def pad(self, inputs: Tensors, length: int) -> Tensors:
         """Fill a sequence up to `length`, on the side that the file names. A longer one keeps its length.

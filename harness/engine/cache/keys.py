@@ -58,7 +58,7 @@ def make_build_key(
             # A plain chain has no settings but its steps, which come next in the list.
             identities.append(["chain"])
         else:
-            identity = _identify(part)
+            identity = identify(part)
             if identity is None:
                 return None
             identities.append(identity)
@@ -132,7 +132,7 @@ def make_key(parts: Any, libraries: Iterable[str] = ()) -> str:
     return xxhash.xxh3_128_hexdigest(json.dumps(content, sort_keys=True, default=repr).encode())
 
 
-def _identify(component: Any) -> list[str] | None:
+def identify(component: Any) -> list[str] | None:
     """Return text that changes whenever a recipe, runtime or function does, or None if there is no such text."""
     definition = _get_definition(component)
     if is_defined_by_harness(definition):
@@ -173,7 +173,7 @@ def _find_owner(component: object, attribute: str) -> object:
 def _identify_postprocess(postprocess: object) -> list[str] | None:
     if postprocess is None:
         return ["none"]
-    return _identify(postprocess)
+    return identify(postprocess)
 
 
 def _identify_runtime(runtime: Runtime) -> list[Any] | None:
@@ -182,10 +182,10 @@ def _identify_runtime(runtime: Runtime) -> list[Any] | None:
     if not getattr(runtime, "runs_on_cpu", True):
         return None
     if not is_defined_by_harness(type(runtime)):
-        return _identify(runtime)
+        return identify(runtime)
     settings = dict(vars(runtime))
     del settings["name"]  # It labels the tests, and changes no output.
-    return [_identify(runtime), settings]
+    return [identify(runtime), settings]
 
 
 @cache

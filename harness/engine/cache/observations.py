@@ -14,7 +14,7 @@ from harness.core.tolerance import Tolerance
 
 def encode_observation(observation: Observation) -> dict[str, Any] | None:
     """Return an observation as a JSON value, or None if it is noisy or has something that JSON cannot hold."""
-    if observation.intervals or observation.correct or observation.data:
+    if observation.intervals or observation.correct or observation.data or observation.itemized:
         return None
     document = {field.name: getattr(observation, field.name) for field in fields(observation)}
     document["tolerances"] = {name: asdict(tolerance) for name, tolerance in observation.tolerances.items()}

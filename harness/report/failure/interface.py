@@ -3,6 +3,7 @@
 from collections.abc import Sequence
 from typing import NamedTuple
 
+from harness.core.names import drop_part
 from harness.core.observation import BROKEN_OUTPUTS, DOMAIN_ROW_PREFIX, INTERFACE, METADATA_ROW_PREFIX
 from harness.core.verdict import Shift
 
@@ -47,7 +48,7 @@ def list_changed_parts(shifts: Sequence[Shift]) -> list[InterfacePart]:
 def _find_part(shift: Shift) -> InterfacePart:
     if shift.figure == BROKEN_OUTPUTS:
         return _BATCHES
-    row_name = shift.row
+    row_name = drop_part(shift.row)
     if row_name.startswith(METADATA_ROW_PREFIX):
         return _METADATA
     if row_name.startswith(DOMAIN_ROW_PREFIX) or row_name.endswith((" IR", " opset")):

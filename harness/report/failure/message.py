@@ -4,7 +4,8 @@ A message is a headline and some indented paragraphs. This module chooses the he
 Each paragraph is a list of lines, and an empty list is left out. In order, they are:
 
 1. The table of figures beside their baselines, and the verdict's remarks, which are findings in the form of sentences.
-2. The layers and activations in which a number of bytes grew, and the check's own explanations of its metrics.
+2. The layers and activations in which a number of bytes grew, the classes or samples in which a task metric lost, and
+   the check's own explanations of its metrics.
 3. The figures that are reported but not judged.
 4. What else differs from the baseline, such as the version of a library.
 5. The commands to run next.
@@ -20,6 +21,7 @@ from harness.engine.judging import Outcome
 from harness.report.failure.context import FailedTest
 from harness.report.failure.growth import format_growth, format_largest
 from harness.report.failure.interface import list_changed_parts
+from harness.report.failure.items import format_losses
 from harness.report.failure.next_steps import format_diagnosis_commands, format_remedy, has_remark
 from harness.report.failure.provenance import format_provenance_changes, format_random_node_warning
 from harness.report.failure.shifts import format_shift_table
@@ -54,6 +56,7 @@ def format_failure(test: FailedTest, outcome: Outcome) -> str:
         # The reader must know that the data differ before comparing the figures.
         paragraphs = [remarks, shift_table]
     paragraphs += _format_byte_breakdowns(outcome, test.verbose)
+    paragraphs += _list_losses(outcome, test.verbose)
     paragraphs += _list_explanations(outcome)
     paragraphs += _format_other_changes(test, outcome, has_shift_table=bool(shift_table))
     paragraphs.append(format_remedy(test, outcome) + diagnosis_commands)
@@ -116,6 +119,20 @@ def _format_byte_breakdowns(outcome: Outcome, verbose: bool) -> list[_Paragraph]
     for remark in outcome.verdict.remarks:
         if remark.kind == "limit" and not paragraphs.get(remark.figure):
             paragraphs[remark.figure] = format_largest(remark.figure, outcome.observed, verbose)
+    return list(paragraphs.values())
+
+
+def _list_losses(outcome: Outcome, verbose: bool) -> list[_Paragraph]:
+    """Show the classes or samples that lost most, for each task metric that has regressed or is past its floor."""
+    if outcome.observed is None:
+        return []
+    paragraphs = {}
+    for remark in outcome.verdict.remarks:
+        if remark.kind == "floor":
+            paragraphs[remark.figure] = format_losses(remark.figure, outcome.observed, None, verbose)
+    for shift in outcome.verdict.shifts:
+        if outcome.stored and shift.status is Status.REGRESSED and not shift.row:
+            paragraphs[shift.figure] = format_losses(shift.figure, outcome.observed, outcome.stored.figures, verbose)
     return list(paragraphs.values())
 
 

@@ -15,7 +15,7 @@ from harness.report.failure.context import FailedTest
 from harness.report.failure.suggestions import format_refresh_call, format_refresh_command, quote_for_shell
 
 # The checks that judge a model's outputs. Only there can `harness blame` trace a failure to a layer.
-_OUTPUT_CHECKS = ("accuracy", "decoding", "fidelity")
+_OUTPUT_CHECKS = ("accuracy", "agreement", "decoding", "fidelity")
 
 
 def has_remark(outcome: Outcome, kind: str) -> bool:

@@ -33,7 +33,7 @@ def test_an_unchanged_run_decodes_no_image_and_counts_no_weight(project, declare
     declare()
     project.record()
     recorded = project.files()
-    for module, name in ((images, "_decode_image"), (weights, "measure_weights"), (sizing, "measure_footprint")):
+    for module, name in ((images.Preprocessing, "apply"), (weights, "measure_weights"), (sizing, "measure_footprint")):
         monkeypatch.setattr(module, name, None)
     assert (project.gate().status, project.record().status, project.files()) == (0, 0, recorded)
     assert project.gate("--harness-no-cache").status == 1

@@ -1,0 +1,115 @@
+"""The decoder of the models that give their final boxes, such as those with NMS in the graph."""
+
+import re
+from collections.abc import Mapping
+from dataclasses import dataclass
+
+import numpy as np
+
+from harness.core import arguments
+from harness.core.errors import HarnessError
+from harness.data.sample import Array
+from harness.decoders.coordinates import describe_outputs, scale_to_pixels
+from harness.decoders.suppression import nms
+
+# What the name of each of the separate outputs usually has in it.
+_COUNT_NAME = re.compile(r"num|count|valid", re.IGNORECASE)
+_SCORE_NAME = re.compile(r"score|conf|prob", re.IGNORECASE)
+_CLASS_NAME = re.compile(r"label|class|categor", re.IGNORECASE)
+# The columns of a whole table: four corners, a score and a class.
+_TABLE_WIDTH = 6
+
+
+@dataclass(frozen=True, kw_only=True)
+class FinalBoxes:
+    """The decoder of a model that gives the corners, the score and the class of each object that it found.
+
+    They may be one output of [N, 6], as from YOLOv10. They may also be boxes of [N, 4], scores and classes, as from
+    torchvision, or boxes with their scores as [N, 5], and classes. An output with a name such as "num_detections" says
+    how many of the rows count.
+
+    Args:
+        min_score: Boxes with a score up to this are dropped, and so by default are the rows that are only padding.
+        category_ids: Whether the number of a class is the id of its category, as in torchvision, and not its index.
+        relative: Whether the model gives boxes as shares of the image, and not in pixels.
+        order: "xyxy", or "yxyx" as in TensorFlow's models.
+        iou: For a model with no NMS of its own, NMS drops a box that overlaps a better one by more than this.
+
+    Example:
+        >>> from harness import decoders, metrics
+        >>> metric = metrics.MeanAveragePrecision(decode=decoders.FinalBoxes(category_ids=True))
+    """
+
+    min_score: float = 0.0
+    category_ids: bool = False
+    relative: bool = False
+    order: str = "xyxy"
+    iou: float | None = None
+
+    def __post_init__(self) -> None:
+        arguments.validate_number("min_score", self.min_score)
+        arguments.validate_bool("category_ids", self.category_ids)
+        arguments.validate_bool("relative", self.relative)
+        arguments.validate_choice("order", self.order, ("xyxy", "yxyx"))
+        if self.iou is not None:
+            arguments.validate_number("iou", self.iou, below=1)
+
+    def __call__(self, outputs: Mapping[str, Array], inputs: Mapping[str, Array]) -> dict[str, Array]:
+        table = _join_outputs(outputs)
+        table = table[table[:, 4] > self.min_score]
+        boxes = table[:, :4]
+        if self.order == "yxyx":
+            boxes = boxes[:, [1, 0, 3, 2]]
+        if self.relative:
+            boxes = scale_to_pixels(boxes, inputs)
+        found = {"boxes": boxes, "scores": table[:, 4], "classes": table[:, 5]}
+        if self.iou is not None:
+            found = nms(boxes, table[:, 4], table[:, 5], iou=self.iou, max_detections=len(table))
+        if self.category_ids:
+            found["category_ids"] = found.pop("classes")
+        return found
+
+
+def _join_outputs(outputs: Mapping[str, Array]) -> Array:
+    """Return the outputs as one table, with a row of four corners, a score and a class for each object."""
+    arrays = {name: output for name, output in outputs.items() if output.dtype.kind in "fiu"}
+    row_count = None
+    for name in list(arrays):
+        if _COUNT_NAME.search(name) and arrays[name].size == 1:
+            row_count = int(arrays.pop(name).item())
+
+    box_name = _find_boxes(arrays)
+    if box_name is not None:
+        box_array = arrays.pop(box_name)
+        table = box_array.reshape(-1, box_array.shape[-1]).astype(np.float64)
+        columns = {name: array.reshape(-1) for name, array in arrays.items() if array.size == len(table)}
+        # The classes come first, since a name such as "class_scores" is of scores.
+        classes = _pop_column(columns, _CLASS_NAME, kinds="iu", unless=_SCORE_NAME)
+        scores = _pop_column(columns, _SCORE_NAME, kinds="f", unless=None)
+        missing_columns = [scores, classes][table.shape[1] - 4 :]
+        found_columns = [column for column in missing_columns if column is not None]
+        if len(found_columns) == len(missing_columns):
+            return np.column_stack([table, *found_columns])[:row_count]
+    raise HarnessError(
+        f"The outputs are not final boxes with scores and classes: a sample has {describe_outputs(outputs)}.",
+        "Give metrics.MeanAveragePrecision a decoder such as decode=decoders.YoloV8(), or a function of your own.",
+    )
+
+
+def _find_boxes(arrays: Mapping[str, Array]) -> str | None:
+    """Return the name of the output with the corners. One with a single row may have lost its first axis."""
+    names = [name for name, array in arrays.items() if array.ndim in (1, 2) and 4 <= array.shape[-1] <= _TABLE_WIDTH]
+    return max(names, key=lambda name: arrays[name].ndim, default=None)
+
+
+def _pop_column(
+    columns: dict[str, Array], pattern: re.Pattern[str], kinds: str, unless: re.Pattern[str] | None
+) -> Array | None:
+    """Remove and return the only column whose name fits a pattern, or else the only one with such a type."""
+    candidates = [name for name in columns if unless is None or not unless.search(name)]
+    names = [name for name in candidates if pattern.search(name)]
+    if not names:
+        names = [name for name in candidates if columns[name].dtype.kind in kinds]
+    if len(names) != 1:
+        return None
+    return columns.pop(names[0])

@@ -1,0 +1,64 @@
+"""The parts of a first suite that are particular to the export of an encoder and a decoder, such as Whisper or T5."""
+
+from pathlib import Path
+from typing import Any
+
+from harness.core.errors import HarnessError
+from harness.core.text import display_path
+from harness.data.readers.transcripts import find_table
+from harness.pipelines.exports import DECODER_WITH_PAST, MERGED_DECODER_FILE, find_export_parts
+from harness.recipes.validation import count_quantized_constants
+from harness.scaffold.annotated_data import find_annotated_data
+from harness.scaffold.data_guessing import TextOptions, find_tokenizer
+from harness.scaffold.source import RecipeSource, SuiteSource
+
+# These quantize the weights of the matrix products, and need no calibration data.
+_RECIPES = {
+    "onnx": RecipeSource("int8", ['int8 = recipes.Dynamic(op_types_to_quantize=["MatMul"], per_channel=True)']),
+    "ir": RecipeSource("int8", ["int8 = recipes.NncfWeights()"]),
+}
+
+
+def configure_generation(suite_source: SuiteSource, folder: Path, data: Path | None, columns: TextOptions) -> None:
+    """Give the suite of an export its data, its checks and its recipe. The suite's `model` is the export's encoder."""
+    if data is None:
+        raise HarnessError(
+            f"{display_path(folder)} has an encoder and a decoder, which need data to run on.",
+            "Give --data: a table of sound files for Whisper, or of texts for T5.",
+        )
+    suite_source.export_folder = folder
+    encoder = suite_source.model
+    annotated = find_annotated_data(data, prefers_masks=False)
+    if annotated is not None and annotated.class_name == "Audio":
+        has_labels = data.is_file() or find_table(data) is not None
+        suite_source.set_dataset("Audio", [data], options={})
+        metric = "metrics.Wer()"
+    else:
+        has_labels = columns.label is not None
+        suite_source.set_dataset("Text", [data], _choose_text_options(encoder.path, data, columns))
+        suite_source.notes.append("If the model needs words before each text, as T5 does, give data.Text a `prefix`.")
+        metric = "metrics.Bleu()"
+
+    if count_quantized_constants(encoder.reader.read_graph(encoder.path)) == 0:
+        suite_source.recipe_choices = [_RECIPES[encoder.format]]
+    suite_source.add_first_check("fidelity", "checks.Fidelity()")
+    if has_labels:
+        suite_source.add_first_check("accuracy", f"checks.Accuracy({metric})")
+    elif suite_source.recipe_choices:
+        suite_source.add_first_check("agreement", f"checks.Agreement({metric})")
+
+    has_two_decoders = DECODER_WITH_PAST in (find_export_parts(folder) or {})
+    if has_two_decoders and encoder.path.with_name(MERGED_DECODER_FILE).exists():
+        suite_source.notes.append(
+            f"It gates the two decoders, and not {MERGED_DECODER_FILE}. If you ship that one, give the model as "
+            '{"encoder": PATH, "decoder": PATH}.'
+        )
+
+
+def _choose_text_options(encoder_path: Path, data: Path, columns: TextOptions) -> dict[str, Any]:
+    options: dict[str, Any] = {"tokenizer": find_tokenizer(encoder_path, data, columns)}
+    if columns.text:
+        options["text"] = columns.text[0]
+    if columns.label is not None:
+        options["target"] = columns.label
+    return options

@@ -1,0 +1,102 @@
+"""The guess of `harness init` at what a model's outputs are, from their names and shapes, and so at its metric."""
+
+from collections.abc import Sequence
+from typing import NamedTuple
+
+from harness.core.tensors import Port, is_integer
+from harness.models.file import ModelFile
+from harness.models.varying_shapes import find_varying_outputs
+
+# A YOLO has thousands of anchors, and at least this many for the smallest images.
+_MIN_ANCHORS = 100
+_BOX_VALUES = 4
+_FINAL_TABLE_WIDTH = 6
+# No model gives more final boxes than this, and a YOLO with one class has rows as wide but more of them.
+_MAX_FINAL_BOXES = 1000
+_MIN_IMAGE_SIDE = 8
+
+_Shape = tuple[int | None, ...]
+
+
+class DecoderGuess(NamedTuple):
+    """The name of a class in `harness.decoders`, and whether its models are trained on letterboxed images."""
+
+    class_name: str
+    uses_letterbox: bool = False
+
+
+def read_outputs(model: ModelFile) -> Sequence[Port]:
+    """Return a model's outputs with their declared shapes."""
+    return model.reader.read_interface(model.path).outputs
+
+
+def guess_decoder(model: ModelFile) -> DecoderGuess | None:
+    """Return the built-in decoder whose layout the outputs have, or None if they have none of those."""
+    outputs = read_outputs(model)
+    names = " ".join(port.name.lower() for port in outputs)
+    if "pred_boxes" in names and "logits" in names:
+        return DecoderGuess("Detr")
+    has_classes = "label" in names or "class" in names
+    if has_classes and ("dets" in names or ("box" in names and "score" in names)):
+        return DecoderGuess("FinalBoxes")
+
+    shape = outputs[0].shape or ()
+    if len(shape) == 2 and shape[1] == _FINAL_TABLE_WIDTH and find_varying_outputs(model):
+        return DecoderGuess("FinalBoxes")
+    if len(shape) != 3:
+        return None
+    _, rows, columns = shape
+    if columns == _FINAL_TABLE_WIDTH and (rows or 0) <= _MAX_FINAL_BOXES:
+        return DecoderGuess("FinalBoxes", uses_letterbox=True)
+    if _has_anchors(values=rows, anchors=columns):
+        return DecoderGuess("YoloV8", uses_letterbox=True)
+    if _has_anchors(values=columns, anchors=rows):
+        return DecoderGuess("YoloV5", uses_letterbox=True)
+    return None
+
+
+def guess_agreement_metric(model: ModelFile, takes_images: bool) -> str | None:
+    """Return the source of the metric that suits a model's outputs, or None if its task cannot be told."""
+    outputs = read_outputs(model)
+    decoder = guess_decoder(model) if takes_images else None
+    if decoder is not None:
+        # The faint boxes that mAP needs for its curve would make poor labels.
+        return f"metrics.MeanAveragePrecision(decode=decoders.{decoder.class_name}(min_score=0.25))"
+    if len(outputs) != 1 or outputs[0].shape is None or "embed" in outputs[0].name.lower():
+        return None
+    sizes = [size for size in outputs[0].shape[1:] if size != 1]
+    if len(sizes) == 1 and sizes[0] is not None:
+        return "metrics.Top1()"
+    if not takes_images or not is_map(outputs[0]):
+        return None
+    if is_integer(outputs[0].dtype) and outputs[0].dtype != "u8":
+        return "metrics.MeanIoU()"
+    if _count_channels(outputs[0].shape) in (1, 3):
+        return "metrics.Psnr()"
+    return None
+
+
+def is_map(output: Port) -> bool:
+    """Return whether an output has a value, or a few, for each pixel of an image."""
+    shape = (output.shape or ())[1:]
+    long_axes = [size for size in shape if size is None or size >= _MIN_IMAGE_SIDE]
+    return len(shape) in (2, 3) and len(long_axes) >= 2 and (len(shape) == 3 or is_integer(output.dtype))
+
+
+def has_one_score_per_pixel(output: Port) -> bool:
+    """Return whether an output is floats with one channel, as that of a model which tells a subject from the rest."""
+    shape = output.shape or ()
+    return not is_integer(output.dtype) and (len(shape) == 3 or _count_channels(shape) == 1)
+
+
+def _has_anchors(values: int | None, anchors: int | None) -> bool:
+    if values is None or values <= _BOX_VALUES:
+        return False
+    return anchors is None or anchors >= max(_MIN_ANCHORS, 2 * values)
+
+
+def _count_channels(shape: _Shape) -> int | None:
+    if len(shape) != 4:
+        return None
+    sizes = [size for size in (shape[1], shape[3]) if size is not None]
+    return min(sizes, default=None)
