@@ -12,6 +12,7 @@ import numpy as np
 
 from benchmarks.detection.cases import HARMLESS, MODELS, Change, list_regressions
 from benchmarks.detection.measuring import Figures, find_reason_to_skip, measure_change, measure_on_older_processor
+from benchmarks.detection.tasks import TASKS, judge_task, print_task_table
 from benchmarks.targets import report_targets
 from harness import HarnessError
 from harness.baselines import file_format
@@ -145,13 +146,26 @@ def print_table(results: list[ChangeResult]) -> None:
 
 def main() -> int:
     parser = argparse.ArgumentParser(description="Which regressions the gate catches, and which false alarms it gives.")
-    parser.add_argument("suites", nargs="*", metavar="SUITE", help=f"of {', '.join(MODELS)} (default: all)")
+    parser.add_argument("suites", nargs="*", metavar="SUITE", help=f"of {', '.join([*MODELS, *TASKS])} (default: all)")
     parser.add_argument("-k", default="", metavar="PATTERN", help="only the changes whose names match it")
+    parser.add_argument("--whisper", type=Path, metavar="FOLDER", help="an ONNX export of it (default: a tiny model)")
     options = parser.parse_args()
-    with tempfile.TemporaryDirectory() as scratch:
-        results = judge_changes(options.suites or list(MODELS), options.k, Path(scratch))
-    print_table(results)
-    misjudged = {result.title: False for result in results if result.is_misjudged}
+    names = options.suites or [*MODELS, *TASKS]
+    misjudged = {}
+
+    classifiers = [name for name in names if name not in TASKS]
+    if classifiers:
+        with tempfile.TemporaryDirectory() as scratch:
+            results = judge_changes(classifiers, options.k, Path(scratch))
+        print_table(results)
+        misjudged |= {result.title: False for result in results if result.is_misjudged}
+
+    task_results = []
+    for task in [name for name in names if name in TASKS]:
+        task_results += judge_task(task, options.k, options.whisper)
+    if task_results:
+        print_task_table(task_results)
+    misjudged |= {f"{result.task}: {result.change_name}": False for result in task_results if result.is_misjudged}
     return report_targets(misjudged or {"every regression is caught, and no harmless change fails": True})
 
 

@@ -78,16 +78,16 @@ def test_a_damaged_decoder_shows_the_transcripts_and_the_layer(project, command)
         model='"export"', evaluation='data.Audio("clips")', calibration='data.Audio("clips")', recipes=recipes
     )
     assert len(project.record().passed) == 12
-    very, bad = text.ids("very bad")
-    edit_weight(
-        shipped / "decoder_with_past_model.onnx",
-        "head",
-        lambda head: np.where(np.arange(len(head))[:, None] == very, head[bad], head),
-    )
+    order = np.arange(exports.VOCABULARY)
+    order[text.ids("very bad")] = text.ids("bad very")
+    edit_weight(shipped / "decoder_with_past_model.onnx", "head", lambda head: head[order])
     failure = project.gate("-k", "accuracy").only_failure()
     expected = """
   Where wer lost most:
     sample                 baseline errors   observed errors
+    clips/wavs/clip1.wav   0                 2
+      expected: Very bad film.
+      observed: bad very film
     clips/wavs/clip2.wav   0                 2
       expected: Very very good film.
       observed: bad bad good film
