@@ -3,6 +3,7 @@
 import json
 import re
 import shlex
+import shutil
 import subprocess
 import sys
 
@@ -11,8 +12,9 @@ import pytest
 from onnx import TensorProto
 from PIL import Image
 
-from tests.support import decoders, text
-from tests.support.models import DIGITS_DATA, ROOT, edit_weight, node, pruned, save
+from tests.support import decoders, exports, scenes, text
+from tests.support.models import DIGITS_DATA, ROOT, edit_weight, linear, node, pruned, save
+from tests.support.recipes import normal
 
 PAGES = [ROOT / "README.md", *sorted((ROOT / "docs").glob("*.md"))]
 EXAMPLES = [
@@ -60,8 +62,57 @@ def write_language_model(folder):
     (folder / "wiki.txt").write_text((decoders.EXPORTS / "text.txt").read_text() * 25)
 
 
+def write_detector(folder):
+    scenes.write_coco(folder)
+    scenes.write_yolo(folder)
+    shutil.copyfile(scenes.yolo_detector(folder / "yolo.onnx"), folder / "yolo-shipped.onnx")
+
+
+def write_segmenter(folder):
+    scenes.write_masks(folder)
+    scenes.segmenter(folder / "segmenter.onnx")
+
+
+def write_denoiser(folder):
+    clean = np.float32(normal(0, 4, 1, 8, 8) > 0)
+    np.savez(folder / "pairs.npz", clean=clean, noisy=clean + normal(1, 4, 1, 8, 8) / 10)
+    shape = ["n", 1, 8, 8]
+    model = save(folder / "denoiser.onnx", [node("Relu", "noisy", "clean")], {"noisy": shape}, {"clean": shape}, {})
+    shutil.copyfile(model, folder / "denoiser-shipped.onnx")
+
+
+def write_speech(folder):
+    exports.whisper(folder / "whisper-onnx")
+    exports.write_clips(folder / "LJSpeech")
+
+
+def write_translator(folder):
+    exports.t5(folder / "t5-onnx")
+    exports.write_pairs(folder / "pairs.tsv")
+
+
+def write_pipeline(folder):
+    linear(folder / "embed.onnx", normal(0, 6, 16))
+    linear(folder / "step.onnx", normal(1, 16, 16) / 8)
+    np.savez(folder / "samples.npz", x=normal(2, 12, 6))
+
+
+# The model that an example in a guide names, and the function that writes it with its data.
+TASK_FILES = {
+    "yolo.onnx": write_detector,
+    "segmenter.onnx": write_segmenter,
+    "denoiser.onnx": write_denoiser,
+    "whisper-onnx": write_speech,
+    "t5-onnx": write_translator,
+    "embed.onnx": write_pipeline,
+}
+
+
 @pytest.mark.parametrize("code", EXAMPLES)
 def test_an_example_records_its_baselines(project, code):
+    for model_name, write_files in TASK_FILES.items():
+        if model_name in code:
+            write_files(project.path)
     if "data.ImageFolder" in code:
         write_images(project.path)
     if "JsonDigits" in code or "NpyFolder" in code:
@@ -109,3 +160,32 @@ def test_the_failure_in_the_readme_is_a_real_one(project):
     project.record("-k", "weights and shipped")
     edit_weight(project.shipped, "conv2.weight", pruned(0.25))
     assert project.gate("-k", "weights and shipped").only_failure() == failure
+
+
+def read_first_block(page, kind):
+    return re.search(f"```{kind}\n(.*?)\n```", (ROOT / "docs" / page).read_text(encoding="utf-8"), re.DOTALL)[1]
+
+
+def test_the_failure_in_the_guide_to_detection_is_a_real_one(project):
+    write_detector(project.path)
+    project.write(read_first_block("detection.md", "python"))
+    project.record("-k", "accuracy and shipped")
+    edit_weight(project.path / "yolo-shipped.onnx", "colours", scenes.lose_blue)
+    failure = project.gate("-k", "accuracy and shipped").only_failure()
+    assert failure.startswith(read_first_block("detection.md", "text")), failure
+
+
+def test_the_failure_in_the_guide_to_speech_is_a_real_one(project):
+    write_speech(project.path)
+    project.write(read_first_block("speech.md", "python"))
+    project.record("-k", "accuracy and original")
+    tokenizer = project.path / "whisper-onnx/tokenizer.json"
+    tokenizer.write_text(tokenizer.read_text().replace('"bad"', '"bat"'))
+    failure = project.gate("-k", "accuracy and original").only_failure()
+    assert failure.startswith(read_first_block("speech.md", "text")), failure
+
+
+@pytest.mark.parametrize("page", ["detection.md", "segmentation.md", "speech.md", "pipelines.md"])
+def test_no_suite_in_the_guide_to_a_task_is_longer_than_twenty_lines(page):
+    examples = re.findall(r"```python\n(.*?)```", (ROOT / "docs" / page).read_text(encoding="utf-8"), re.DOTALL)
+    assert max(len(code.splitlines()) for code in examples) <= 20

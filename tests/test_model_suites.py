@@ -40,6 +40,13 @@ def test_the_float_baselines_are_the_reference_figures(suite, top1, samples, run
     assert (baseline["metrics"]["top1"], baseline["data"]["samples"]) == (top1, samples)
 
 
+def test_the_baselines_of_the_detector_and_the_segmenter_are_the_reference_figures():
+    detector = json.loads((ROOT / "baselines/fastestdet/original/accuracy.json").read_text())
+    segmenter = json.loads((ROOT / "baselines/selfie-segmenter/original/accuracy.json").read_text())
+    figures = [detector["metrics"]["map"], detector["reported"]["ap50"], segmenter["metrics"]["miou"]]
+    assert [round(figure, 3) for figure in figures] == [0.163, 0.277, 0.566]
+
+
 @pytest.mark.parametrize(
     ("recipe", "perplexity", "decoding"),
     [

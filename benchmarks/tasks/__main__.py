@@ -1,6 +1,7 @@
 """The command of the benchmark, which runs the gate and the script in turns, each in a new process."""
 
 import json
+import math
 import shutil
 import statistics
 import subprocess
@@ -17,7 +18,8 @@ from benchmarks.targets import report_targets
 from model_suites.public_data import DATA
 
 ROOT = Path(__file__).parents[2]
-ROUNDS = 3
+# A run on few images is repeated until this many have been timed.
+MIN_TIMED_IMAGES = 1500
 MAX_RATIO = 1.2
 # The pixels of the further images take 1.5 MB each, and their annotations and detections a few kB.
 MAX_GROWTH_PER_IMAGE = 50_000
@@ -123,7 +125,8 @@ def main() -> int:
             write_project(folder, count)
             for name, (task, suite) in CASES.items():
                 (folder / "test_net.py").write_text(HEADER + suite)
-                gates, scripts = zip(*(measure_round(folder, task) for _ in range(ROUNDS)), strict=True)
+                rounds = [measure_round(folder, task) for _ in range(math.ceil(MIN_TIMED_IMAGES / count))]
+                gates, scripts = zip(*rounds, strict=True)
                 ratio = statistics.median(
                     gate.seconds / script.seconds for gate, script in zip(gates, scripts, strict=True)
                 )

@@ -125,5 +125,7 @@ def _digest_label_array(array: Array) -> bytes:
 
 def _digest_array(array: Array) -> bytes:
     hasher = xxhash.xxh3_128(f"{array.dtype.str}{array.shape}".encode())
-    hasher.update(array.tobytes())
+    # The same bytes, without a copy where the array's memory can be read as it is.
+    is_plain_memory = array.flags.c_contiguous and array.dtype.kind in "fiu"
+    hasher.update(array.data if is_plain_memory else array.tobytes())
     return hasher.digest()

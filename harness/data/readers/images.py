@@ -158,13 +158,15 @@ class Preprocessing:
         pixels: Array = np.atleast_3d(np.asarray(image))
         if self.channels == "BGR":
             pixels = pixels[..., ::-1]
+        per_channel_shape: tuple[int, ...] = (-1,)
+        if self.layout == "NCHW":
+            pixels = pixels.transpose(2, 0, 1)
+            per_channel_shape = (-1, 1, 1)
         # The later steps work in place on this one copy.
-        values: Array = pixels.transpose(2, 0, 1).astype(np.float32, order="C")
+        values: Array = pixels.astype(np.float32, order="C")
         values *= np.float32(self.scale)
-        values -= np.asarray(self.mean, np.float32).reshape(-1, 1, 1)
-        values /= np.asarray(self.std, np.float32).reshape(-1, 1, 1)
-        if self.layout == "NHWC":
-            return values.transpose(1, 2, 0)
+        values -= np.asarray(self.mean, np.float32).reshape(per_channel_shape)
+        values /= np.asarray(self.std, np.float32).reshape(per_channel_shape)
         return values
 
 

@@ -27,6 +27,7 @@ _ENTRY_NAME = re.compile(r"[0-9a-f]{32}\.zip")
 _TEMPORARY_NAME = re.compile(r"\.[0-9a-f]{16}\.tmp")
 # A temporary file that nothing has written to for this long was left by a process that was killed.
 _ABANDONED_AFTER_SECONDS = 600
+_COPY_BYTES = 1 << 20
 _NOTE_NAME = ".entry.json"
 # The bit in the flags of a zip file's member that marks it as encrypted.
 _ENCRYPTED_FLAG = 0x1
@@ -105,7 +106,10 @@ class Cache:
         ):
             archive.writestr(_NOTE_NAME, json.dumps({"key": key, "files": names, "value": value}))
             for name in names:
-                archive.write(source / name, name)
+                # `archive.write` would copy 8 KiB at a time, which is slow for the outputs of a large dataset.
+                member = zipfile.ZipInfo.from_file(source / name, name, strict_timestamps=False)
+                with (source / name).open("rb") as file, archive.open(member, "w") as member_file:
+                    shutil.copyfileobj(file, member_file, _COPY_BYTES)
         self._trim()
 
     def _trim(self) -> None:
