@@ -113,7 +113,7 @@ def test_an_example_records_its_baselines(project, code):
     for model_name, write_files in TASK_FILES.items():
         if model_name in code:
             write_files(project.path)
-    if "data.ImageFolder" in code:
+    if 'data.ImageFolder("images"' in code:
         write_images(project.path)
     if "JsonDigits" in code or "NpyFolder" in code:
         write_own_formats(project.path)

@@ -101,6 +101,8 @@ def judge_task(task: str, pattern: str, whisper: Path | None) -> Iterator[TaskRe
         unchanged.mkdir()
         project = write_project(task, unchanged, whisper)
         assert not any(result.failed for result in gate.refresh(declare_suite(project, unchanged)))
+        baseline = json.loads(Path(scratch, "baselines/task/original/accuracy.json").read_text())
+        print(f"The original {task} scores {baseline['metrics']}.")
         harmless_changes = task_faults.list_harmless_changes(project.edited_file)
         for name, edit in (project.faults | harmless_changes).items():
             if not re.search(pattern, name):

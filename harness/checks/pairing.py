@@ -12,7 +12,7 @@ from typing import NamedTuple
 import numpy as np
 import xxhash
 
-from harness.checks.lengths import align_lengths, may_vary_in_length
+from harness.checks.lengths import BatchPair, align_boxes, align_lengths, list_nms_outputs, may_vary_in_length
 from harness.checks.protocol import Subject
 from harness.core.batch import Batch, Outputs
 from harness.core.errors import HarnessError
@@ -59,20 +59,33 @@ def pair_outputs(original: Subject, changed: Subject) -> Iterator[OutputPair]:
     """Stream the outputs of two models on the evaluation data, side by side."""
     # Most models never need this, and reading their graphs takes time.
     may_vary = cache(partial(may_vary_in_length, original))
+    get_nms_outputs = cache(partial(list_nms_outputs, original))
     changed_batches = changed.batches()
-    return pair_batch_outputs(pair_batches(original.batches(), changed_batches), changed.data_name, may_vary)
+    batch_pairs = pair_batches(original.batches(), changed_batches)
+    return pair_batch_outputs(batch_pairs, changed.data_name, may_vary, get_nms_outputs)
 
 
 def pair_batch_outputs(
-    batch_pairs: Iterable[tuple[Batch, Batch]], data_name: str, may_vary: Callable[[str], bool]
+    batch_pairs: Iterable[tuple[Batch, Batch]],
+    data_name: str,
+    may_vary: Callable[[str], bool],
+    get_nms_outputs: Callable[[], set[str]] = set,
 ) -> Iterator[OutputPair]:
-    """Pair each output in each pair of batches. `may_vary` says of an output's name whether its lengths may differ."""
+    """Pair each output in each pair of batches.
+
+    Args:
+        batch_pairs: The batches of the original and of the changed model, for the same samples.
+        data_name: What messages call the data.
+        may_vary: A function that says of an output's name whether its lengths may differ.
+        get_nms_outputs: A function that gives the names of the outputs that come from NMS.
+    """
     for original_batch, changed_batch in batch_pairs:
         location = f"sample {original_batch.start} of {data_name}"
         changed_names = match_output_names(list(original_batch.outputs), list(changed_batch.outputs))
+        pairs = {}
         for name, changed_name in changed_names.items():
-            original_values = original_batch.outputs[name]
-            changed_values = changed_batch.outputs[changed_name]
+            pairs[name] = BatchPair(original_batch.outputs[name], changed_batch.outputs[changed_name])
+        for name, (original_values, changed_values) in align_boxes(pairs, get_nms_outputs).items():
             if original_values.shape != changed_values.shape and may_vary(name):
                 original_values, changed_values = align_lengths(original_values, changed_values)
             yield _make_pair(name, original_values, changed_values, location)._replace(labels=original_batch.labels)

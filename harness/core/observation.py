@@ -120,6 +120,7 @@ class Observation:
             metadata.
         explanations: For a metric, lines that a failure shows if that metric is among its causes. They are not stored.
         itemized: For a built-in metric, its figure for each class or sample.
+        notes: Lines that the summary of the run shows if the test passes. They are not stored.
 
     Example:
         >>> from harness import checks
@@ -145,6 +146,7 @@ class Observation:
     interface: Sequence[Row] = field(default=(), kw_only=True)
     explanations: Mapping[str, Sequence[str]] = field(default_factory=dict, kw_only=True)
     itemized: Mapping[str, Itemized] = field(default_factory=dict, kw_only=True)
+    notes: Sequence[str] = field(default=(), kw_only=True)
 
 
 class ChanceDrop(NamedTuple):

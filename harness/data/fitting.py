@@ -222,4 +222,7 @@ def _suggest_shape_remedy(shape: tuple[int, ...], port: Port) -> str:
     if is_row_fixed and math.prod(fixed_sizes) == math.prod(shape):
         sizes = ", ".join(str(size) for size in fixed_sizes)
         return f"Reshape each sample, as in `.map(lambda x: x.reshape({sizes}))`."
-    return f"Make each sample {format_shape(row_shape)}: the input's shape without its batch axis."
+    remedy = f"Make each sample {format_shape(row_shape)}: the input's shape without its batch axis."
+    if len(shape) == len(row_shape) == 3:
+        remedy += " For images, give `resize` both a height and a width, or add `crop` or `letterbox=True`."
+    return remedy

@@ -16,7 +16,7 @@ _FIELDS_BY_FIGURE = ("metrics", "conditions", "original", "intervals", "reported
 def join_observations(observations: Mapping[str, Observation]) -> Observation:
     """Return one observation with all that those of the parts have, which are given by the name of each part."""
     fields: dict[str, Any] = {name: {} for name in (*_FIELDS_BY_FIGURE, "tolerances", "breakdown", "provenance")}
-    fields |= {name: [] for name in (*TABLES, "histograms", "steps")}
+    fields |= {name: [] for name in (*TABLES, "histograms", "steps", "notes")}
     for part, observation in observations.items():
         for name in _FIELDS_BY_FIGURE:
             fields[name] |= _name_keys(part, getattr(observation, name))
@@ -32,6 +32,7 @@ def join_observations(observations: Mapping[str, Observation]) -> Observation:
             fields["histograms"].append(histogram._replace(layer=add_part(part, histogram.layer)))
         for step in observation.steps:
             fields["steps"].append(step._replace(node=add_part(part, step.node)))
+        fields["notes"] += [add_part(part, note) for note in observation.notes]
         fields["provenance"] |= observation.provenance
     return Observation(**fields)
 

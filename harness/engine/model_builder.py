@@ -26,7 +26,7 @@ from harness.engine.jobs.job import FileSet
 from harness.engine.loading import ModelLoader
 from harness.engine.part_feeds import PartFeeds
 from harness.engine.scratch import ScratchFolder
-from harness.pipelines.exports import ENCODER, find_export_parts
+from harness.pipelines.exports import ENCODER, find_export_parts, find_unused_decoder
 from harness.pipelines.generation import load_generation
 from harness.recipes.chain import list_nested_recipes
 from harness.recipes.per_part import get_recipe_of_part, require_known_parts
@@ -85,10 +85,16 @@ class ModelBuilder:
             return self._open_pipeline(suite, recipe_name, paths)
         export_parts = find_export_parts(paths)
         if export_parts is not None:
-            return self._open_pipeline(suite, recipe_name, export_parts)
+            pipeline = self._open_pipeline(suite, recipe_name, export_parts)
+            return replace(pipeline, unused_file=find_unused_decoder(export_parts))
         model = self._open(paths)
         if recipe_name == ORIGINAL:
             validation.require_suite_of_one_file(suite)
+        elif suite.pipeline is not None and _is_part_of(model, self.get_or_build(suite, ORIGINAL)):
+            raise HarnessError(
+                f"The model {recipe_name!r} is one file, with the inputs and outputs of one of the original's parts.",
+                "To replace that part, write recipes.PerPart(NAME=recipes.Prebuilt(path)).",
+            )
         return model
 
     def _find_paths(self, suite: SuiteDeclaration, name: tuple[str, ...], recipe: Prebuilt) -> Path | dict[str, Path]:
@@ -117,7 +123,11 @@ class ModelBuilder:
         if suite.pipeline is None:
             return BuiltPipeline(parts, title, *load_generation(parts[ENCODER].file.path))
         if recipe_name != ORIGINAL:
-            _require_same_parts(recipe_name, parts, self.get_or_build(suite, ORIGINAL))
+            original = self.get_or_build(suite, ORIGINAL)
+            _require_same_parts(recipe_name, parts, original)
+            assert isinstance(original, BuiltPipeline)
+            # The first part gives its names to the arrays of a sample that have none.
+            parts = {name: parts[name] for name in original.parts}
         return BuiltPipeline(parts, title, suite.pipeline)
 
     def _build_parts(
@@ -136,7 +146,7 @@ class ModelBuilder:
                 calibration = self._record_calibration(suite, original, part, calibrated_parts)
                 with name_part_in_errors(part):
                     parts[part] = self._build(suite, (recipe_name, part), part_recipe, parts[part], calibration)
-        return replace(original, parts=parts, title=f"the {recipe_name} pipeline")
+        return replace(original, parts=parts, title=f"the {recipe_name} pipeline", unused_file=None)
 
     def _locate_part(self, suite: SuiteDeclaration, recipe_name: str, part: str, recipe: Prebuilt) -> BuiltModel:
         path = self._find_paths(suite, (recipe_name, part), recipe)
@@ -204,6 +214,14 @@ def _resolve_model_paths(recipe: Prebuilt, recipe_name: str) -> Path | dict[str,
     if not isinstance(paths, str | os.PathLike | Mapping):
         raise HarnessError(f"{subject} returned a {type(paths).__name__}.", "Save the model, and return its path.")
     return validate_model_paths(f"What the function for the model {recipe_name!r} returned", paths)
+
+
+def _is_part_of(model: BuiltModel, original: BuiltModel | BuiltPipeline) -> bool:
+    """Return whether a file can only be a later part of a pipeline, and not the whole of it exported as one model."""
+    if not isinstance(original, BuiltPipeline):
+        return False
+    first_signature, *later_signatures = (part.file.signature for part in original.parts.values())
+    return model.file.signature in later_signatures and model.file.signature.inputs != first_signature.inputs
 
 
 def _require_same_parts(

@@ -53,7 +53,8 @@ def observe(case: Case, runner: ModelRunner) -> Observation:
     results_read = use.results_read
     fingerprint = results_read[0].fingerprint if results_read else None
     facts = _collect_provenance(case, runner, results_read, is_noisy=bool(observation.intervals))
-    return replace(observation, data=fingerprint, provenance={**observation.provenance, **facts})
+    notes = [*model.notes, *observation.notes]
+    return replace(observation, data=fingerprint, provenance={**observation.provenance, **facts}, notes=notes)
 
 
 def observe_quarters(case: Case, runner: ModelRunner) -> list[Observation]:

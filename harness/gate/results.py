@@ -57,13 +57,15 @@ def _summarize_changes(outcome: Outcome) -> str:
 
 
 def _list_notes(outcome: Outcome) -> list[str]:
-    """Return what the summary of the run has to say about a test's noisy figures, even if the test passes."""
+    """Return what the summary of the run has to say about a test, even if it passes."""
     notes = [f"Undecided: {remark.text}" for remark in outcome.verdict.remarks if remark.kind == "undecided"]
     if notes:
         notes.append("That is not a failure. To decide it, run this test alone on an idle machine.")
     if _has_unrecorded_improvement_on_other_processor(outcome):
         notes.append("The baseline is from another processor, so a refresh records this only with --accept REASON.")
         notes.append("Slower processors then need a variant of their own: --harness-variant NAME.")
+    if outcome.observed is not None:
+        notes += map(str, outcome.observed.notes)
     return notes
 
 

@@ -111,8 +111,8 @@ def _require_known_classes(classes: Array, label: Mapping[str, Array]) -> None:
     if class_count and classes.max() >= class_count:
         raise HarnessError(
             f"`decode` returned the class {classes.max()}, and the dataset's classes are 0 to {class_count - 1}.",
-            "Check that the decoder is the one for this model. If these numbers are the ids of categories, and not "
-            "their indices, return them as `category_ids`.",
+            "Check that the decoder is the one for this model, and that the dataset lists all of the model's classes. "
+            "If these numbers are the ids of categories, and not their indices, return them as `category_ids`.",
         )
 
 

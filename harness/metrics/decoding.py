@@ -9,12 +9,14 @@ from harness.core.batch import Outputs, Postprocess
 from harness.core.errors import DeclarationError, wrap_errors
 from harness.core.tolerance import Better
 from harness.data.sample import Array
-from harness.metrics.summary import take_sample_outputs
+from harness.metrics.summary import SummarizingMetric, take_sample_outputs
 
 
 @dataclass(frozen=True)
-class DecodingMetric:
+class DecodingMetric(SummarizingMetric):
     """A metric from 0 to 1 of predictions that a function makes of each sample's outputs.
+
+    Its `score` and `predict` take a third argument, which gives the inputs of each sample of the batch.
 
     Attributes:
         decode: That function, or None for the metric's own.
@@ -24,7 +26,6 @@ class DecodingMetric:
 
     better: ClassVar[Better] = "higher"
     tolerance: ClassVar[float] = 0.005
-    needs_inputs: ClassVar[bool] = True
     is_share: ClassVar[bool] = True
 
     def __post_init__(self) -> None:

@@ -1,7 +1,7 @@
 """The metric of detectors: COCO's mean average precision."""
 
 import sys
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from statistics import fmean
 from typing import ClassVar, NamedTuple
@@ -14,7 +14,7 @@ from harness.core.observation import Itemized
 from harness.data.sample import Array, Tensors, to_object_array
 from harness.decoders import FinalBoxes
 from harness.metrics.boxes import Detections, LabelledObjects, map_to_image, read_detections, read_label
-from harness.metrics.coco_evaluation import MAX_DETECTIONS, evaluate_classes
+from harness.metrics.coco_evaluation import MAX_DETECTIONS, ClassPrecision, evaluate_classes
 from harness.metrics.decoding import DecodingMetric
 from harness.metrics.summary import ITEM_DECIMALS, InputsByIndex, Summary, blame_sample, get_no_inputs, name_classes
 
@@ -23,10 +23,16 @@ _MAX_SHARE = 2
 # An untrained model may give a few boxes whose corners are the wrong way round, but not this share of them.
 _MAX_INVERTED_SHARE = 0.25
 _SPARE_INVERTED_BOXES = 2
+# This is four times the default tolerance. No detector that works scores less.
+_MIN_USEFUL_MAP = 0.02
+_USELESS_NOTE = (
+    "map is so near 0 that this test can hardly fail. "
+    "Check the preprocessing, the boxes that `decode` gives, and that its classes are numbered as the dataset's are."
+)
 # The fields of a dataset's label that say what its classes are.
 _CLASS_FIELDS = ("class_names", "category_ids")
-# The field that marks a label as another model's detections.
-_PREDICTED = "predicted"
+# The field that only a label made of another model's detections has, with their scores.
+_PREDICTED_SCORES = "predicted_scores"
 
 
 class _ScoredImage(NamedTuple):
@@ -37,12 +43,14 @@ class _ScoredImage(NamedTuple):
         labelled: The objects of the label.
         class_names: The dataset's names of the classes. Most images share one tuple.
         reach: The largest coordinate of a detection as `decode` gave it, or 0 if there is none.
+        labelled_scores: The scores of the objects, if they are another model's detections, and otherwise none.
     """
 
     found: Detections
     labelled: LabelledObjects
     class_names: tuple[str, ...]
     reach: float
+    labelled_scores: Sequence[float]
 
 
 @dataclass(frozen=True)
@@ -74,7 +82,8 @@ class MeanAveragePrecision(DecodingMetric):
                 found = self._detect(outputs, index, inputs, label)
                 class_names = _read_class_names(label, images)
                 reach = float(np.abs(found.boxes).max(initial=0))
-                images.append(_ScoredImage(map_to_image(found, label), labelled, class_names, reach))
+                labelled_scores = label.get(_PREDICTED_SCORES, ())
+                images.append(_ScoredImage(map_to_image(found, label), labelled, class_names, reach, labelled_scores))
         return to_object_array(images)
 
     def predict(self, outputs: Outputs, labels: Array | None, inputs: InputsByIndex = get_no_inputs) -> Array:
@@ -84,12 +93,10 @@ class MeanAveragePrecision(DecodingMetric):
             class_fields = _take_class_fields(None if labels is None else labels[index])
             with blame_sample(index):
                 found = _keep_countable(self._detect(outputs, index, inputs, class_fields))
-            predictions.append({"boxes": found.boxes, "classes": found.classes, **class_fields, _PREDICTED: True})
+            predictions.append(
+                {"boxes": found.boxes, "classes": found.classes, **class_fields, _PREDICTED_SCORES: found.scores}
+            )
         return to_object_array(predictions)
-
-    def reduce(self, scores: Array) -> float:
-        """Compute the figure from the records that `score` returned for all samples."""
-        return self.summarize(scores).figure
 
     def summarize(self, scores: Array) -> Summary:
         """Compute the figure, the AP at an IoU of 0.50, and the AP of each class."""
@@ -102,20 +109,39 @@ class MeanAveragePrecision(DecodingMetric):
                 "Give images with objects in them. For checks.Agreement the original model must find some, so check "
                 "the preprocessing and the threshold of `decode`.",
             )
+        for class_index in _find_invented_classes(images):
+            precisions[class_index] = ClassPrecision(ap=0, ap50=0)
         names = name_classes(list(precisions), images[0].class_names)
         by_class = {names[index]: round(precision.ap, ITEM_DECIMALS) for index, precision in precisions.items()}
         ap50 = fmean(precision.ap50 for precision in precisions.values())
+        figure = fmean(precision.ap for precision in precisions.values())
         return Summary(
-            figure=fmean(precision.ap for precision in precisions.values()),
+            figure=figure,
             reported={"ap50": round(ap50, ITEM_DECIMALS)},
             itemized=Itemized(by_class, kind="class", unit="AP"),
+            notes=[_USELESS_NOTE] if figure < _MIN_USEFUL_MAP else [],
         )
 
     def _detect(self, outputs: Outputs, index: int, inputs: InputsByIndex, label: Mapping[str, Array]) -> Detections:
         found = read_detections(self._decode_sample(outputs, index, inputs(index), default=FinalBoxes()), label)
-        if _PREDICTED in label:
+        if _PREDICTED_SCORES in label:
             return _keep_countable(found)
         return found
+
+
+def _find_invented_classes(images: list[_ScoredImage]) -> list[int]:
+    """Return the classes that a model is sure of, although the model whose detections are the labels never finds them.
+
+    COCO's mean leaves out a class with no label. A box counts as sure if its score is at least the labels' median, so
+    that noise about the threshold of `decode` does not count.
+    """
+    labelled_scores = np.concatenate([image.labelled_scores for image in images])
+    if len(labelled_scores) == 0:
+        return []
+    sure_score = np.median(labelled_scores)
+    sure_classes = np.concatenate([image.found.classes[image.found.scores >= sure_score] for image in images])
+    labelled_classes = np.concatenate([image.labelled.classes for image in images])
+    return [int(index) for index in np.setdiff1d(sure_classes, labelled_classes)]
 
 
 def _read_class_names(label: Mapping[str, Array], earlier_images: list[_ScoredImage]) -> tuple[str, ...]:

@@ -1,5 +1,6 @@
 """The metric of models that give a class for each pixel: the mean intersection over union (IoU)."""
 
+import math
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
 from typing import ClassVar
@@ -10,12 +11,15 @@ from harness.core.batch import Outputs
 from harness.core.errors import DeclarationError, HarnessError
 from harness.core.observation import Itemized
 from harness.core.text import format_shape, quote_names
+from harness.data.placement import find_image_size
 from harness.data.readers.masks import IGNORED_CLASS
 from harness.data.sample import Array, to_object_array
 from harness.metrics.decoding import DecodingMetric
 from harness.metrics.summary import ITEM_DECIMALS, InputsByIndex, Summary, blame_sample, get_no_inputs, name_classes
 
 _MAX_CLASSES = 1 << 16
+# An axis that is shorter than both others by more than this factor is plainly that of the classes.
+_PLAIN_FACTOR = 4
 _DECODE_REMEDY = "Return a class for each pixel, as whole numbers or booleans of [height, width]."
 
 
@@ -79,10 +83,6 @@ class MeanIoU(DecodingMetric):
                 predictions.append(self._segment(outputs, index, inputs))
         return to_object_array(predictions)
 
-    def reduce(self, scores: Array) -> float:
-        """Compute the figure from the records that `score` returned for all samples."""
-        return self.summarize(scores).figure
-
     def summarize(self, scores: Array) -> Summary:
         """Compute the figure, and the IoU of each class."""
         totals = np.zeros((3, max(counts.by_class.shape[1] for counts in scores)), np.int64)
@@ -99,7 +99,12 @@ class MeanIoU(DecodingMetric):
         ious = right[indices] / unions[indices]
         names = name_classes(indices.tolist(), self.classes)
         by_class = dict(zip(names.values(), ious.round(ITEM_DECIMALS).tolist(), strict=True))
-        return Summary(float(ious.mean()), itemized=Itemized(by_class, kind="class", unit="IoU"))
+        notes = []
+        if np.count_nonzero(predicted) == 1 < np.count_nonzero(labelled):
+            notes.append(
+                "Every pixel of every image gets the same class, so this test can hardly fail. Check `decode`."
+            )
+        return Summary(float(ious.mean()), itemized=Itemized(by_class, kind="class", unit="IoU"), notes=notes)
 
     def _segment(self, outputs: Outputs, index: int, inputs: InputsByIndex) -> Array:
         result = self._decode_sample(outputs, index, inputs(index), default=_choose_classes)
@@ -121,8 +126,7 @@ class MeanIoU(DecodingMetric):
         if prediction.dtype == bool:
             class_count = 2
         elif self.decode is None and _drop_extra_axes(outputs[0][0]).ndim == 3:
-            class_scores = _drop_extra_axes(outputs[0][0])
-            class_count = class_scores.shape[_find_class_axis(class_scores.shape)]
+            class_count = outputs[0][0].size // prediction.size
         highest_class = int(mask[mask != IGNORED_CLASS].max(initial=0))
         if 0 < class_count <= highest_class:
             raise HarnessError(
@@ -140,7 +144,7 @@ def _choose_classes(outputs: Outputs, inputs: Mapping[str, Array]) -> Array:
         )
     output = _drop_extra_axes(outputs[0])
     if output.ndim == 3:
-        return np.asarray(output.argmax(axis=_find_class_axis(output.shape)))
+        return np.asarray(output.argmax(axis=_find_class_axis(output.shape, inputs)))
     if output.ndim == 2 and _are_classes(output):
         return output
     raise HarnessError(
@@ -150,14 +154,25 @@ def _choose_classes(outputs: Outputs, inputs: Mapping[str, Array]) -> Array:
     )
 
 
-def _find_class_axis(shape: tuple[int, ...]) -> int:
-    """Return which of three axes has the classes. It is the first, unless the other two are plainly the image's."""
+def _find_class_axis(shape: tuple[int, ...], inputs: Mapping[str, Array]) -> int:
+    """Return whether the first or the last of three axes has the classes. The other two are shaped like the input."""
     first, middle, last = shape
-    if middle == last:
+    # Reading the inputs takes another pass over the data, so the plain cases come first.
+    if middle == last or _PLAIN_FACTOR * first < min(middle, last):
         return 0
-    if first == middle or last < min(first, middle):
+    if first == middle > last or _PLAIN_FACTOR * last < min(first, middle):
         return 2
-    return 0
+    for array in inputs.values():
+        size = find_image_size(array)
+        if size is not None:
+            height, width = size
+            distortion_if_first = abs(math.log(middle / last * width / height))
+            distortion_if_last = abs(math.log(first / middle * width / height))
+            return 0 if distortion_if_first <= distortion_if_last else 2
+    raise HarnessError(
+        f"In an output of {format_shape(shape)}, the first axis or the last could have the classes.",
+        "Give metrics.MeanIoU a function, such as decode=lambda outputs, inputs: outputs[0].argmax(0).",
+    )
 
 
 def _drop_extra_axes(array: Array) -> Array:
@@ -193,6 +208,11 @@ def _resize_mask(mask: Array, shape: tuple[int, ...]) -> Array:
     mask = mask.astype(np.int32)
     if mask.shape == shape:
         return mask
+    if min(shape) == 1 < min(mask.shape):
+        raise HarnessError(
+            f"`decode` returned one line of pixels, {format_shape(shape)}, for a mask of {format_shape(mask.shape)}.",
+            f"{_DECODE_REMEDY} Its outputs have no batch axis.",
+        )
     height, width = shape
     return np.asarray(Image.fromarray(mask).resize((width, height), Image.Resampling.NEAREST))
 

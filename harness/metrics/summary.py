@@ -1,9 +1,7 @@
 """What the built-in metrics share with the checks beyond the public protocol `Metric`.
 
-A built-in metric may also have these members:
+A built-in metric may derive from `SummarizingMetric`, and may also have these members:
 
-- `summarize(scores) -> Summary` gives more than the one figure of `reduce`. Its scores may be an array of objects.
-- `needs_inputs = True` gives `score` and `predict` a third argument, with the inputs of each sample of the batch.
 - `is_share = True` says that the figure lies between 0 and 1, so that a `max_drop` of 1 or more is a mistake.
 - `agreement_tolerance` takes the place of `tolerance` in `checks.Agreement`.
 - `can_predict = False` says that no prediction can stand in for a label.
@@ -25,11 +23,24 @@ ITEM_DECIMALS = 4
 
 
 class Summary(NamedTuple):
-    """A metric's figure for a whole dataset, with the figures that explain it and are not judged."""
+    """A metric's figure for a whole dataset, with the figures that explain it and any warning about it."""
 
     figure: float
     reported: Mapping[str, float] = {}
     itemized: Itemized | None = None
+    notes: Sequence[str] = ()
+
+
+class SummarizingMetric:
+    """The base class of the built-in metrics that give more than one figure. Their scores may be any objects."""
+
+    def summarize(self, scores: Array) -> Summary:
+        """Compute the figure, and those that explain it, from the records that `score` returned for all samples."""
+        raise NotImplementedError
+
+    def reduce(self, scores: Array) -> float:
+        """Compute the figure from the records that `score` returned for all samples."""
+        return self.summarize(scores).figure
 
 
 class SampleError(HarnessError):

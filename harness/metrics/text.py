@@ -17,7 +17,7 @@ from harness.core.text import format_shape
 from harness.core.tolerance import Better
 from harness.data.sample import Array, is_text, to_object_array
 from harness.metrics.outputs import SingleOutputMetric
-from harness.metrics.summary import Summary
+from harness.metrics.summary import SummarizingMetric, Summary
 
 _MAX_SHOWN_LENGTH = 300
 _BLEU_ORDER = 4
@@ -34,7 +34,7 @@ class _ScoredText(NamedTuple):
 
 
 @dataclass(frozen=True)
-class _TextMetric(SingleOutputMetric):
+class _TextMetric(SingleOutputMetric, SummarizingMetric):
     """A metric that compares the text that a model writes for each sample with the text of the label."""
 
     def score(self, outputs: Outputs, labels: Array) -> Array:
@@ -63,14 +63,6 @@ class _TextMetric(SingleOutputMetric):
                 "Give the suite a `postprocess` or a `pipeline` that returns the text.",
             )
         return output
-
-    def reduce(self, scores: Array) -> float:
-        """Compute the figure from the records that `score` returned for all samples."""
-        return self.summarize(scores).figure
-
-    def summarize(self, scores: Array) -> Summary:
-        """Compute the figure of all samples, and that of each."""
-        raise NotImplementedError
 
     def _count(self, expected: str, written: str) -> Any:
         raise NotImplementedError

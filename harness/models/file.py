@@ -176,7 +176,10 @@ def _find_only_model(folder: Path) -> Path:
         )
     if len(models) > 1:
         names = quote_names(path.name for path in models)
-        raise HarnessError(f"The folder {display_path(folder)} holds several models: {names}.", "Name the one to use.")
+        raise HarnessError(
+            f"The folder {display_path(folder)} holds several models: {names}.",
+            "Name the one to use. To gate them together, write a suite with a dict of parts and a `pipeline`.",
+        )
     return models[0]
 
 

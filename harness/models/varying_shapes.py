@@ -19,10 +19,23 @@ _SHAPE_OPS = frozenset({"Shape", "ShapeOf", "Size"})
 def find_varying_outputs(model: ModelFile) -> set[str]:
     """Return the names of the outputs whose shapes may depend on the values of the inputs."""
     graph = model.reader.read_graph(model.path)
-    varying_tensors = find_varying_tensors(graph)
-    # An IR's graph has names of its own for its outputs.
+    return _name_outputs(model, graph, find_varying_tensors(graph))
+
+
+def find_nms_outputs(model: ModelFile) -> set[str]:
+    """Return the names of the outputs that are computed from the result of an NMS node."""
+    graph = model.reader.read_graph(model.path)
+    later_tensors: set[str] = set()
+    for node in graph.steps:
+        if node.op in NMS_OPS or not later_tensors.isdisjoint(node.reads):
+            later_tensors.update(node.outputs)
+    return _name_outputs(model, graph, later_tensors)
+
+
+def _name_outputs(model: ModelFile, graph: Graph, tensors: set[str]) -> set[str]:
+    """Return the names of the outputs among these tensors. An IR's graph has names of its own for them."""
     outputs = zip(model.signature.outputs, graph.outputs, strict=False)
-    return {name for name, tensor in outputs if tensor in varying_tensors}
+    return {name for name, tensor in outputs if tensor in tensors}
 
 
 def find_varying_tensors(graph: Graph) -> set[str]:

@@ -60,7 +60,8 @@ class Part:
             given = quote_names(inputs) if isinstance(inputs, Mapping) else f"a {type(inputs).__name__}"
             raise HarnessError(
                 f"The part {self.name!r} needs the input {port.name!r}, and the pipeline gave it {given}.",
-                f"Give it a dict with {quote_names(other.name for other in self.signature.inputs)}.",
+                f"Give it a dict with {quote_names(other.name for other in self.signature.inputs)}. "
+                "If the function has not changed, check that the part is the right file.",
             )
         array = np.asarray(inputs[port.name])
         converted = convert_to_port_type(array, port, copy=False)

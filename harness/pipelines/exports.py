@@ -1,7 +1,7 @@
 """The folder in which optimum exports a model with an encoder and a decoder, such as Whisper or T5."""
 
 import os
-from collections.abc import Collection
+from collections.abc import Collection, Mapping
 from pathlib import Path
 
 from harness.core.errors import HarnessError
@@ -45,6 +45,14 @@ def find_export_parts(folder: Path) -> dict[str, Path] | None:
             "Export it again, or give the suite a dict with the path of each part.",
         )
     return {part: path for part, path in paths.items() if _exists(path)}
+
+
+def find_unused_decoder(parts: Mapping[str, Path]) -> Path | None:
+    """Return the merged decoder beside the parts of an export, if it has one that is none of them."""
+    merged_decoder = parts[ENCODER].with_name(MERGED_DECODER_FILE)
+    if merged_decoder in parts.values() or not _exists(merged_decoder):
+        return None
+    return merged_decoder
 
 
 def are_export_parts(names: Collection[str]) -> bool:

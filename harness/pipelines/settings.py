@@ -13,6 +13,9 @@ from harness.pipelines.log_mel import LogMel
 # transformers stops after 20 tokens unless it is told otherwise, which would cut most sentences short.
 _DEFAULT_MAX_LENGTH = 256
 _LIBRARY_MAX_LENGTH = 20
+# Whisper's prompt has its language and its task at these positions.
+_LANGUAGE_POSITION = 1
+_TASK_POSITION = 2
 _REMEDY = "Keep the config.json and the generation_config.json of the export beside its models."
 
 
@@ -82,9 +85,9 @@ def _make_prompt(settings: Mapping[str, Any]) -> tuple[int | None, ...]:
     prompt: list[int | None] = [int(settings["decoder_start_token_id"])]
     forced_tokens = dict(settings.get("forced_decoder_ids", ()))
     if settings.get("lang_to_id") and settings.get("is_multilingual", True):
-        prompt.append(_find_language(settings) or forced_tokens.get(1))
-        task = settings.get("task", "transcribe")
-        prompt.append(settings["task_to_id"][task])
+        prompt.append(_find_language(settings) or forced_tokens.get(_LANGUAGE_POSITION))
+        prompt.append(_find_task(settings, forced_tokens))
+        prompt += [int(token) for position, token in sorted(forced_tokens.items()) if position > _TASK_POSITION]
     elif "forced_bos_token_id" in settings:
         prompt.append(int(settings["forced_bos_token_id"]))
     else:
@@ -107,6 +110,14 @@ def _find_language(settings: Mapping[str, Any]) -> int | None:
             'Write the code there, such as "en", or remove the key to have the model detect the language.',
         )
     return token
+
+
+def _find_task(settings: Mapping[str, Any], forced_tokens: Mapping[int, int | None]) -> int:
+    """Return the token of the task that the settings name, or else of the one that they force."""
+    forced_task = forced_tokens.get(_TASK_POSITION)
+    if "task" not in settings and forced_task is not None:
+        return int(forced_task)
+    return int(settings["task_to_id"][settings.get("task", "transcribe")])
 
 
 def _choose_max_length(settings: Mapping[str, Any], prompt_length: int) -> int:

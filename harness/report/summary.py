@@ -5,7 +5,7 @@ baselines, ends with the files that it wrote. Both show the notes of tests that 
 undecided, and count the failures.
 """
 
-from collections import Counter
+from collections import Counter, defaultdict
 from collections.abc import Sequence
 
 from harness.core.text import escape_unprintable, pluralize
@@ -103,13 +103,16 @@ def format_left_out(results: Sequence[Result], strict: bool) -> list[str]:
 
 
 def _format_notes(results: Sequence[Result]) -> list[str]:
-    """List each test that passed with notes, and its notes below it."""
+    """List each test that passed with notes, and its notes below it. A note that a model's tests share stands once."""
     lines = []
+    shown_by_model = defaultdict[tuple[str | None, str | None], set[str]](set)
     for result in results:
-        if result.notes and not result.failed:
+        shown_notes = shown_by_model[result.suite or result.id, result.recipe]
+        new_notes = [note for note in result.notes if note not in shown_notes]
+        if new_notes and not result.failed:
             lines.append(escape_unprintable(result.title))
-            for note in result.notes:
-                lines.append(escape_unprintable(f"  {note}"))
+            lines += [escape_unprintable(f"  {note}") for note in new_notes]
+            shown_notes.update(new_notes)
     return lines
 
 

@@ -6,7 +6,7 @@ from typing import Any
 from harness.core.errors import HarnessError
 from harness.core.text import display_path
 from harness.data.readers.transcripts import find_table
-from harness.pipelines.exports import DECODER_WITH_PAST, MERGED_DECODER_FILE, find_export_parts
+from harness.pipelines.exports import ENCODER, find_export_parts, find_unused_decoder
 from harness.recipes.validation import count_quantized_constants
 from harness.scaffold.annotated_data import find_annotated_data
 from harness.scaffold.data_guessing import TextOptions, find_tokenizer
@@ -47,10 +47,10 @@ def configure_generation(suite_source: SuiteSource, folder: Path, data: Path | N
     elif suite_source.recipe_choices:
         suite_source.add_first_check("agreement", f"checks.Agreement({metric})")
 
-    has_two_decoders = DECODER_WITH_PAST in (find_export_parts(folder) or {})
-    if has_two_decoders and encoder.path.with_name(MERGED_DECODER_FILE).exists():
+    unused_decoder = find_unused_decoder(find_export_parts(folder) or {ENCODER: encoder.path})
+    if unused_decoder is not None:
         suite_source.notes.append(
-            f"It gates the two decoders, and not {MERGED_DECODER_FILE}. If you ship that one, give the model as "
+            f"It gates the two decoders, and not {unused_decoder.name}. If you ship that one, give the model as "
             '{"encoder": PATH, "decoder": PATH}.'
         )
 

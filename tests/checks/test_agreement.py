@@ -126,3 +126,34 @@ def test_a_recipe_that_disagrees_fails_with_the_next_command(project):
     run = project.gate()
     assert "agreement regressed" in run.only_failure()
     assert "harness blame" in run.only_failure()
+
+
+@pytest.mark.parametrize(("invented_score", "expected"), [(0.99, 0.5), (0.3, 1)])
+def test_an_invented_class_counts_if_the_model_is_sure_of_it(tmp_path, invented_score, expected):
+    def decode(outputs, inputs):
+        classes = np.flatnonzero(outputs[0] > 0.25)
+        return {"boxes": [[0, 0, 9, 9]] * len(classes), "scores": outputs[0][classes], "classes": classes}
+
+    paths = [models.linear(tmp_path / f"{score}.onnx", np.diag([0.8, score])) for score in (0, invented_score)]
+    observed = measure(checks.Agreement(metrics.MeanAveragePrecision(decode)), *paths, evaluation=[np.ones(2)])
+    assert observed.metrics == {"map": expected}
+
+
+def test_the_reduce_of_a_subclass_decides_and_a_users_own_members_are_left_alone():
+    class CountedWer(metrics.Wer):
+        def reduce(self, scores):
+            return len(scores)
+
+    class Described(Hit):
+        needs_inputs = True
+
+        def summarize(self):
+            return "Hits"
+
+    texts = data.Samples([(image, "a") for image in models.digits()[0][:3]])
+    observed = measure(checks.Accuracy(CountedWer()), DIGITS, evaluation=texts, postprocess=lambda outputs, inputs: "a")
+    assert observed.metrics == {"wer": 3}
+    observed = measure(
+        checks.Accuracy([Described(), metrics.Top1()]), DIGITS, evaluation=data.Npz(DIGITS_DATA, labels="labels")
+    )
+    assert observed.metrics["hit"] == observed.metrics["top1"]

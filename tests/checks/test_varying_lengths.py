@@ -5,6 +5,7 @@ import shutil
 
 import numpy as np
 import pytest
+from onnx import TensorProto
 
 from harness import HarnessError, checks, data
 from harness.checks.lengths import align_lengths
@@ -72,3 +73,38 @@ def test_a_length_that_follows_from_the_inputs_size_may_not_differ(tmp_path):
         paths.append(models.save(tmp_path / f"{-end}.onnx", nodes, {"x": ["n", "t"]}, {"y": ["n", "u"]}, weights))
     with pytest.raises(HarnessError, match=r"the output 'y' is \[7\], and the original model's is \[8\]"):
         measure(checks.Fidelity(), *paths, evaluation=[np.ones(9)])
+
+
+def test_two_boxes_that_change_places_after_nms_are_no_noise(tmp_path):
+    boxes = np.float32([[[0, 0, 9, 9], [20, 20, 30, 40], [50, 50, 70, 60]]])
+    nodes = [
+        node("Mul", "x gain", "scores"),
+        node("NonMaxSuppression", "boxes scores most half half", "kept"),
+        node("Gather", "kept two", "labels", axis=1),
+        node("Gather", "table labels", "found"),
+    ]
+    weights = {"boxes": boxes, "table": boxes[0], "most": [9], "half": np.float32(0.5), "two": 2}
+    outputs = {"found": ["k", 4], "labels": (TensorProto.INT64, ["k"])}
+    paths = []
+    for nudge in (1e-6, -1e-6):
+        gain = np.float32([1 + nudge, 1, 1])
+        paths.append(
+            models.save(tmp_path / f"{nudge}.onnx", nodes, {"x": [1, 1, 3]}, outputs, weights | {"gain": gain})
+        )
+    sample = np.float32([[0.9, 0.9, 0.7]])
+    assert [models.run(path, {"x": sample[None]})[1].tolist() for path in paths] == [[0, 1, 2], [1, 0, 2]]
+    figures = measure(checks.Fidelity(), *paths, evaluation=[sample]).metrics
+    assert (figures["snr_db[found]"], figures["snr_db[labels]"]) == (60, 60)
+
+
+@pytest.mark.parametrize("is_gained", [False, True])
+@pytest.mark.parametrize(
+    "list_classes",
+    [np.flatnonzero, lambda found: np.flatnonzero(found).tolist(), lambda found: ["cat"] * int(found.sum())],
+    ids=["array", "list", "words"],
+)
+def test_a_lost_class_0_is_a_mismatch(tmp_path, list_classes, is_gained):
+    paths = [models.linear(tmp_path / f"{gain}.onnx", gain * np.eye(2)) for gain in (1, -1)]
+    options = {"evaluation": [np.float32([1, 0])], "postprocess": lambda outputs, inputs: list_classes(outputs[0] > 0)}
+    observed = measure(checks.Fidelity(), *paths[:: -1 if is_gained else 1], **options)
+    assert observed.metrics["mismatches[output]"] == 1

@@ -198,3 +198,20 @@ def test_final_boxes_of_tensorflow():
 def test_another_layout_is_refused(decoder):
     with pytest.raises(HarnessError, match=r"'grid' \[85, 22, 22\]"):
         decoder({"grid": np.zeros((85, 22, 22))}, IMAGE)
+
+
+def test_a_refresh_warns_of_a_map_near_0(project, command):
+    scenes.write_coco(project.path)
+    scenes.yolo_detector(project.model)
+    suite = """
+from harness import decoders
+images = data.Coco("images", "instances.json", resize=(64, 64))
+metric = metrics.MeanAveragePrecision(decoders.YoloV8())
+Suite("{name}", "model.onnx", evaluation=images.map(lambda image: image * {gain}), checks=[checks.Accuracy(metric)])
+"""
+    for name, gain, is_warned in [("right", 1, False), ("dark", 0, True)]:
+        project.write(suite.format(name=name, gain=gain))
+        assert ("map is so near 0" in command("refresh")[1]) == is_warned
+    project.write(suite.format(name="right", gain=0))
+    failure = project.gate().only_failure()
+    assert ("preprocessed data" in failure, "harness blame" in failure) == (True, False)

@@ -25,7 +25,9 @@ def test_miou_is_that_of_all_pixels_together(layout):
     output = {"classes": predictions[:, None], "channels first": scores, "channels last": scores.transpose(0, 2, 3, 1)}
     expected = jaccard_score(masks[masks != 255], predictions[masks != 255], average=None)
     metric = metrics.MeanIoU(classes=list("abcdef"))
-    summary = metric.summarize(metric.score(Outputs({"output": output[layout]}), masks))
+    summary = metric.summarize(
+        metric.score(Outputs({"output": output[layout]}), masks, lambda index: {"x": scores[0, :3]})
+    )
     assert summary.figure == pytest.approx(expected.mean())
     assert summary.itemized.figures == pytest.approx(dict(zip("abcd", expected, strict=True)), abs=1e-4)
 
@@ -50,6 +52,18 @@ def test_the_mask_is_resized_to_the_prediction():
 def test_miou_refusals(decode, mask, words):
     with pytest.raises(HarnessError, match=words):
         figure(metrics.MeanIoU(decode), [[[0.1, 0.2], [0.9, 0.9]]], [mask])
+
+
+def test_one_line_of_pixels_is_refused_and_one_class_everywhere_gets_a_note():
+    outputs, masks = Outputs({"y": np.eye(4)[None, ..., None]}), np.eye(4, dtype=int)[None]
+    with pytest.raises(HarnessError, match=r"one line of pixels, \[4, 1\]"):
+        metrics.MeanIoU(lambda outputs, inputs: outputs[0][0] > 0.5).score(outputs, masks)
+    for decode, note_count in [
+        (lambda outputs, inputs: outputs[0].argmax(-1), 1),
+        (lambda outputs, inputs: outputs[0] > 0.5, 0),
+    ]:
+        metric = metrics.MeanIoU(decode)
+        assert len(metric.summarize(metric.score(outputs, masks)).notes) == note_count
 
 
 def test_psnr_by_hand():
@@ -92,3 +106,15 @@ def test_text_metrics_refuse_numbers():
         figure(metrics.Wer(), [[1.0, 2.0]], ["one"])
     with pytest.raises(HarnessError, match="needs one text as the label"):
         figure(metrics.Bleu(), ["one"], [1])
+
+
+@pytest.mark.parametrize("is_last", [False, True])
+@pytest.mark.parametrize(
+    ("classes", "height", "width"), [(150, 32, 24), (19, 32, 16), (21, 21, 40), (3, 40, 30), (30, 8, 8)]
+)
+def test_the_axis_of_the_classes_is_the_one_that_the_image_lacks(classes, height, width, is_last):
+    mask = np.random.default_rng(0).integers(0, classes, (1, height, width))
+    scores = np.moveaxis(np.eye(classes)[mask], -1, -1 if is_last else 1)
+    metric = metrics.MeanIoU()
+    inputs = {"image": np.zeros((3, 4 * height, 4 * width))}
+    assert metric.reduce(metric.score(Outputs({"output": scores}), mask, lambda index: inputs)) == 1

@@ -56,6 +56,9 @@ WORD_COUNT = 14
     [
         ({"language": "de"}, WORD_COUNT),
         ({"language": "en"}, 0),
+        ({"forced_decoder_ids": [[1, None], [2, exports.GERMAN]]}, WORD_COUNT),
+        ({"forced_decoder_ids": [[1, None], [2, exports.GERMAN]], "task": "transcribe"}, 0),
+        ({"forced_decoder_ids": [[1, None], [2, exports.TRANSCRIBE], [3, exports.NO_TIMESTAMPS]]}, 0),
         ({"max_length": 6}, 3),
         ({"suppress_tokens": text.ids("film")}, 5),
         ({"begin_suppress_tokens": text.ids("bad")}, 1),
@@ -124,3 +127,22 @@ def test_bad_exports_and_data(tmp_path, damage, words):
     damage(exports.whisper(tmp_path / "export"))
     with pytest.raises(HarnessError, match=words):
         measure(checks.Accuracy(), tmp_path / "export", evaluation=data.Audio(clips))
+
+
+def test_blame_names_other_settings(project, command):
+    exports.write_clips(project.path / "clips")
+    exports.whisper(project.path / "export")
+    path = exports.whisper(project.path / "shipped") / "generation_config.json"
+    path.write_text(json.dumps(json.loads(path.read_text()) | {"language": "de"}))
+    project.suite(model='"export"', evaluation='data.Audio("clips")', recipes='{"r": recipes.Prebuilt("shipped")}')
+    assert "differ in their generation settings" in command("blame", "test_gate.py::net::accuracy[r]")[2]
+
+
+def test_every_run_says_once_that_a_merged_decoder_is_not_gated(project, command):
+    (exports.whisper(project.path / "export") / "decoder_model_merged.onnx").write_bytes(b"")
+    project.write(
+        'Suite("net", "export", evaluation=data.Audio("clips"), checks=[checks.Accuracy(), checks.Weights()])'
+    )
+    exports.write_clips(project.path / "clips")
+    for name in ("refresh", "check"):
+        assert command(name)[1].count("export/decoder_model_merged.onnx is not gated") == 1

@@ -259,3 +259,19 @@ PARTS = {"embed": "embed.onnx", "step": "step.onnx"}
 def test_wrong_declarations(declare_wrongly, words):
     with pytest.raises(HarnessError, match=words):
         declare_wrongly()
+
+
+def test_the_order_of_a_prebuilt_models_parts_does_not_matter(tmp_path):
+    add = models.save(tmp_path / "add.onnx", [node("Add", "u v", "y")], {"u": [6], "v": [6]}, {"y": [6]}, {})
+    parts = {"add": add, "embed": write_parts(tmp_path)["embed"]}
+    options = {
+        "pipeline": lambda parts, inputs: parts["add"]({"u": inputs["u"], "v": inputs["v"]})[0],
+        "evaluation": [((SAMPLES[0], SAMPLES[1]), 0)],
+    }
+    assert measure(checks.Fidelity(), parts, dict(reversed(parts.items())), **options).metrics == {"snr_db[output]": 60}
+
+
+def test_one_part_in_place_of_the_whole_points_to_per_part(tmp_path):
+    parts = write_parts(tmp_path)
+    with pytest.raises(HarnessError, match=r"write recipes\.PerPart"):
+        measure(checks.Fidelity(), parts, parts["step"], pipeline=denoise, evaluation=list(SAMPLES))

@@ -61,7 +61,7 @@ def blame_pipelines(
     total_noise = _measure_noise(reference, run("the changed model", changed), data_name)
     part_feeds = runner.get_part_feeds(trial_suite, original, dataset, role="evaluation")
     layers: list[tuple[float, LayerBlame]] = []
-    notes: list[str] = []
+    notes = _note_other_differences(original, changed)
     for name, part in changed.parts.items():
         if part.digest == original.parts[name].digest:
             continue
@@ -73,6 +73,15 @@ def blame_pipelines(
             layers.append((part_noise * layer.share, replace(layer, layer=add_part(name, layer.layer))))
         notes += [f"In the part {name!r}: {note}" for note in report.notes]
     return BlameReport(_rank_layers(layers), to_snr_db(total_noise), reference.fingerprint.samples, notes)
+
+
+def _note_other_differences(original: BuiltPipeline, changed: BuiltPipeline) -> list[str]:
+    """Return a note for each file beside the parts that differs, since no layer answers for what that does."""
+    notes = []
+    for name, digest in changed.companion_digests.items():
+        if digest != original.companion_digests.get(name):
+            notes.append(f"The two models differ in their {name}, which no layer answers for. Compare those files.")
+    return notes
 
 
 def _blame_part(

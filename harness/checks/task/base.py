@@ -110,11 +110,13 @@ class TaskCheck:
         bitmaps = {}
         reported: dict[str, float] = {}
         itemized = {}
+        notes: list[str] = []
         for scorer in scorers:
             name = scorer.metric.name
             summary = scorer.summarize()
             figures[name] = summary.figure
             reported |= summary.reported
+            notes += summary.notes
             tolerances[name] = self._metrics[name].tolerance
             bitmap = scorer.pack_right_samples()
             if bitmap is None:
@@ -132,6 +134,7 @@ class TaskCheck:
             original={name: summary.figure for name, summary in original.items()},
             reported=reported,
             itemized=itemized,
+            notes=notes,
         )
 
 

@@ -16,7 +16,8 @@ from harness.core.text import format_shape, pluralize
 from harness.data.sample import Array
 from harness.metrics import F1, Metric, TopK
 from harness.metrics.classification import flatten_tokens
-from harness.metrics.summary import SampleError, Summary
+from harness.metrics.decoding import DecodingMetric
+from harness.metrics.summary import SampleError, SummarizingMetric, Summary
 
 _SHARE_DECIMALS = 6
 _SIGNIFICANT_DIGITS = 9
@@ -60,12 +61,14 @@ class Scorer:
     def summarize(self) -> Summary:
         """Reduce the scores of all samples to one rounded figure, with whatever else the metric has to say."""
         scores = np.concatenate(self._batch_scores)
-        if not hasattr(self.metric, "summarize"):
+        # A user's subclass may have a `reduce` of its own, which then decides the figure.
+        has_own_reduce = getattr(type(self.metric), "reduce", None) is not SummarizingMetric.reduce
+        if has_own_reduce or not isinstance(self.metric, SummarizingMetric):
             return Summary(_compute_figure(self.metric, scores))
         with self._name_data(batch=None):
-            summary: Summary = self.metric.summarize(scores)
+            summary = self.metric.summarize(scores)
         figure = round_significant(float(summary.figure), _SIGNIFICANT_DIGITS)
-        return Summary(figure, summary.reported, self._name_samples(summary.itemized))
+        return summary._replace(figure=figure, itemized=self._name_samples(summary.itemized))
 
     def pack_right_samples(self) -> bytes | None:
         """Return a bitmap with a 1 for each sample that the model got right, or None if no sample is right or wrong."""
@@ -78,7 +81,7 @@ class Scorer:
         return np.packbits(~scores).tobytes()
 
     def _call(self, method: Callable[..., Any], batch: Batch, labels: Array | None) -> Any:
-        if not getattr(self.metric, "needs_inputs", False):
+        if not isinstance(self.metric, DecodingMetric):
             return method(batch.outputs, labels)
         return method(batch.outputs, labels, lambda index: self._inputs.get_lazily(batch.start + index))
 
@@ -95,7 +98,7 @@ class Scorer:
 
     def _validate_scores(self, scores: Array, batch: Batch, labels: Array) -> Array:
         """Return a score for each sample of a batch. For a metric with `reduce`, a score may be a row."""
-        if scores_tokens(self.metric, batch, labels) or hasattr(self.metric, "summarize"):
+        if scores_tokens(self.metric, batch, labels) or isinstance(self.metric, SummarizingMetric):
             return scores
         has_row_for_each_sample = scores.shape[:1] == (batch.size,)
         if has_row_for_each_sample and scores.dtype.kind in "biuf":

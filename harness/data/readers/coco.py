@@ -93,7 +93,7 @@ class _CocoFile:
         for image_id, entry in images.items():
             annotated_images.append(self._make_image(entry, objects_by_image[image_id], folder))
         self._require_pixels(annotated_images)
-        names = [str(category.get("name", category_id)) for category_id, category in categories.items()]
+        names = [str(category.get("name") or category_id).strip() for category_id, category in categories.items()]
         category_ids = [category_id for category_id in categories if isinstance(category_id, int)]
         if len(category_ids) < len(categories):
             raise HarnessError(f"In {self._name}, the id of a category is not a whole number.", _FORMAT_REMEDY)

@@ -171,5 +171,5 @@ def _require_inside(boxes: Array, size: tuple[int, int], source: str, origin: st
         raise HarnessError(
             f"In {source}, the box from ({left:g}, {top:g}) to ({right:g}, {bottom:g}) lies outside its image "
             f"{origin}, which is {size[0]}x{size[1]} pixels.",
-            "Correct the box, or check that the annotations belong to these images.",
+            "Check that the annotations belong to these images, and that a box has a width and a height, not a corner.",
         )

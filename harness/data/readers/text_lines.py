@@ -71,8 +71,8 @@ def _make_line_error(line: str, subject: str, encoding: str | None) -> HarnessEr
         return _make_encoding_error(subject, encoding)
     return HarnessError(
         f"{subject} holds a NUL character (U+0000), which is not text.",
-        "Remove that character. If every line has some, the file is in UTF-16 or UTF-32: give data.Text its "
-        'encoding, as in encoding="utf-16-le".',
+        "Remove that character. If every line has some, the file is in UTF-16 or UTF-32: save it as UTF-8, or give "
+        'data.Text or data.Audio its encoding, as in encoding="utf-16-le".',
     )
 
 
@@ -80,10 +80,10 @@ def _make_encoding_error(subject: str, encoding: str | None, detail: str = "") -
     if encoding is None:
         return HarnessError(
             f"{subject} is not UTF-8 text, nor UTF-16 with a byte-order mark{detail}.",
-            'Give data.Text the encoding of the file, as in encoding="cp1252". '
+            'Give data.Text or data.Audio the encoding of the file, as in encoding="cp1252". '
             'Or save the file as UTF-8: in Excel, "CSV UTF-8".',
         )
     return HarnessError(
         f"{subject} is not text in encoding={encoding!r}{detail}.",
-        "Give data.Text the encoding that the file really has. Or save the file as UTF-8, and leave `encoding` out.",
+        "Give the encoding that the file really has. Or save the file as UTF-8, and leave `encoding` out.",
     )

@@ -36,7 +36,7 @@ _FILE_HEADERS = (
     "audio",
     "wav",
 )
-_TEXT_HEADERS = ("text", "transcript", "transcription", "sentence", "normalized_text")
+_TEXT_HEADERS = ("text", "transcript", "transcription", "sentence", "utterance", "normalized_text")
 _DELIMITERS = ("|", "\t", ",", ";")
 # This many rows at the top of a table decide its separator and its columns.
 _TOP_ROWS = 30
@@ -205,10 +205,11 @@ def _split_all_rows(table: Path, delimiter: str, encoding: str | None) -> list[T
 def _find_header(top_rows: list[TableRow], columns: TranscriptColumns, table: Path) -> TableRow | None:
     """Return the row that names the columns, if one lies above the first sample."""
     user_names = [column for column in columns if isinstance(column, str)]
+    usual_names = (*user_names, *_TEXT_HEADERS, *_FILE_HEADERS)
     for row in top_rows:
         if _count_files_by_column([row], table):
             break
-        has_usual_name = any(find_similar_names(name, row.cells) for name in (*user_names, *_TEXT_HEADERS))
+        has_usual_name = any(find_similar_names(name, row.cells) for name in usual_names)
         if has_usual_name and sum(1 for cell in row.cells if cell) > 1:
             return row
     return None
@@ -250,8 +251,8 @@ def _require_words(rows: list[TableRow], index: int, subject: str) -> None:
     has_sentences_further_on = any(" " in cell for row in filled_rows for cell in row.cells[2:])
     if has_only_single_words and has_sentences_further_on:
         raise HarnessError(
-            f"{subject} has no header, and its column {index} does not look like transcripts.",
-            "Give data.Audio the number of their column, counted from 0, as in text=2.",
+            f"{subject} has no column named 'text' or the like, and its column {index} does not look like transcripts.",
+            "Give data.Audio the name of their column, or its number counted from 0, as in text=2.",
         )
 
 

@@ -7,7 +7,7 @@ and wants to find its cause.
 
 from harness.baselines.acceptance import get_valid_acceptance
 from harness.core.names import ORIGINAL
-from harness.core.observation import ORIGINAL_MODEL
+from harness.core.observation import ORIGINAL_MODEL, PREPROCESSED_DATA
 from harness.core.text import display_path
 from harness.core.verdict import Status
 from harness.engine.judging import Outcome
@@ -97,7 +97,7 @@ def format_diagnosis_commands(test: FailedTest, outcome: Outcome) -> list[str]:
 
 def _can_blame_a_layer(test: FailedTest, outcome: Outcome) -> bool:
     """Return whether the test failed because of the model's outputs, so that some layer is the cause."""
-    if test.check not in _OUTPUT_CHECKS:
+    if test.check not in _OUTPUT_CHECKS or _has_only_preprocessing_changed(outcome):
         return False
     if outcome.verdict.status in (Status.REGRESSED, Status.CHANGED) or has_remark(outcome, "floor"):
         return True
@@ -106,6 +106,16 @@ def _can_blame_a_layer(test: FailedTest, outcome: Outcome) -> bool:
     # An error can have its cause in a layer too, such as a NaN in the output of a recipe's model.
     has_model_error = outcome.error is not None and not outcome.error.bad_input
     return has_model_error and test.recipe != ORIGINAL
+
+
+def _has_only_preprocessing_changed(outcome: Outcome) -> bool:
+    """Return whether the same models were fed other values than for the baseline."""
+    if outcome.observed is None or outcome.stored is None or has_remark(outcome, "floor"):
+        return False
+    observed_facts = outcome.observed.provenance
+    stored_facts = outcome.stored.figures.provenance
+    changed_facts = {name for name, fact in observed_facts.items() if stored_facts.get(name) != fact}
+    return changed_facts == {PREPROCESSED_DATA}
 
 
 def _is_past_kl_limit(outcome: Outcome) -> bool:
