@@ -139,7 +139,7 @@ def _configure_output_checks(suite_source: SuiteSource, data: Path, columns: Tex
         metric = guess_agreement_metric(model, takes_images=_takes_images(model))
         if metric is not None:
             suite_source.add_first_check("agreement", f"checks.Agreement({metric})")
-        else:
+        elif _takes_images(model):
             suite_source.notes.append(
                 "It gates no task metric, since the data have no labels and the outputs do not show the task. "
                 "To add one, list a check such as checks.Agreement(metrics.MeanAveragePrecision(decode=YOUR_FUNCTION))."
