@@ -1,3 +1,4 @@
+import gc
 import importlib
 import pkgutil
 import sys
@@ -37,6 +38,12 @@ settings.register_profile(
 )
 settings.load_profile("seeded")
 pytest.register_assert_rewrite("tests.support")
+
+
+@pytest.fixture(scope="session", autouse=True)
+def freeze_collected_objects():
+    """Each pytest run in this process ends by collecting garbage, which would walk all modules and tests again."""
+    gc.freeze()
 
 
 @pytest.fixture(scope="session")

@@ -32,6 +32,7 @@ def list_commands(service, job, variables):
     return commands
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("service", ["github", "gitlab"])
 def test_the_jobs_commands(project, command, service):
     project.suite(recipes='{"shipped": recipes.Prebuilt("shipped.onnx")}', checks="[checks.Weights()]")

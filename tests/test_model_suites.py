@@ -71,6 +71,7 @@ def test_the_digits_suite_is_small():
     assert sum(path.stat().st_size for path in (ROOT / "model_suites/digits").glob("*.*")) < 200_000
 
 
+@pytest.mark.slow
 def test_only_an_unset_data_folder_skips(tmp_path):
     arguments = ("model_suites/test_mnist.py", "-k", "weights and original")
     unset, wrong = check(*arguments), check(*arguments, HARNESS_DATA=str(tmp_path))

@@ -164,6 +164,7 @@ def calibrate(project):
     return calibrate
 
 
+@pytest.mark.slow
 def test_an_unlucky_draw_needs_only_a_reason(project, command, calibrate):
     before = project.baseline("net/int8/fidelity")["metrics"]["snr_db[logits]"]
     calibrate(draw(UNLUCKY_DRAW))

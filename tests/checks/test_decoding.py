@@ -87,6 +87,7 @@ def test_a_layer_that_forgets_its_past_is_named(tmp_path):
     assert "The first part of the cache that differs is 'present.1.value'" in results["original"].message
 
 
+@pytest.mark.slow
 def test_a_state_in_four_bits_fails(tmp_path):
     model = copy_export("stateful", tmp_path / "m")
     named = {"ir": recipes.Prebuilt(model)}

@@ -15,6 +15,7 @@ def rows(path):
         return list(csv.reader(file))
 
 
+@pytest.mark.slow
 def test_a_failure_ends_with_the_command_that_finds_the_layer(project):
     project.suite(
         recipes='{"shipped": recipes.Prebuilt("shipped.onnx")}', checks="[checks.Accuracy(), checks.Fidelity()]"
@@ -28,6 +29,7 @@ def test_a_failure_ends_with_the_command_that_finds_the_layer(project):
     assert json.loads(project.command(*words, "--json").stdout)["layers"][0]["layer"] == "conv2"
 
 
+@pytest.mark.slow
 def test_the_original_is_held_against_an_earlier_model(project, command):
     project.suite(checks="[checks.Fidelity()]")
     project.record()

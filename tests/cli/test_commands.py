@@ -31,6 +31,7 @@ def harness(project, capfd):
     return call
 
 
+@pytest.mark.slow
 def test_the_command_in_a_failure_mends_it(project, harness):
     project.suite(checks="[checks.Memory()]")
     assert [harness(command)[0] for command in ("check", "refresh", "check")] == [1, 0, 0]
@@ -66,6 +67,7 @@ def test_a_call_that_cannot_be_used_exits_with_2(project, harness, arguments):
     assert (status, bool(errors.strip()), project.files()) == (2, True, {})
 
 
+@pytest.mark.slow
 def test_an_input_that_cannot_be_used_exits_with_2_unless_something_regressed_too(project, harness):
     project.suite(checks="[checks.Memory()]", recipes='{"shipped": recipes.Prebuilt("shipped.onnx")}')
     project.record()

@@ -111,6 +111,7 @@ def test_a_damaged_baseline(team):
     assert team.diff() == [("damaged", "It cannot be read: it holds the markers of a merge conflict.")]
 
 
+@pytest.mark.slow
 def test_a_removal_needs_a_record_of_this_branch(team, project, command):
     project.write("")
     assert command("prune", "--accept", "retired")[0] == 0
@@ -177,6 +178,7 @@ def test_a_column_that_only_sets_an_allowance_counts_too(team, project, check, t
     assert team.diff() == [("changed", NO_REASON)]
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(
     ("suite", "recipe", "more", "path"),
     [
@@ -213,6 +215,7 @@ def test_a_new_name_does_not_hide_a_drop(project, command, suite, recipe, more, 
     assert objections() == []
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(
     ("max_drop", "pruned", "flags", "expected"),
     [

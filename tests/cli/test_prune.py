@@ -60,6 +60,7 @@ def test_variants_and_the_files_of_other_tools_stay(project, command, recorded):
     assert before - set(project.files()) == {"b/original/weights@arm.json"}
 
 
+@pytest.mark.slow
 def test_a_suite_that_a_skipped_file_imports_or_that_is_run_by_its_path(project, command, recorded):
     project.write(SUITE.format("b", ""), "zoo.py")
     (project.path / "test_b.py").write_text('import pytest\npytest.importorskip("no_such_library")\nimport zoo')

@@ -52,6 +52,7 @@ def test_a_script_writes_the_baselines_of_harness_refresh(project):
     assert (len(from_script), project.files()) == (8, from_script)
 
 
+@pytest.mark.slow
 def test_the_results_are_those_of_check_json(project, command, gate):
     project.write(SCRIPT)
     project.record()

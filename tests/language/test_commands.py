@@ -29,6 +29,7 @@ def blame(command):
     return json.loads(output)
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("export", ["past", *(pytest.param(name, marks=slow) for name in LLAMA_EXPORTS[1:])])
 def test_init_leads_to_a_green_gate_within_the_positions_of_the_model(project, command, export):
     # The tokenizer allows 1,024 tokens, and the model 64.
@@ -57,6 +58,7 @@ def test_init_with_no_data_measures_a_context(project, command):
     assert "checks.Memory(context=64)" in (project.path / "test_llama.py").read_text()
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(
     ("original", "changed"),
     [
@@ -101,6 +103,7 @@ def test_blame_and_quantize_take_an_archive_of_tokens(project, command):
     assert (status, json.loads(output)["samples"]) == (0, 6)
 
 
+@pytest.mark.slow
 def test_blame_points_out_a_state_of_another_precision(project, command):
     decoders.declare_cache_precision(copy_export("stateful", project.path / "changed"), "u4")
     write_suite(project, "stateful", 'recipes.Prebuilt("changed")')

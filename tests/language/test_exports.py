@@ -185,6 +185,7 @@ def test_a_metric_of_classes_is_refused_on_the_tokens_of_a_text(evaluation):
     assert "Perplexity" in error.value.remedy
 
 
+@pytest.mark.slow
 def test_openvino_keeps_the_cache_as_the_ir_declares_it(tmp_path):
     def cache_kl(precision, **properties):
         folder = copy_export("stateful", tmp_path / f"{precision}{len(properties)}")

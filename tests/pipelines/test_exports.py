@@ -138,6 +138,7 @@ def test_blame_names_other_settings(project, command):
     assert "differ in their generation settings" in command("blame", "test_gate.py::net::accuracy[r]")[2]
 
 
+@pytest.mark.slow
 def test_every_run_says_once_that_a_merged_decoder_is_not_gated(project, command):
     (exports.whisper(project.path / "export") / "decoder_model_merged.onnx").write_bytes(b"")
     project.write(

@@ -132,6 +132,7 @@ def test_an_int8_part_and_the_sizes_of_all(project, write):
     assert 25 < project.baseline("net/r/fidelity")["metrics"]["snr_db[output]"] < 60
 
 
+@pytest.mark.slow
 def test_a_damaged_part_is_named_with_its_layer(project, write, command):
     write(options="checks=[checks.Fidelity(), checks.Weights(), checks.Memory()]")
     project.record()
@@ -154,6 +155,7 @@ def test_a_budget_is_for_all_parts_together(project, write):
     assert "(the part step)    2 KiB" in project.refresh().only_failure()
 
 
+@pytest.mark.slow
 def test_an_edited_function_is_seen_and_one_with_a_key_is_cached(project, write):
     count_call = f'open({str(project.path / "calls")!r}, "a").close()'
     options = {
@@ -197,6 +199,7 @@ def test_a_cluster_gives_the_same_baselines(project, write, tmp_path):
     assert (project.files(), (tmp_path / "ran").exists()) == (local_files, True)
 
 
+@pytest.mark.slow
 def test_parts_of_two_formats_and_the_other_checks(tmp_path):
     parts = write_parts(tmp_path)
     changed = {**parts, "step": models.to_ir(parts["step"], tmp_path / "step.xml")}

@@ -34,6 +34,7 @@ def ruin(path):
     models.edit_weight(path, "conv2.weight", models.pruned(0.5))
 
 
+@pytest.mark.slow
 def test_the_example_fails_with_the_layer_and_its_commands_work(project, command):
     project.write(EXAMPLE)
     assert project.gate().failed.keys() == {"test_int8[False]", "test_int8[True]"}
@@ -109,6 +110,7 @@ def test_diff_follows_a_renamed_test(project, command):
     assert (status, "snr_db" in out) == (1, True)
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(
     ("lines", "left"),
     [

@@ -80,6 +80,7 @@ def test_a_file_that_skips_itself(ruined, command):
     assert ruined.gate("--harness-strict").status == 1
 
 
+@pytest.mark.slow
 def test_a_check_in_which_no_test_ran(ruined, command):
     declare(ruined, marks="pytest.mark.skip(reason='no licence')")
     status, out, _ = command("check", "test_gate.py")
@@ -137,6 +138,7 @@ def test_an_error_in_collection_keeps_its_exit_status(recorded, command):
     assert (run.status, "  baselines/net/shipped/weights.json" in run.output) == (1, True)
 
 
+@pytest.mark.slow
 def test_shards_are_strict_about_what_is_in_none_of_them(recorded, command):
     def run_shards(*arguments):
         return [command("check", "--harness-strict", f"--harness-shard={n}/2", *arguments)[0] for n in (1, 2)]

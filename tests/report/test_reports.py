@@ -116,6 +116,7 @@ def test_the_plots_have_the_models_own_figures(regressed, command):
     assert [size // 256 for _, size in results["memory[original]"]["steps"][:4]] == [16, 32, 48, 64]
 
 
+@pytest.mark.slow
 def test_a_run_that_stopped_early_skipped_or_did_not_collect_is_not_reported_as_passed(project, command):
     project.suite(marks="pytest.mark.skip")
     project.gate()

@@ -55,6 +55,7 @@ def test_the_real_settings_are_timed_on_the_threads_that_are_declared(tmp_path):
     assert observed[1].conditions == {"latency_ratio": "inputs of [2, 64, 256] and 2 threads"}
 
 
+@pytest.mark.slow
 def test_a_slower_model_fails_and_no_refresh_lifts_the_floor(project):
     def declare(options):
         shipped = '{"shipped": recipes.Prebuilt("shipped.onnx")}'

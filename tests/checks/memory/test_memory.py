@@ -76,6 +76,7 @@ def simulated(nodes, sizes, outputs):
     return most
 
 
+@pytest.mark.slow
 @given(graphs(), st.randoms())
 def test_random_graphs_against_a_simulation_under_any_names_and_order(tmp_path_factory, graph, random):
     nodes, sizes, outputs = graph

@@ -67,6 +67,7 @@ def damaged_copies(entry):
             yield entry[:place] + bytes([entry[place] ^ bits]) + entry[place + 1 :]
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("zip64", [False, True], ids=["small", "as if over 2 GB"])
 def test_an_entry_that_is_cut_or_changed_at_any_byte_is_rebuilt(tmp_path, monkeypatch, zip64):
     if zip64:
@@ -277,6 +278,7 @@ def test_changing_any_input_changes_the_key(tmp_path_factory, name, choice, draw
         assert first[1] != second[1]
 
 
+@pytest.mark.slow
 def test_every_source_file_of_the_package_is_in_the_key(monkeypatch):
     sources = list(Path(harness.__file__).parent.rglob("*.py"))
     assert Path(keys.__file__) in sources
