@@ -22,7 +22,7 @@ from harness.engine.jobs.parcel import Parcel
 from harness.engine.sessions import list_model_files
 from harness.language.companions import list_companions
 from harness.language.feeding import get_inputs_from_data, make_model_feeds
-from harness.language.layout import TOKENS, USE_CACHE_BRANCH
+from harness.language.layout import TOKENS
 from harness.models.file import ModelFile
 from harness.recipes.chain import list_nested_recipes
 from harness.recipes.protocol import Recipe
@@ -65,13 +65,6 @@ def build_model(order: BuildOrder, folder: Path, executors: Executors) -> BuildR
             raise HarnessError(problem, "Open files and sessions inside `build`.") from error
         except ProcessLostError as error:
             raise _explain_lost_process(error, order.timeout) from None
-        except HarnessError as error:
-            if job.has_user_code or not _is_merged_decoder(order.model):
-                raise
-            raise HarnessError(
-                f"{error.problem}\nThe model is a merged export, which has all of its layers inside an If.",
-                "Give the recipe the plain export with past inputs, or use recipes.WeightOnly.",
-            ) from error
     return result
 
 
@@ -98,10 +91,6 @@ def _make_job(order: BuildOrder, folder: Path) -> BuildJob:
         needs_own_process=has_user_code or involves_ir or is_large,
         shows_output=False,
     )
-
-
-def _is_merged_decoder(model: ModelFile) -> bool:
-    return any(port.name == USE_CACHE_BRANCH for port in model.signature.inputs)
 
 
 def find_companion_files(model: ModelFile) -> FileSet | None:

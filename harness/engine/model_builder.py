@@ -21,6 +21,7 @@ from harness.engine.built_models import BuiltModel, BuiltPipeline
 from harness.engine.cache import keys
 from harness.engine.cache.model_facts import open_known_model
 from harness.engine.calibration_data import CalibrationData, CalibrationDigests
+from harness.engine.jobs.build_job import BuildResult
 from harness.engine.jobs.executors import Executors
 from harness.engine.jobs.job import FileSet
 from harness.engine.loading import ModelLoader
@@ -182,12 +183,12 @@ class ModelBuilder:
             calibration: The data that the recipe gets, if any.
         """
 
-        def run_recipe(folder: Path) -> str:
+        def run_recipe(folder: Path) -> BuildResult:
             feeds = calibration.get_feeds() if calibration else None
             self._progress(f"building {', '.join(name)}")
             order = building.BuildOrder(recipe, original.file, feeds, suite.recipe_timeout, suite.module)
             # The path is relative, because a later run restores the files into another folder.
-            return building.build_model(order, folder, self._executors).relative_path
+            return building.build_model(order, folder, self._executors)
 
         fingerprint, feeds_digest = calibration.digests if calibration else (None, None)
         key = None
@@ -195,9 +196,9 @@ class ModelBuilder:
             companions = building.find_companion_files(original.file)
             key = keys.make_build_key(recipe, original.file, feeds_digest, companions.digest if companions else None)
             key = keys.add_machines(key, self._executors.cluster_machines)
-        folder, relative_path = self._scratch.make_once(("build", suite.work_name, *name), run_recipe, key)
+        folder, (relative_path, notes) = self._scratch.make_once(("build", suite.work_name, *name), run_recipe, key)
         title = f"the {name[0]} model built from {original.title}"
-        return BuiltModel(open_known_model(folder / relative_path, self._scratch), title, fingerprint)
+        return BuiltModel(open_known_model(folder / relative_path, self._scratch), title, fingerprint, notes)
 
 
 def _may_calibrate(recipe: object) -> bool:

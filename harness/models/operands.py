@@ -66,9 +66,19 @@ WEIGHT_OPERANDS: dict[str, tuple[Operand, ...]] = {
     "MatMulInteger": (Operand(weight=0, zero_point=2, axis=-2), Operand(weight=1, zero_point=3)),
     "MatMulIntegerToFloat": (Operand(weight=1, scale=3, zero_point=5),),
     "DynamicQuantizeMatMul": (Operand(weight=1, scale=2, zero_point=3),),
-    "DynamicQuantizeLSTM": (Operand(weight=1, scale=8, zero_point=9), Operand(weight=2, scale=10, zero_point=11)),
+    # A plain list of zero points has one for each direction.
+    "DynamicQuantizeLSTM": (
+        Operand(weight=1, scale=8, zero_point=9, axis=0),
+        Operand(weight=2, scale=10, zero_point=11, axis=0),
+    ),
     "QAttention": (Operand(weight=1, scale=4, zero_point=7),),
     "MatMulNBits": (Operand(weight=1, scale=2, zero_point=3),),
+    "MatMulBnb4": (Operand(weight=1, scale=2),),
+    "QMoE": (
+        Operand(weight=2, scale=3, zero_point=11),
+        Operand(weight=5, scale=6, zero_point=12),
+        Operand(weight=8, scale=9, zero_point=13),
+    ),
     "GatherBlockQuantized": (Operand(weight=0, scale=2, zero_point=3),),
     # OpenVINO
     **dict.fromkeys(

@@ -29,8 +29,8 @@ def is_export_folder(folder: Path) -> bool:
 def find_export_parts(folder: Path) -> dict[str, Path] | None:
     """Return the file of each part of the export in a folder, or None if the folder is no such export.
 
-    optimum writes the ONNX decoder both as two files and as one that merges them under an If. Most recipes cannot
-    enter an If, so the two files are preferred.
+    optimum writes the ONNX decoder both as two files and as one that merges them under an If. `harness blame`
+    takes an If for one layer, so the two files are preferred.
     """
     paths = _locate_export(folder)
     if paths is None:

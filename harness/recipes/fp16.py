@@ -1,5 +1,6 @@
 """The `Fp16` recipe, which converts a model to half precision."""
 
+import logging
 from collections.abc import Collection, Mapping
 from pathlib import Path
 from typing import TYPE_CHECKING, ClassVar
@@ -14,6 +15,8 @@ from harness.recipes.validation import make_no_effect_error, require_real_names,
 if TYPE_CHECKING:
     from harness.models.graph import Graph
 
+_logger = logging.getLogger(__name__)
+
 _LARGEST_FLOAT16 = 65504
 # Operators of earlier opsets, such as Upsample, take no float16.
 _MIN_OPSET = 11
@@ -23,7 +26,8 @@ class Fp16(ConfigurableRecipe):
     """A recipe that converts a model to float16. The model's inputs and outputs keep their types.
 
     In an ONNX model, both the weights and the computation become float16, and a weight past float16's range is
-    refused. In an OpenVINO IR only the weights do, and nothing can be excluded.
+    refused. If the suite has calibration data, each node whose activations pass that range stays in float32. In an
+    OpenVINO IR only the weights become float16, and nothing can be excluded.
 
     Args:
         nodes_to_exclude: The names of nodes that stay in float32.
@@ -34,7 +38,7 @@ class Fp16(ConfigurableRecipe):
         >>> suite = Suite("digits", "model.onnx", recipes={"fp16": recipes.Fp16(nodes_to_exclude=["fc"])})
     """
 
-    calibrates = False
+    # It has no `calibrates`, since it uses calibration data if the suite has any.
     libraries = ("onnx", "onnxruntime", "openvino")
 
     _option_table: ClassVar[Mapping[str, Option]] = {
@@ -55,29 +59,49 @@ class Fp16(ConfigurableRecipe):
         weight_bytes_before = file.reader.count_weight_bytes(model)
         with wrap_errors(f"The model could not be converted as {self!r}", "Exclude the node that it names."):
             if file.format == "onnx":
-                self._convert_onnx(model, result)
+                self._convert_onnx(model, result, calibration)
             else:
                 self._convert_ir(model, result)
         if file.reader.count_weight_bytes(result) >= weight_bytes_before:
             raise make_no_effect_error(self, "converted")
         return verify_result(self, result, calibration)
 
-    def _convert_onnx(self, model: Path, result: Path) -> None:
-        from onnxruntime.transformers import float16
-
+    def _convert_onnx(self, model: Path, result: Path, calibration: Calibration) -> None:
         from harness.models.onnx import reader, upgrade
-        from harness.models.onnx.editor import OnnxEditor
 
         upgrade.upgrade(model, _MIN_OPSET)
+        require_real_names(self._options, reader.read_graph(model))
+        if next(iter(calibration), None) is None:
+            _logger.info(
+                "With no calibration data, it was not checked whether the activations fit in float16. "
+                "A CPU hides an overflow, since it computes in float32."
+            )
+        self._convert_graph(model, result, calibration)
+
+    def _convert_graph(self, model: Path, result: Path, calibration: Calibration) -> None:
+        """Convert a whole model, or one branch of an If that has been made a model."""
+        from onnxruntime.transformers import float16
+
+        from harness.models.onnx import reader
+        from harness.models.onnx.branches import rename_shadowing_tensors
+        from harness.models.onnx.editor import OnnxEditor
+        from harness.recipes.branches import build_branches, has_layers_only_in_bodies
+        from harness.recipes.half_range import find_nodes_out_of_range, remove_needless_casts
+
         graph = reader.read_graph(model)
-        require_real_names(self._options, graph)
+        if has_layers_only_in_bodies(graph) and any(node.op == "If" for node in graph.nodes):
+            build_branches(model, result, calibration, self._convert_graph, needs_data=False)
+            return
         excluded_ops = [*float16.DEFAULT_OP_BLOCK_LIST, *self._options["op_types_to_exclude"]]
         excluded_nodes = {node.name for node in graph.nodes if node.op in excluded_ops}
         excluded_nodes.update(self._options["nodes_to_exclude"])
         _require_weights_in_range(graph, excluded_nodes)
+        wide_nodes = find_nodes_out_of_range(model, graph, calibration, excluded_nodes)
+        excluded_nodes |= wide_nodes
 
         editor = OnnxEditor(model)
         editor.unshare_initializers(excluded_nodes)
+        rename_shadowing_tensors(editor)
         float16.convert_float_to_float16(
             editor.model,
             keep_io_types=True,
@@ -85,6 +109,8 @@ class Fp16(ConfigurableRecipe):
             op_block_list=excluded_ops,
             node_block_list=excluded_nodes,
         )
+        if wide_nodes:
+            remove_needless_casts(editor, wide_nodes)
         editor.save(result)
 
     def _convert_ir(self, model: Path, result: Path) -> None:

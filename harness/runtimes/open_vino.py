@@ -9,6 +9,7 @@ from dataclasses import dataclass, field, replace
 from pathlib import Path
 from typing import Any, ClassVar, Self
 
+import numpy as np
 from numpy.typing import NDArray
 
 from harness.core import arguments, cores
@@ -184,7 +185,7 @@ class _OpenVinoSession:
         inputs = {}
         for name, array in feed.items():
             if name in self._input_positions:
-                inputs[self._input_positions[name]] = array
+                inputs[self._input_positions[name]] = _to_input(array)
         self._request.infer(inputs, share_outputs=True)
         return [_copy_to_array(tensor) for tensor in self._request.output_tensors]
 
@@ -197,6 +198,17 @@ def _map_input_positions(compiled_model: Any) -> dict[str, int]:
         for name in names:
             positions[name] = position
     return positions
+
+
+def _to_input(array: NDArray[Any]) -> Any:
+    """Return an array as OpenVINO must get it. It would convert bf16 to f16, and then read those bits as bf16."""
+    if np.asarray(array).dtype.name != "bfloat16":
+        return array
+    import openvino as ov
+
+    tensor = ov.Tensor(ov.Type.bf16, list(array.shape))
+    tensor.data.view(np.uint16)[...] = array.view(np.uint16)
+    return tensor
 
 
 def _copy_to_array(tensor: Any) -> NDArray[Any]:

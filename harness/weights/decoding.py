@@ -33,6 +33,8 @@ from harness.weights.weight import LayoutChange, QuantizationParameter, Weight
 # The inputs of QuantizeLinear and DequantizeLinear that follow the data.
 _SCALE_INPUT = 1
 _ZERO_POINT_INPUT = 2
+# The input `g_idx` of MatMulNBits.
+_BLOCK_INDEX_INPUT = 4
 
 
 def decode_weight(node: Node, operand: Operand, resolver: ConstantResolver) -> Weight:
@@ -44,6 +46,9 @@ def decode_weight(node: Node, operand: Operand, resolver: ConstantResolver) -> W
         resolver: The resolver of the constants in the graph that holds the node.
     """
     weight = _decode_tensor(node.inputs[operand.weight], resolver)
+    if node.op == "MatMulBnb4":
+        scales = _open_scales(node.get_input(operand.scale), resolver)
+        return quantized_layouts.read_matmul_bnb4(node, weight.apply_layout_changes().codes, scales)
     if operand.zero_point is not None:
         return _add_operator_parameters(weight, node, operand, resolver)
 
@@ -179,7 +184,10 @@ def _add_operator_parameters(weight: Weight, node: Node, operand: Operand, resol
     else:
         scales = _open_scales(node.get_input(operand.scale), resolver)
     if node.op == "MatMulNBits":
-        return quantized_layouts.read_matmul_nbits(node, weight.codes, scales[0], zero_points)
+        block_indices = resolver.read_optional_value(node.get_input(_BLOCK_INDEX_INPUT))
+        return quantized_layouts.read_matmul_nbits(node, weight.codes, scales[0], zero_points, block_indices)
+    if node.op == "QMoE":
+        return quantized_layouts.read_experts(node, operand.weight, weight.codes, scales, zero_points)
     if node.op == "GatherBlockQuantized":
         return quantized_layouts.read_gather_blocks(node, weight.codes, scales[0], zero_points)
 

@@ -97,8 +97,8 @@ def _list_filter_axes(filter_axes: Sequence[StridedAxis]) -> list[StridedAxis]:
 
 
 def _is_matrix_product(op: str) -> bool:
-    """Return whether an operator multiplies by its weight as a plain matrix. MatMulNBits has a layout of its own."""
-    return op != "MatMulNBits" and any(part in op for part in _PRODUCT_NAME_PARTS)
+    """Return whether an operator multiplies by its weight as a plain matrix. Two have a packed layout of their own."""
+    return op not in ("MatMulNBits", "MatMulBnb4") and any(part in op for part in _PRODUCT_NAME_PARTS)
 
 
 def _has_outputs_in_columns(layer: Layer) -> bool:

@@ -3,8 +3,8 @@
 A `Weight` pairs *codes*, the small numbers that a weight is quantized to, with their scales and zero points:
 `real = (code - zero_point) * scale`. Two kinds of operator need work to get there:
 
-- ONNX Runtime's MatMulNBits and GatherBlockQuantized take plain bytes that pack several codes each. They have a scale
-  and a zero point for each *block* of neighbouring codes.
+- ONNX Runtime's MatMulNBits, MatMulBnb4, QMoE and GatherBlockQuantized take plain bytes that pack several codes each.
+  They have a scale, and perhaps a zero point, for each *block* of neighbouring codes.
 - QuantizeLinear, and OpenVINO's FakeQuantize and FakeConvert, take stored floats and round them. Their codes are
   computed here, one *tile* (a slice of each axis) at a time, so that no copy of the whole weight is made.
 """
@@ -32,6 +32,18 @@ from harness.weights.weight import QuantizationParameter, Weight
 _DEFAULT_BITS = 4
 _DEFAULT_GATHER_AXIS = 1
 _DEFAULT_GATHER_BLOCK_SIZE = 128
+# The attribute that gives the width of each of a QMoE's weights, by the index of its input.
+_EXPERT_BITS_ATTRIBUTES = {2: "fc1_expert_weight_bits", 5: "fc2_expert_weight_bits", 8: "fc3_expert_weight_bits"}
+
+# The `quant_type` of a MatMulBnb4 with NF4 codes. The other has bitsandbytes' own FP4, whose top bit is the sign.
+_BNB_NF4 = 1
+_NF4_VALUES = np.array(
+    [
+        *(-1, -0.6961928, -0.52507305, -0.39491749, -0.28444138, -0.18477343, -0.091050036, 0),
+        *(0.0795803, 0.1609302, 0.2461123, 0.33791524, 0.44070983, 0.562617, 0.72295684, 1),
+    ]
+)
+_BNB_FP4_MAGNITUDES = np.array([0, 0.0625, 8, 12, 4, 6, 2, 3], np.float32) / 12
 
 # A code of a FakeQuantize stands for 0 if it is less than this many steps away from it. With an even number of levels
 # around 0, the nearest codes are half a step away, and none does.
@@ -40,7 +52,9 @@ _MAX_ZERO_DISTANCE = 0.45
 _NO_ZERO_CODE = -1
 
 
-def read_matmul_nbits(node: Node, packed: Codes, scales: Codes, zero_points: Array | None) -> Weight:
+def read_matmul_nbits(
+    node: Node, packed: Codes, scales: Codes, zero_points: Array | None, block_indices: Array | None
+) -> Weight:
     """Return the weight of a MatMulNBits, with the shape (N, K): a row for each output, and a column for each input.
 
     Args:
@@ -49,6 +63,7 @@ def read_matmul_nbits(node: Node, packed: Codes, scales: Codes, zero_points: Arr
         scales: The scale of each block.
         zero_points: The zero point of each block, packed like the codes if they are bytes. Without them, each is the
             middle code.
+        block_indices: The block of each column, if the columns of a block are not neighbours.
     """
     rows = node.attributes["N"]
     columns = node.attributes["K"]
@@ -67,8 +82,46 @@ def read_matmul_nbits(node: Node, packed: Codes, scales: Codes, zero_points: Arr
     if zero_points.dtype == np.uint8:
         # Each row of packed zero points is padded to whole bytes.
         zero_points = unpack_bits(zero_points, bits)[:, :blocks_per_row]
+    if block_indices is not None:
+        by_column = zero_points[:, block_indices[:columns]]
+        return Weight(codes, QuantizationParameter.broadcast(by_column, codes.shape), (scales,))
     zero_point = QuantizationParameter.align_to_axis(zero_points, codes.shape, axis=1, block_size=block_size)
     return Weight(codes, zero_point, (scales,))
+
+
+def read_matmul_bnb4(node: Node, packed: Codes, scales: tuple[Codes, ...]) -> Weight:
+    """Return the weight of a MatMulBnb4, with the shape (N, K). Its codes are indices into one of two fixed lists."""
+    shape = (node.attributes["N"], node.attributes["K"])
+    if not isinstance(packed, StoredCodes) or packed.data.size != math.ceil(math.prod(shape) / 2):
+        raise ValueError(f"its bytes are not {shape} elements of 4 bits")
+    if node.attributes["quant_type"] == _BNB_NF4:
+        return Weight(StoredCodes("nf4", shape, _NF4_VALUES, packed.data, 4, high_bits_first=True), scales=scales)
+    codes = StoredCodes("u4", shape, get_value_table("u4"), packed.data, 4, high_bits_first=True)
+    return Weight(codes, scales=scales, codebook=np.concatenate([_BNB_FP4_MAGNITUDES, -_BNB_FP4_MAGNITUDES]))
+
+
+def read_experts(node: Node, index: int, packed: Codes, scales: tuple[Codes, ...], zero_points: Array | None) -> Weight:
+    """Return one weight of a QMoE, with the shape (experts, outputs, inputs).
+
+    Args:
+        node: The QMoE node.
+        index: The index of the node's input that is the weight.
+        packed: Its stored elements. For integers, those are bytes that pack codes along the last axis.
+        scales: The scale of each output, or of each block of an output's inputs.
+        zero_points: The zero point for each scale, packed along the last axis. Without them, each is the middle code.
+    """
+    if node.attributes.get("quant_type", b"int") != b"int":
+        return Weight(packed, scales=scales)
+    default_bits = node.attributes.get("expert_weight_bits", _DEFAULT_BITS)
+    bits = node.attributes.get(_EXPERT_BITS_ATTRIBUTES[index], default_bits)
+    codes = _reinterpret_bytes(packed, bits, (*packed.shape[:-1], packed.shape[-1] * 8 // bits))
+    if zero_points is None:
+        return Weight(codes, QuantizationParameter.broadcast(np.array(_get_middle_code(bits)), codes.shape), scales)
+    zero_points = unpack_bits(zero_points, bits)[..., : scales[0].shape[-1]]
+    if zero_points.ndim < len(codes.shape):
+        return Weight(codes, QuantizationParameter.broadcast(zero_points[..., None], codes.shape), scales)
+    block_size = codes.shape[-1] // zero_points.shape[-1]
+    return Weight(codes, QuantizationParameter.align_to_axis(zero_points, codes.shape, -1, block_size), scales)
 
 
 def read_gather_blocks(node: Node, codes: Codes, scales: Codes, zero_points: Array | None) -> Weight:

@@ -71,8 +71,7 @@ def test_a_merged_or_fused_export_is_quantized_well_or_refused_with_the_cause(ex
     except HarnessError as error:
         refusal = error.problem
     if refusal:
-        assert repr(recipe) in refusal or "an int8 weight that several layers share" in refusal
-        assert ("a merged export" in refusal) == (export == "merged")
+        assert (export, repr(recipe) in refusal) == ("genai", True), refusal
     else:
         assert 0 < figures["kl"] < 5e-2
 

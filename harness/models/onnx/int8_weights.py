@@ -6,10 +6,12 @@ for a weight that is a constant of the graph that uses it. So it passes over two
 - One that is also listed as an input of the graph, as in old exports. A caller could replace it, so it is no constant.
 - One that the body of an If, Loop or Scan takes from the graph around it.
 
-It also passes over every weight of a QLinearMatMul from opset 21 on. The rewritten model computes the same as before.
+It also passes over every weight of a QLinearMatMul from opset 21 on, and fails on a weight that several layers share.
+The rewritten model computes the same as before.
 """
 
-from collections.abc import Iterator
+from collections import Counter
+from collections.abc import Collection, Iterator
 from itertools import count
 from pathlib import Path
 
@@ -41,6 +43,8 @@ def expose_int8_weights(path: Path) -> bytes | None:
     numbers = count()
     for node in _find_uncovered_matmuls(model):
         _make_weight_unsigned(model.graph, node, numbers)
+    for graph in (model.graph, *_iter_bodies(model.graph)):
+        _give_each_reader_a_dequantizer(graph, weights.keys() | _find_int8_weights(graph).keys(), numbers)
     _give_each_reader_a_copy(model.graph, weights, numbers)
     serialized: bytes = model.SerializeToString()
     return serialized
@@ -56,7 +60,34 @@ def _needs_rewrite(model: ModelProto) -> bool:
     for body in _iter_bodies(model.graph):
         if any(weights.keys() & node.input for node in body.node):
             return True
-    return bool(_find_uncovered_matmuls(model))
+    return _has_shared_matrix(model.graph, weights) or bool(_find_uncovered_matmuls(model))
+
+
+def _has_shared_matrix(graph: GraphProto, weights: dict[str, TensorProto]) -> bool:
+    """Return whether several nodes read one weight, as it is stored or after it has been dequantized."""
+    matrices = {name for name, tensor in weights.items() if len(tensor.dims) > 1}
+    matrices |= {node.output[0] for node in _list_dequantizers(graph, matrices)}
+    reads = Counter(name for node in graph.node for name in node.input if name in matrices)
+    return any(read_count > 1 for read_count in reads.values())
+
+
+def _list_dequantizers(graph: GraphProto, weight_names: Collection[str]) -> list[NodeProto]:
+    return [node for node in graph.node if node.op_type == "DequantizeLinear" and node.input[0] in weight_names]
+
+
+def _give_each_reader_a_dequantizer(graph: GraphProto, weight_names: Collection[str], numbers: Iterator[int]) -> None:
+    """Copy a weight's DequantizeLinear for each of its readers after the first, so that each can get its own weight."""
+    dequantizers = {node.output[0]: node for node in _list_dequantizers(graph, weight_names)}
+    taken_names = set()
+    for node in list(graph.node):
+        for position, name in enumerate(node.input):
+            if name in taken_names:
+                # ONNX Runtime sorts the nodes as it loads a model, so the copy may come last.
+                copy = graph.node.add()
+                copy.CopyFrom(dequantizers[name])
+                copy.name = copy.output[0] = node.input[position] = f"{name} (copy {next(numbers)})"
+            elif name in dequantizers:
+                taken_names.add(name)
 
 
 def _find_int8_weights(graph: GraphProto) -> dict[str, TensorProto]:

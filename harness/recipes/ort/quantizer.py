@@ -69,6 +69,7 @@ class OrtQuantizer(ConfigurableRecipe):
     afterwards makes sure that something was quantized and that the result runs.
     """
 
+    calibrates: bool
     accepts = "onnx"
     produces = "onnx"
     libraries = ("onnx", "onnxruntime")
@@ -88,12 +89,31 @@ class OrtQuantizer(ConfigurableRecipe):
             f"ONNX Runtime could not quantize the model as {self!r}",
             "Change the recipe's options. If an optimizer fused the model's nodes, give the model from before that.",
         ):
-            self._quantize(model, result, calibration)
+            self._quantize_with_branches(model, result, calibration if self.calibrates else ())
 
         quantized_after = count_quantized_constants(reader.read_graph(result))
         if quantized_after <= quantized_before:
             raise make_no_effect_error(self)
         return verify_result(self, result, calibration)
+
+    def _quantize_with_branches(self, model: Path, result: Path, calibration: Calibration) -> None:
+        """Quantize the branches of the model's If nodes where that is wanted, and then any layers outside them."""
+        from harness.models.onnx import reader
+        from harness.recipes.branches import build_branches, has_layers_only_in_bodies
+
+        graph = reader.read_graph(model)
+        if not any(node.op == "If" for node in graph.nodes) or not self._enters_branches(graph):
+            self._quantize(model, result, calibration)
+        elif has_layers_only_in_bodies(graph):
+            build_branches(model, result, calibration, self._quantize_with_branches, needs_data=self.calibrates)
+        else:
+            inner_result = model.with_name(f"{model.stem}.branches.onnx")
+            build_branches(model, inner_result, calibration, self._quantize_with_branches, needs_data=self.calibrates)
+            self._quantize(inner_result, result, calibration)
+
+    def _enters_branches(self, graph: "Graph") -> bool:
+        """Return whether to quantize each branch of an If as a model of its own, which the quantizer cannot do."""
+        raise NotImplementedError
 
     def _find_min_opset(self, graph: "Graph") -> int:
         """Return the lowest opset in which this model can be quantized with these options."""

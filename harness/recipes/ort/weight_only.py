@@ -11,6 +11,7 @@ from harness.recipes.protocol import Calibration
 if TYPE_CHECKING:
     from onnx import NodeProto, TensorProto
 
+    from harness.models.graph import Graph
     from harness.models.onnx.editor import OnnxEditor
 
 
@@ -52,6 +53,13 @@ class WeightOnly(OrtQuantizer):
         nodes_to_exclude: Collection[str] = (),
     ) -> None:
         """Validate and store the options."""
+
+    def _enters_branches(self, graph: "Graph") -> bool:
+        from harness.recipes.branches import has_layers_only_in_bodies
+        from harness.weights.layers import find_layers
+
+        # The quantizer enters bodies itself, but takes only the MatMul nodes there.
+        return has_layers_only_in_bodies(graph) and not any(layer.node.op == "MatMul" for layer in find_layers(graph))
 
     def _quantize(self, model: Path, result: Path, calibration: Calibration) -> None:
         from onnxruntime.quantization.matmul_nbits_quantizer import MatMulNBitsQuantizer

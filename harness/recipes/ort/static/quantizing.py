@@ -1,7 +1,7 @@
 """The steps of static quantization, in order.
 
-1. Choose the nodes to quantize, and apply SmoothQuant to them if it was asked for.
-2. Calibrate: find the range of each of their activations. Nodes that handle masks are left in float.
+1. Choose the nodes to quantize, bring their layers into plain forms, and apply SmoothQuant if it was asked for.
+2. Calibrate: find the range of each of their activations. Nodes for which no range is right are left in float.
 3. Run ONNX Runtime's quantizer with those ranges.
 4. Repair what the quantizer, or the session that later loads its result, would get wrong.
 
@@ -32,11 +32,14 @@ from harness.recipes.ort.indexing import use_indexed_lookups
 from harness.recipes.ort.quantizer import QUANT_TYPES, to_ort_quant_type
 from harness.recipes.ort.static import fp8_scales, override_validation, repairs
 from harness.recipes.ort.static.attention_masks import find_mask_nodes
+from harness.recipes.ort.static.mixed_ranges import find_mixing_nodes
 from harness.recipes.ort.static.overrides import TensorSettings
+from harness.recipes.ort.static.plain_layers import make_layers_plain
 from harness.recipes.ort.static.ranges import Range, calibrate_ranges
 from harness.recipes.ort.static.smoothing import apply_smooth_quant
 from harness.recipes.probe import ActivationProbe
 from harness.recipes.protocol import Calibration
+from harness.recipes.size_arithmetic import find_size_nodes
 
 # What a recipe logs at the INFO level is collected as a note for the user.
 _logger = logging.getLogger(__name__)
@@ -55,8 +58,11 @@ def quantize(model: Path, result: Path, calibration: Calibration, options: _Opti
     _require_channel_axes(graph, options)
     count_usable_samples(calibration)  # This refuses data that are empty, constant or not finite.
 
-    excluded = _find_excluded_nodes(graph, options)
     op_types = _get_op_types(options)
+    other_nodes = {node.name for node in graph.nodes if node.op not in op_types}
+    model = make_layers_plain(model, _find_excluded_nodes(graph, options) | other_nodes, options)
+    graph = reader.read_graph(model)
+    excluded = _find_excluded_nodes(graph, options)
     selected = {node.name for node in graph.nodes if node.op in op_types} - excluded
     mask_nodes = find_mask_nodes(graph)
     if options["smooth_quant"]:
@@ -68,10 +74,12 @@ def quantize(model: Path, result: Path, calibration: Calibration, options: _Opti
     activations = _find_activations_to_calibrate(model, selected, options)
     ranges = calibrate_ranges(ActivationProbe(model, activations, calibration), options)
     mask_nodes |= _find_nodes_without_range(graph, ranges)
-    left_in_float = selected & mask_nodes
-    if left_in_float:
-        _logger.info(f"Left {pluralize(len(left_in_float), 'node')} in float that handle masks or infinite values.")
-    selected -= left_in_float
+    bits = QUANT_TYPES[options["activation_type"]].bits
+    selected = _leave_in_float(selected, mask_nodes, "handle masks or infinite values")
+    selected = _leave_in_float(selected, find_size_nodes(graph, activations), "compute sizes or indices")
+    selected = _leave_in_float(selected, find_mixing_nodes(graph, ranges, bits), "mix values of very different sizes")
+    if options["quant_format"] == "qoperator":
+        selected = _leave_in_float(selected, _find_nodes_before_bodies(graph), "give a tensor to an If, Loop or Scan")
     _note_unexpected_weight_types(graph, selected, options)
 
     quantized = _quantize_keeping_clamps(model, graph, selected, ranges, options, extra_options)
@@ -82,7 +90,16 @@ def quantize(model: Path, result: Path, calibration: Calibration, options: _Opti
         fp8_scales.rescale(quantized, graph, ranges, overrides)
         repairs.protect_float_nodes(quantized, excluded)
         repairs.prevent_narrow_fusions(quantized)
+    repairs.protect_captured_tensors(quantized)
     quantized.save(result)
+
+
+def _leave_in_float(selected: set[str], node_names: set[str], reason: str) -> set[str]:
+    """Return the selected nodes without some, and tell the user of those. `reason` says what they do."""
+    left_names = sorted(selected & node_names)
+    if left_names:
+        _logger.info(f"Left {pluralize(len(left_names), 'node')} in float that {reason}: {quote_names(left_names)}.")
+    return selected - node_names
 
 
 def _get_op_types(options: _Options) -> list[str]:
@@ -98,13 +115,17 @@ def _get_overrides(options: _Options) -> TensorSettings:
 
 
 def _check_layers_in_bodies(graph: Graph, options: _Options) -> None:
-    """Note that layers inside an If, Loop or Scan stay float, and refuse `enable_subgraph`, which asks otherwise."""
-    inner_layers = [node.name for node in graph.inner_nodes if node.op in _LAYER_OPS]
+    """Note that layers inside bodies stay float. `enable_subgraph` has dealt with an If, and is refused for a loop."""
+    inner_layers: list[str] = []
+    for node in graph.nodes:
+        if node.op != "If" or not options["enable_subgraph"]:
+            for body in node.bodies:
+                inner_layers += [inner.name for inner in body.all_nodes if inner.op in _LAYER_OPS]
     if not inner_layers:
         return
     if options["enable_subgraph"]:
         raise HarnessError(
-            "Static quantization cannot calibrate inside an If, Loop or Scan, "
+            "Static quantization cannot calibrate inside a Loop or a Scan, "
             f"where the model has {quote_names(inner_layers)}.",
             "Leave enable_subgraph out to keep them in float, or use recipes.Dynamic(enable_subgraph=True).",
         )
@@ -169,6 +190,15 @@ def _find_nodes_without_range(graph: Graph, ranges: _Ranges) -> set[str]:
     """Return the nodes that read or write a tensor for which calibration found no usable range."""
     unusable = {name for name, tensor_range in ranges.items() if tensor_range is None}
     return {node.name for node in graph.nodes if unusable.intersection(node.inputs + node.outputs)}
+
+
+def _find_nodes_before_bodies(graph: Graph) -> set[str]:
+    """Return the nodes whose results a body reads. The qoperator format would give those only as codes."""
+    captured: set[str] = set()
+    for node in graph.nodes:
+        for body in node.bodies:
+            captured.update(body.captured)
+    return {node.name for node in graph.nodes if captured.intersection(node.outputs)}
 
 
 def _note_unexpected_weight_types(graph: Graph, selected: set[str], options: _Options) -> None:

@@ -73,8 +73,8 @@ class Static(OrtQuantizer):
         nodes_to_quantize: The names of the only nodes to quantize. By default, all are.
         nodes_to_exclude: The names of nodes that stay in float.
         op_types_to_quantize: The only op types to quantize. By default, all that ONNX Runtime supports are.
-        enable_subgraph: Asks to quantize the bodies of If, Loop and Scan nodes. They cannot be calibrated, so this
-            is refused for a model that has layers there.
+        enable_subgraph: Whether to quantize the branches of If nodes too, which is done in any case if the model has no
+            layer outside them. It is refused for a model with layers in a Loop or a Scan.
         op_types_to_exclude_output_quantization: The op types whose outputs stay in float.
         matmul_const_b_only: Whether a MatMul is quantized only if its second input is a weight.
         op_per_channel_axis: With `per_channel`, the channel axis of each op type's weights, as in `{"MatMul": 1}`.
@@ -238,6 +238,11 @@ class Static(OrtQuantizer):
         if is_per_channel and options["quant_format"] == "qdq":
             return _OPSET_FOR_PER_CHANNEL
         return MIN_OPSET
+
+    def _enters_branches(self, graph: "Graph") -> bool:
+        from harness.recipes.branches import has_layers_only_in_bodies
+
+        return self._options["enable_subgraph"] or has_layers_only_in_bodies(graph)
 
     def _quantize(self, model: Path, result: Path, calibration: Calibration) -> None:
         from harness.recipes.ort.static.quantizing import quantize

@@ -11,10 +11,10 @@ from collections.abc import Collection, Mapping
 from typing import NamedTuple
 
 import ml_dtypes
-from onnx import GraphProto, NodeProto, TensorProto, numpy_helper
+from onnx import GraphProto, NodeProto, TensorProto, helper, numpy_helper
 
 from harness.models.graph import Graph, Node
-from harness.models.onnx.editor import OnnxEditor, collect_inputs, list_tensors_read
+from harness.models.onnx.editor import OnnxEditor, collect_inputs, list_tensors_read, sort_nodes
 from harness.models.operands import MOVERS
 
 # The optimizer moves Quantize and Dequantize nodes across these operators, which only rearrange or pick values.
@@ -128,6 +128,28 @@ def protect_float_nodes(editor: OnnxEditor, excluded: Collection[str]) -> None:
                 if name and name not in initializers and is_dequantized(name):
                     _insert_barrier(editor, node, index)
                     break
+
+
+def protect_captured_tensors(editor: OnnxEditor) -> None:
+    """Put a barrier after each node that only moves dequantized values, if a body reads its result.
+
+    The optimizer would move a Dequantize node across it and onto the edge into the body, and abort the process.
+    """
+    read_in_bodies: set[str] = set()
+    for node in editor.graph.node:
+        read_in_bodies.update(set(list_tensors_read(node)) - set(node.input))
+    if not read_in_bodies:
+        return
+    sort_nodes(editor.graph)
+    dequantized = set()
+    for node in list(editor.graph.node):
+        is_moved = node.op_type in _TRANSPARENT_OPS and node.input[0] in dequantized
+        if is_moved or node.op_type == "DequantizeLinear":
+            dequantized.add(node.output[0])
+        if is_moved and node.output[0] in read_in_bodies:
+            moved_name = editor.reserve_name(f"{node.name}_moved")
+            editor.graph.node.append(helper.make_node("Sum", [moved_name], node.output[:1], f"{moved_name}_barrier"))
+            node.output[0] = moved_name
 
 
 def prevent_narrow_fusions(editor: OnnxEditor) -> None:

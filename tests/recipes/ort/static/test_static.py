@@ -130,18 +130,26 @@ def test_an_old_export_is_upgraded_for_per_channel_weights(tmp_path):
     np.testing.assert_allclose([models.run(path, feed)[0][0] for feed in feeds], weight, atol=0.03)
 
 
-def test_layers_inside_a_body_are_refused_or_reported(tmp_path, caplog):
+def test_layers_inside_a_body_are_reported(tmp_path, caplog):
     def body(name):
         return models.graph([node("MatMul", "r w2", name, f"in_{name}")], {}, {name: ["n", 8]})
 
     choice = node("If", "on", "y", then_branch=body("t"), else_branch=body("e"))
     nodes = [node("MatMul", "x w", "a"), node("Relu", "a", "r"), choice]
     model = small(tmp_path, nodes, {"on": np.array(True), "w2": normal(3, 8, 8)})
-    with pytest.raises(HarnessError, match="cannot calibrate inside"):
-        build(recipes.Static(enable_subgraph=True), tmp_path, FEEDS, model)
     with caplog.at_level(logging.INFO, "harness"):
         assert ratio(build(recipes.Static(), tmp_path, FEEDS, model), {"x": ROWS}, model) > 30
     assert "Left 2 layers in float" in caplog.text
+
+
+def test_layers_inside_a_loop_cannot_be_calibrated(tmp_path):
+    nodes = [node("MatMul", "state w2", "next", "inner"), node("Identity", "go", "again")]
+    inputs = {"turn": (TensorProto.INT64, []), "go": (TensorProto.BOOL, []), "state": ["n", 8]}
+    body = models.graph(nodes, inputs, {"again": (TensorProto.BOOL, []), "next": ["n", 8]})
+    nodes = [node("MatMul", "x w", "a"), node("Loop", "turns on a", "y", body=body)]
+    model = small(tmp_path, nodes, {"turns": np.array(2), "on": np.array(True), "w2": normal(3, 8, 8)})
+    with pytest.raises(HarnessError, match="cannot calibrate inside a Loop or a Scan, where the model has 'inner'"):
+        build(recipes.Static(enable_subgraph=True), tmp_path, FEEDS, model)
 
 
 def test_a_half_precision_model(tmp_path):
