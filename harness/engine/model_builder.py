@@ -202,7 +202,10 @@ class ModelBuilder:
 
 
 def _may_calibrate(recipe: object) -> bool:
-    return recipe is not None and not is_prebuilt(recipe) and getattr(recipe, "calibrates", True)
+    if recipe is None or is_prebuilt(recipe):
+        return False
+    calibrates = getattr(recipe, "calibrates", None)
+    return calibrates is None or bool(calibrates)
 
 
 def _resolve_model_paths(recipe: Prebuilt, recipe_name: str) -> Path | dict[str, Path]:

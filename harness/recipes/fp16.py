@@ -38,7 +38,8 @@ class Fp16(ConfigurableRecipe):
         >>> suite = Suite("digits", "model.onnx", recipes={"fp16": recipes.Fp16(nodes_to_exclude=["fc"])})
     """
 
-    # It has no `calibrates`, since it uses calibration data if the suite has any.
+    # It needs no calibration data, but uses them if the suite has any.
+    calibrates = None
     libraries = ("onnx", "onnxruntime", "openvino")
 
     _option_table: ClassVar[Mapping[str, Option]] = {
