@@ -242,7 +242,9 @@ def keys_asked_for(folder, choice):
         if make.__name__ not in ("run_recipe", "write_outputs"):
             return make(target)
         asked.append(key)
-        return open_model(model).copy_to(target).name if len(asked) == 1 else [(1, "", "", ""), False, False, None]
+        if len(asked) == 1:
+            return [open_model(model).copy_to(target).name, []]
+        return [(1, "", "", ""), False, False, None]
 
     def samples(factor):
         names = "ba" if choice["swapped"] else "ab"
