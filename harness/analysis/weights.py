@@ -15,6 +15,7 @@ from typing import TYPE_CHECKING, Any
 from harness.core import arguments
 from harness.models.file import ModelFile, open_model
 from harness.weights.model_statistics import LayerFigures, measure_weights
+from harness.weights.undecoded import UndecodedTensor
 
 if TYPE_CHECKING:
     from pandas import DataFrame
@@ -62,6 +63,7 @@ class WeightReport:
         layers: A record for each layer.
         stray_nan: The `layer` and the `tensor` of each NaN that no record in `layers` counts, such as one in a bias.
         distinct_layers: Those of `layers` whose stored tensor no earlier layer has.
+        undecoded: A record for each large stored tensor that is not understood, and is in no record of `layers`.
     """
 
     model: ModelFile
@@ -69,6 +71,7 @@ class WeightReport:
     layers: list[Record]
     stray_nan: list[Record]
     distinct_layers: list[Record]
+    undecoded: list[Record]
 
     @property
     def undecodable(self) -> list[Record]:
@@ -116,7 +119,8 @@ def build_weight_report(
         columns += ("histogram",)
     records = [_make_record(figures, columns) for figures in model_statistics.layers]
     stray_nan = [{"layer": layer, "tensor": tensor} for tensor, layer in model_statistics.stray_nan]
-    return WeightReport(model, columns, records, stray_nan, model_statistics.drop_repeats(records))
+    undecoded = [_make_undecoded_record(tensor) for tensor in model_statistics.undecoded]
+    return WeightReport(model, columns, records, stray_nan, model_statistics.drop_repeats(records), undecoded)
 
 
 def weight_table(model: str | PathLike[str], *, structure: bool = False, histogram: bool = False) -> "DataFrame":
@@ -135,7 +139,8 @@ def weight_table(model: str | PathLike[str], *, structure: bool = False, histogr
 
     Returns:
         The table. Its `attrs["totals"]` has the figures of the whole model. Its `attrs["stray_nan"]` has the `layer`
-        and the `tensor` of each NaN in a tensor that is not a weight, such as a bias.
+        and the `tensor` of each NaN in a tensor that is not a weight, such as a bias. Its `attrs["undecoded"]` has
+        the large stored tensors that are not understood, and so are not in the table.
 
     Raises:
         HarnessError: If the model cannot be read.
@@ -155,7 +160,7 @@ def weight_table(model: str | PathLike[str], *, structure: bool = False, histogr
     # pandas would give a column that holds only None the type `object`, and not floats with NaN.
     float_columns = [column for column in _FLOAT_COLUMNS if column in report.columns]
     frame = frame.astype(dict.fromkeys(float_columns, float))
-    frame.attrs = {"totals": report.totals, "stray_nan": report.stray_nan}
+    frame.attrs = {"totals": report.totals, "stray_nan": report.stray_nan, "undecoded": report.undecoded}
     return frame
 
 
@@ -183,3 +188,17 @@ def _make_record(figures: LayerFigures, columns: tuple[str, ...]) -> Record:
         for column in _STRUCTURE_COLUMNS:
             record[column] = getattr(figures.structure, column)
     return {column: record.get(column) for column in columns}
+
+
+def _make_undecoded_record(tensor: UndecodedTensor) -> Record:
+    """Lay out what is known of a tensor that is not understood. The keys are those that a layer has for the same."""
+    node = tensor.node
+    tensor_type = tensor.constant.type
+    return {
+        "layer": node.name if node else None,
+        "op_type": node.op if node else None,
+        "tensor": tensor.constant.name,
+        "dtype": tensor_type.dtype,
+        "shape": tensor_type.shape,
+        "numel": tensor_type.numel,
+    }

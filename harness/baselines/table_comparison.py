@@ -11,7 +11,7 @@ from harness.baselines import interface_comparison
 from harness.baselines.figure_comparison import compare_figure, list_tolerances
 from harness.baselines.matching import match_rows
 from harness.baselines.transposed_weights import judge_transposition
-from harness.core.observation import BROKEN_OUTPUTS, INTERFACE, PORT_NAME, Observation, Row
+from harness.core.observation import BROKEN_OUTPUTS, INTERFACE, PORT_NAME, UNDECODED, Observation, Row
 from harness.core.tolerance import Tolerance
 from harness.core.verdict import Shift, Status
 
@@ -21,6 +21,9 @@ PRESENCE = "present"
 
 def compare_tables(observed: Observation, stored: Observation) -> Iterator[Shift]:
     """Yield a shift for each row that appeared or vanished, and for each figure of a row that did not simply pass."""
+    # A baseline that was recorded without the tensors that are not understood still passes.
+    if UNDECODED in observed.tolerances and UNDECODED not in stored.tolerances:
+        observed = replace(observed, layers=[row for row in observed.layers if UNDECODED not in row])
     yield from _compare_table("layers", observed, stored)
     yield from _compare_table("slices", observed, stored)
     # A baseline that was recorded without the model's interface still passes.

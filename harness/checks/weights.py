@@ -19,22 +19,26 @@ from harness.core.observation import (
     METADATA_TEXT,
     OUTPUT_SHAPE,
     PORT_NAME,
+    UNDECODED,
     VERSION,
     Observation,
     Row,
     round_significant,
 )
+from harness.core.tensors import BITS
 from harness.core.text import display_path, format_ranges
 from harness.core.tolerance import Tolerance
 from harness.memory.folding import find_input_code_type
 from harness.models.file import open_model
+from harness.models.graph import Constant
 from harness.weights.model_statistics import LayerFigures, ModelStatistics, measure_weights
+from harness.weights.undecoded import digest_elements
 
 # The columns that are a share of a layer's elements: the zeros, the codes that are 0 or plus or minus a power of two,
 # and the most common code.
 _SHARE_COLUMNS = ("sparsity", "special_val_ratio", "top1_val_ratio")
 # The columns of a layer that may not change at all.
-_EXACT_COLUMNS = ("dtype", "input_dtype", "shape", "dead_channels", "pattern", "infinite", "zero_scales")
+_EXACT_COLUMNS = ("dtype", "input_dtype", "shape", "dead_channels", "pattern", "infinite", "zero_scales", UNDECODED)
 # The columns that only the interface has. They may not change either.
 _INTERFACE_COLUMNS = (PORT_NAME, OUTPUT_SHAPE, VERSION, METADATA_TEXT)
 
@@ -56,7 +60,8 @@ class Weights:
 
     It needs no data. For each layer it compares the stored type, the shape, shares such as the sparsity, the magnitude,
     the zero point, the dead channels and the 2:4 pattern. It compares the model's interface too: the order, names,
-    types and shapes of the inputs and outputs, the opsets and IR version, and the metadata.
+    types and shapes of the inputs and outputs, the opsets and IR version, and the metadata. A large tensor that it
+    cannot decode may not change at all.
 
     Args:
         max_shift: How far a share, such as a layer's sparsity, may move either way: 0.02 is two points. Unless this is
@@ -101,11 +106,12 @@ class Weights:
         statistics = measure_weights(model.reader.read_graph(model.path), with_structure=True)
         _require_no_nan(statistics, model.path)
         layer_rows = [_make_layer_row(figures) for figures in statistics.layers]
+        undecoded_rows = [_make_undecoded_row(tensor.name, tensor.constant) for tensor in statistics.undecoded]
         interface = model.reader.read_interface(model.path)
         return Observation(
             metrics={},
             tolerances=self._make_tolerances(),
-            layers=layer_rows,
+            layers=layer_rows + undecoded_rows,
             interface=make_interface_rows(interface, self.ignore_metadata, self.hold_metadata),
             histograms=[figures.histogram for figures in statistics.layers if figures.histogram],
             reported={"sparsity": _compute_total_sparsity(statistics.drop_repeats(layer_rows))},
@@ -151,8 +157,10 @@ def _make_layer_row(figures: LayerFigures) -> Row:
     statistics = figures.statistics
     structure = figures.structure
     if statistics is None or structure is None:
+        if layer.source is not None and figures.dtype in BITS:
+            return _make_undecoded_row(layer.name, layer.source)
         raise HarnessError(
-            f"The layer {layer.name!r} is stored as {figures.dtype}, for which there is no decoder.",
+            f"The layer {layer.name!r} is stored as {figures.dtype}, whose elements cannot be read.",
             "Upgrade pytest-model-harness and the model's library, or leave checks.Weights out of this suite.",
         )
 
@@ -187,8 +195,20 @@ def _make_layer_row(figures: LayerFigures) -> Row:
     return row
 
 
+def _make_undecoded_row(name: str, constant: Constant) -> Row:
+    """Make the row that a baseline stores for a tensor that has no statistics."""
+    return {
+        "name": name,
+        "dtype": constant.type.dtype,
+        "shape": list(constant.type.shape),
+        "numel": constant.type.numel,
+        UNDECODED: digest_elements(constant),
+    }
+
+
 def _compute_total_sparsity(layer_rows: list[Row]) -> float:
-    """Return the share of zeros among the elements of all layers."""
-    element_count: int = sum(row["numel"] for row in layer_rows)
-    zero_count: float = sum(row["sparsity"] * row["numel"] for row in layer_rows)
+    """Return the share of zeros among the elements of all layers that could be counted."""
+    counted_rows = [row for row in layer_rows if UNDECODED not in row]
+    element_count: int = sum(row["numel"] for row in counted_rows)
+    zero_count: float = sum(row["sparsity"] * row["numel"] for row in counted_rows)
     return round(zero_count / max(element_count, 1), _SHARE_DECIMALS)

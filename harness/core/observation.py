@@ -29,6 +29,8 @@ METADATA_ROW_PREFIX = "metadata "
 # The column of a layer that says how its weight lies when the layer uses it, as in "5f0c19ab/1". Before the slash is a
 # digest of the elements, and after it a number that tells apart the transpositions of a weight with equally long axes.
 ARRANGEMENT = "arrangement"
+# The column that only the row of a tensor that is not understood has, among the layers. It is a digest of its elements.
+UNDECODED = "undecoded"
 
 # The keys of those facts in `Observation.provenance` that decide what a refresh requires.
 MODEL = "model"  # The digest of the model's files.

@@ -35,6 +35,10 @@ class UndecodableError(TypeError):
     """The error for an element type that has no decoder. Its one argument is the name of that type."""
 
 
+class UnknownOperatorError(NotImplementedError):
+    """The error for a constant tensor that cannot be computed, since its operator has no reference implementation."""
+
+
 def split_into_tiles(shape: tuple[int, ...], max_elements: int) -> Iterator[Tile]:
     """Yield tiles of at most `max_elements` elements that cover a tensor, in the order of memory.
 

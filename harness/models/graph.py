@@ -17,6 +17,9 @@ from typing import Any
 from harness.core.tensors import count_stored_bytes
 from harness.models.codes import Array, Codes
 
+# From this many elements on, a stored tensor is more than a setting or a shape, and a report must not leave it out.
+MIN_LARGE_ELEMENTS = 1024
+
 _DROPOUT_TRAINING_MODE_INPUT = 2
 _SCOPE_SEPARATOR = "\0"
 
@@ -73,6 +76,8 @@ class Node:
         bodies: The graphs inside an If, Loop or Scan node.
         shape: The shape of its first output, where the node itself states it.
         dtype: The element type of its first output, where the node itself states it.
+        large_attributes: Those of its attributes that are large tensors, lists or bytes, as stored tensors.
+        domain: The domain of an ONNX operator. It is empty for the standard ones.
     """
 
     name: str
@@ -83,6 +88,8 @@ class Node:
     bodies: tuple["Graph", ...] = ()
     shape: tuple[int, ...] | None = None
     dtype: str | None = None
+    large_attributes: tuple[Constant, ...] = ()
+    domain: str = ""
 
     @property
     def is_random(self) -> bool:

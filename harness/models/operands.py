@@ -104,3 +104,14 @@ MATRIX_OPERANDS: dict[str, tuple[Operand, ...]] = {
         Operand(weight=4, scale=10, zero_point=15),
     ),
 }
+
+# The other operators that take a list of values for the channels, such as a bias.
+_ELEMENTWISE_OPS = frozenset({"Add", "Sub", "Mul", "Div", "PRelu", "Subtract", "Multiply", "Divide", "PReLU"})
+_FUSED_OPS_WITH_BIASES = frozenset({"BiasAdd", "BiasGelu", "BiasSplitGelu", "FastGelu", "MultiHeadAttention"})
+
+
+def takes_biases(op: str) -> bool:
+    """Return whether an operator is known to take lists of values for its channels: biases, factors or statistics."""
+    is_normalization = "Norm" in op
+    tables = (WEIGHT_OPERANDS, MATRIX_OPERANDS, _ELEMENTWISE_OPS, _FUSED_OPS_WITH_BIASES)
+    return is_normalization or any(op in table for table in tables)

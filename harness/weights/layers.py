@@ -14,7 +14,7 @@ from dataclasses import dataclass
 
 from harness.core.errors import HarnessError, wrap_errors
 from harness.core.tensors import BITS, is_integer
-from harness.models.codes import UndecodableError
+from harness.models.codes import UndecodableError, UnknownOperatorError
 from harness.models.graph import Constant, Graph, Node
 from harness.models.operands import MATRIX_OPERANDS, QUANTIZERS, WEIGHT_OPERANDS, Operand
 from harness.weights.constant_resolver import ConstantResolver
@@ -58,6 +58,7 @@ class Layer:
 
         Raises:
             UndecodableError: The weight is of a type that has no decoder.
+            UnknownOperatorError: The graph computes the weight with an operator that is not known.
             HarnessError: The weight cannot be decoded for any other reason.
         """
         problem = f"The weight of the layer {self.name!r} ({self.node.op}) cannot be decoded"
@@ -65,8 +66,8 @@ class Layer:
             with wrap_errors(problem, "Check that the model runs, and export it again if it does not."):
                 return decode_weight(self.node, self.operand, self.resolver)
         except HarnessError as error:
-            # `wrap_errors` wraps everything, but callers handle this one error and carry on.
-            if isinstance(error.__cause__, UndecodableError):
+            # `wrap_errors` wraps everything, but callers handle these errors and carry on.
+            if isinstance(error.__cause__, UndecodableError | UnknownOperatorError):
                 raise error.__cause__ from None
             raise error from None
 
@@ -76,7 +77,7 @@ def find_layers(graph: Graph) -> list[Layer]:
     layers = []
     name_counts: Counter[str] = Counter()
     visited: set[Node] = set()
-    for running_node, resolver in _iter_running_nodes(graph):
+    for running_node, resolver in iter_running_nodes(graph):
         for node in _iter_candidate_nodes(running_node, resolver, visited):
             operands = _find_weight_operands(node, resolver)
             for operand in operands:
@@ -93,7 +94,7 @@ def find_layers(graph: Graph) -> list[Layer]:
 def iter_constants(graph: Graph) -> Iterator[tuple[Constant, Node]]:
     """Yield each stored tensor once, with the first running node that reads it or something computed from it."""
     seen: set[Constant | Node] = set()
-    for node, resolver in _iter_running_nodes(graph):
+    for node, resolver in iter_running_nodes(graph):
         pending = [name for name in node.inputs if name in resolver.static]
         while pending:
             definition = resolver.get_definition(pending.pop())
@@ -118,14 +119,14 @@ def count_bytes_by_node(graph: Graph) -> dict[str, int]:
     return dict(bytes_by_node)
 
 
-def _iter_running_nodes(graph: Graph, outer: ConstantResolver | None = None) -> Iterator[tuple[Node, ConstantResolver]]:
+def iter_running_nodes(graph: Graph, outer: ConstantResolver | None = None) -> Iterator[tuple[Node, ConstantResolver]]:
     """Yield each node that depends on an input, in bodies too, with the resolver of the graph that holds it."""
     resolver = ConstantResolver(graph, outer)
     for node in graph.steps:
         if not resolver.static.issuperset(node.reads):
             yield node, resolver
         for body in node.bodies:
-            yield from _iter_running_nodes(body, resolver)
+            yield from iter_running_nodes(body, resolver)
 
 
 def _iter_candidate_nodes(running_node: Node, resolver: ConstantResolver, visited: set[Node]) -> Iterator[Node]:

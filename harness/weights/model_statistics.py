@@ -17,7 +17,7 @@ import numpy as np
 from harness.core.cores import count_usable_cores
 from harness.core.errors import HarnessError
 from harness.core.observation import WeightHistogram
-from harness.models.codes import Tile, UndecodableError
+from harness.models.codes import Tile, UndecodableError, UnknownOperatorError
 from harness.models.graph import Graph
 from harness.models.operands import CLASSICAL_MODEL_OPS
 from harness.weights.arrangement import measure_arrangement
@@ -27,6 +27,7 @@ from harness.weights.orientation import find_axes
 from harness.weights.sampling import sample_histogram
 from harness.weights.statistics import WeightStatistics, compute_statistics
 from harness.weights.structure import SparsityStructure, measure_structure
+from harness.weights.undecoded import UndecodedTensor, find_undecoded_tensors
 from harness.weights.weight import Weight
 
 _Row = TypeVar("_Row")
@@ -71,10 +72,11 @@ class StrayNan(NamedTuple):
 
 @dataclass(frozen=True)
 class ModelStatistics:
-    """The figures of each layer of a model, and the NaNs in its other tensors."""
+    """The figures of each layer of a model, the NaNs in its other tensors, and the tensors that are not understood."""
 
     layers: list[LayerFigures]
     stray_nan: list[StrayNan]
+    undecoded: list[UndecodedTensor]
 
     def drop_repeats(self, rows: Sequence[_Row]) -> list[_Row]:
         """Given a row for each layer, leave out those whose tensor an earlier layer has, as with a tied embedding."""
@@ -95,7 +97,7 @@ _PendingFigures = Callable[[], LayerFigures]
 def measure_weights(
     graph: Graph, with_structure: bool, progress: Callable[[str], None] = lambda text: None
 ) -> ModelStatistics:
-    """Measure the weight of every layer of a model, and look for NaNs in its other tensors.
+    """Measure the weight of every layer of a model, and look through its other tensors.
 
     Args:
         graph: The model's graph.
@@ -110,13 +112,17 @@ def measure_weights(
     layers = find_layers(graph)
     thread_count = count_usable_cores()
     figures: list[LayerFigures] = []
+    opaque_layers: list[Layer] = []
     counted_constants: set[object] = set()
     pending: deque[_PendingFigures] = deque()
     with ThreadPoolExecutor(thread_count) as pool:
         try:
             for number, layer in enumerate(layers, start=1):
                 progress(f"counting weights: layer {number:,} of {len(layers):,}")
-                pending.append(_start_layer(layer, pool, with_structure, counted_constants))
+                try:
+                    pending.append(_start_layer(layer, pool, with_structure, counted_constants))
+                except UnknownOperatorError:
+                    opaque_layers.append(layer)
                 # Only a few layers are under way at a time, so that a weight which had to be decoded whole is soon
                 # freed. For the same reason, the entry that is taken off is not kept in a variable.
                 if len(pending) > thread_count:
@@ -125,7 +131,8 @@ def measure_weights(
         finally:
             # After an error or Ctrl-C, do not wait for the jobs that have not started.
             pool.shutdown(cancel_futures=True)
-    return ModelStatistics(figures, _find_stray_nan(graph, counted_constants))
+    undecoded = find_undecoded_tensors(graph, [entry.layer for entry in figures], opaque_layers)
+    return ModelStatistics(figures, _find_stray_nan(graph, counted_constants), undecoded)
 
 
 def _require_neural_network(graph: Graph) -> None:

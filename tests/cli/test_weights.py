@@ -114,8 +114,19 @@ def test_a_type_with_no_decoder_is_named_and_fails(tmp_path, weights, element_ty
         None,
     )
     assert (status, dtype in errors, "'second'" in errors) == (2, True, True)
-    with pytest.raises(HarnessError, match=f"'second' is stored as {dtype}"):
-        measure(checks.Weights(), path)
+    if dtype == "c64":
+        assert "undecoded" in measure(checks.Weights(), path).layers[1]
+    else:
+        with pytest.raises(HarnessError, match=f"'second' is stored as {dtype}"):
+            measure(checks.Weights(), path)
+
+
+def test_an_undecoded_tensor_is_listed_below_the_table(tmp_path, weights):
+    nodes = [models.node("Gather", "x order", "y", name="shuffle", axis=1)]
+    path = models.save(tmp_path / "m.onnx", nodes, {"x": ["n", 2048]}, {"y": None}, {"order": np.arange(2048)})
+    status, output, _ = weights(path)
+    assert (status, output.splitlines()[-2].split()) == (0, ["order", "shuffle", "i64", "(2048)", "2,048"])
+    assert json.loads(weights(path, "--json")[1])["undecoded"][0]["tensor"] == "order"
 
 
 @pytest.mark.parametrize(("length", "cause"), [(None, "does not exist"), (1000, "is cut short: it has 1,000 of")])

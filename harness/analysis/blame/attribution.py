@@ -18,10 +18,11 @@ squares of its move, divided by that of the original's outputs. Its *share* is i
    the original can carry on from the changed model's values (`anchors.py`).
 4. It runs the changed model on all feeds, and keeps those counterparts on disk.
 5. It swaps the regions in order, and measures how far each moves the outputs (`hybrids.py`).
+6. It runs each model uncut, to see whether the runtime's optimizer does harm that the cuts hide (`whole_model.py`).
 """
 
 from collections.abc import Callable, Collection, Iterable, Mapping, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from itertools import chain, islice
 from pathlib import Path
 from typing import NamedTuple
@@ -30,6 +31,7 @@ from harness.analysis.blame.anchors import Anchors, ModelTensors, find_anchor_ch
 from harness.analysis.blame.hybrids import HybridRunner
 from harness.analysis.blame.model_copy import ModelCopy
 from harness.analysis.blame.regions import BEFORE_LAYERS, LayerPair, assign_regions, pair_layers
+from harness.analysis.blame.whole_model import RuntimeFault, compare_wholes_with_parts
 from harness.analysis.noise import to_snr_db
 from harness.checks.pairing import match_output_names
 from harness.core.batch import Postprocess
@@ -74,12 +76,14 @@ class BlameReport:
         snr_db: The signal-to-noise ratio of the changed model's outputs, or None if they equal the original's.
         samples: How much data the models ran on. `blame_layers` counts feeds, and the command turns that into samples.
         notes: Sentences for the user about the layers that could not be measured.
+        runtime_faults: The models that are worse as a whole than in parts. `layers` is about the parts.
     """
 
     layers: list[LayerBlame]
     snr_db: float | None
     samples: int
     notes: list[str]
+    runtime_faults: list[RuntimeFault] = field(default_factory=list)
 
 
 class ChangedFeeds(NamedTuple):
@@ -162,11 +166,19 @@ def blame_layers(
     noise_by_layer, unswapped_layers = _swap_regions(hybrids, choices_by_region, blamed_nodes, progress)
     if hybrids.total_noise and not noise_by_layer:
         raise HarnessError("The two models have no layer in common.", _UNRELATED_MODELS_REMEDY)
+
+    progress("running the whole models")
+    whole_original, whole_changed = compare_wholes_with_parts(hybrids, original.format, changed.format)
+    snr_db = to_snr_db(hybrids.total_noise)
+    if whole_changed.fault and whole_changed.fault.snr_db is not None:
+        snr_db = whole_changed.fault.snr_db
+    layer_notes = _list_notes(original_copy.layers, pairs, unswapped_layers)
     return BlameReport(
         layers=_rank_by_noise(noise_by_layer),
-        snr_db=to_snr_db(hybrids.total_noise),
+        snr_db=snr_db,
         samples=original_copy.store.feed_count,
-        notes=_list_notes(original_copy.layers, pairs, unswapped_layers),
+        notes=[*layer_notes, *whole_original.notes, *whole_changed.notes],
+        runtime_faults=[whole.fault for whole in (whole_original, whole_changed) if whole.fault],
     )
 
 

@@ -13,13 +13,13 @@ Every distance here is noise over signal: the sum of the squared differences bet
 sum of the squares of the original model's outputs.
 """
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from pathlib import Path
 
 from harness.analysis.blame.anchors import Anchors, ModelTensors
 from harness.analysis.blame.model_copy import ModelCopy
 from harness.analysis.noise import sum_of_squares, to_finite_floats
-from harness.analysis.tensor_store import TensorStore
+from harness.analysis.tensor_store import Loader, TensorStore
 from harness.core.batch import Postprocess
 from harness.data.sample import Tensors
 
@@ -69,8 +69,7 @@ class HybridRunner:
         self._original_outputs = self._run_hybrid()
         self._previous_outputs = self._original_outputs
         self._signal_by_output = _measure_signals(self._original_outputs)
-        changed_outputs = self._store_outputs(self._read_counterparts(outputs))
-        self.total_noise = self._measure_distance(changed_outputs, self._original_outputs)
+        self.total_noise = self._measure_outputs(self._read_counterparts(outputs))
 
     def swap_region(self, region: int, anchor_choices: Sequence[Anchors]) -> float | None:
         """Take one more region from the changed model, and return how far that moves the outputs.
@@ -102,6 +101,21 @@ class HybridRunner:
             hybrid_outputs.clear()
         return None
 
+    def measure_whole_original(self, load: Loader) -> float:
+        """Return the distance of the uncut original, in the session that `load` opens, from the original's parts."""
+        outputs = self._original.run_whole(load)
+        return self._measure_outputs({name: tensors[name] for name in self._outputs} for tensors in outputs)
+
+    def measure_whole_changed(self, load: Loader) -> float:
+        """Return the distance of the uncut changed model, in the session that `load` opens, from the same."""
+        return self._measure_outputs(self._convert_counterparts(self._outputs, self._changed.run_whole(load)))
+
+    def _measure_outputs(self, outputs_by_feed: Iterator[Tensors]) -> float:
+        outputs = self._store_outputs(outputs_by_feed)
+        distance = self._measure_distance(outputs, self._original_outputs)
+        outputs.clear()
+        return distance
+
     def _find_output_anchors(self, region: int) -> Anchors:
         """Return those of the compared outputs that the original computes in this region, with their counterparts."""
         regions = self._original_tensors.regions
@@ -116,9 +130,12 @@ class HybridRunner:
         return distance
 
     def _read_counterparts(self, anchors: Anchors) -> Iterator[Tensors]:
-        """Yield the changed model's values of these anchors for each feed, named and encoded as in the original."""
+        """Return the changed model's values of these anchors for each feed, named and encoded as in the original."""
         counterpart_names = sorted(set(anchors.values()))
-        for changed_values in self._changed.store.read(counterpart_names):
+        return self._convert_counterparts(anchors, self._changed.store.read(counterpart_names))
+
+    def _convert_counterparts(self, anchors: Anchors, values_by_feed: Iterable[Tensors]) -> Iterator[Tensors]:
+        for changed_values in values_by_feed:
             tensors = {}
             for name, counterpart in anchors.items():
                 real_values = self._changed_tensors.decode(counterpart, changed_values[counterpart])

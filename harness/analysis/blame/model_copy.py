@@ -17,6 +17,7 @@ from harness.analysis.blame.regions import find_layer_nodes
 from harness.analysis.noise import is_numeric
 from harness.analysis.tensor_store import Loader, TensorStore, run_submodel
 from harness.core.batch import Postprocess
+from harness.core.errors import wrap_errors
 from harness.data.batching import find_fixed_batch
 from harness.data.sample import Array, Tensors
 from harness.engine.inference import apply_postprocess, take_row
@@ -48,6 +49,7 @@ class ModelCopy:
     def __init__(self, file: ModelFile, folder: Path) -> None:
         copy = open_model(file.copy_to(folder))
         self._folder = folder
+        self._path = copy.path
         self._writer = SubmodelWriter(copy)
         self._signature = copy.signature
         self.graph = self._writer.graph
@@ -65,6 +67,14 @@ class ModelCopy:
     def run(self, names: Sequence[str]) -> Iterator[Tensors]:
         """Yield these tensors for each feed in `store`, running only the nodes between them and the stored tensors."""
         return run_submodel(self._writer, self.store, names, self._load)
+
+    def run_whole(self, load: Loader) -> Iterator[Tensors]:
+        """Yield the outputs of the uncut model for each feed in `store`, in the session that `load` opens."""
+        with wrap_errors(f"{self._path.name} could not be run as a whole", "Check that it runs on these data."):
+            session = load(self._path)
+            for inputs in self.store.read(self.graph.inputs):
+                outputs = session(_to_signature_names(inputs, self.input_tensors))
+                yield dict(zip(self.output_tensors.values(), outputs, strict=True))
 
     def postprocess_outputs(self, outputs_by_feed: Iterable[Tensors], postprocess: Postprocess) -> Iterator[Tensors]:
         """Apply a suite's `postprocess` to each sample's outputs, and yield the numeric results of each feed, stacked.

@@ -5,20 +5,22 @@ change if the outputs' signal-to-noise ratio on the calibration data rises enoug
 
 1. It tries other values for the recipe's options, such as per-channel weights. These cost almost no bytes.
 2. It leaves single layers unquantized, which makes the file larger. `harness blame` gives their order, with the most
-   harmful first.
+   harmful first. The nodes that follow a layer, such as Add and Sigmoid, are tried with it and in its place.
 
 The search does not know the target, and never sees the evaluation data. Its caller stops it when a recipe will do.
 """
 
+import math
 from collections.abc import Callable, Collection, Iterator, Mapping, Sequence
 from typing import Any
 
 from harness.analysis.blame.attribution import DEFAULT_SAMPLES
 from harness.analysis.blame.suites import blame_on_suite_data
 from harness.analysis.trials import TrialRunner
+from harness.analysis.tune.between_layers import find_following_nodes
 from harness.core.errors import HarnessError
 from harness.core.text import did_you_mean, pluralize
-from harness.recipes import Chain, Fp8, Recipe, Static
+from harness.recipes import Chain, Fp8, Nncf, Recipe, Static
 from harness.recipes.chain import flatten_steps
 from harness.recipes.fp8.recipe import resolve_skipped_layers
 from harness.recipes.options import ConfigurableRecipe, get_options, replace_options
@@ -145,20 +147,22 @@ class RecipeSearch:
         db_to_beat = self.calibration_db + min_gain_db
         kept_description = None
         for description, change in changes.items():
-            try:
-                last_step = replace_options(starting_step, **change)
-                recipe = self._make_recipe(last_step)
-                calibration_db = self._trials.measure_calibration_snr_db(recipe)
-            except HarnessError:
-                # The recipe refuses these options, or their model is broken. Either way they are no improvement.
-                continue
+            calibration_db = self._measure_change(starting_step, change)
             if calibration_db > db_to_beat:
-                self._last_step = last_step
-                self.recipe = recipe
+                self._last_step = replace_options(starting_step, **change)
+                self.recipe = self._make_recipe(self._last_step)
                 self.calibration_db = calibration_db
                 db_to_beat = calibration_db
                 kept_description = description
         return kept_description
+
+    def _measure_change(self, last_step: Any, change: _OptionChange) -> float:
+        """Return the signal-to-noise ratio on the calibration data of the recipe that ends with this step, changed."""
+        try:
+            return self._trials.measure_calibration_snr_db(self._make_recipe(replace_options(last_step, **change)))
+        except HarnessError:
+            # The recipe refuses these options, or their model is broken. Either way they are no improvement.
+            return -math.inf
 
     def _make_recipe(self, last_step: Any) -> Any:
         """Return the whole recipe that ends with this step: the step itself, or a chain with the earlier steps."""
@@ -180,25 +184,63 @@ class RecipeSearch:
             precision = "float"
         if max_float_layers == 0 or option in self._held_options:
             return
-        declared_layers = self._list_declared_float_layers(option)
-        candidates = [layer for layer in self._rank_harmful_layers() if layer not in declared_layers]
+        float_nodes = self._list_declared_float_layers(option)
+        candidates = self._rank_harmful_layers()
+        if not self._quantizes_between_layers():
+            candidates = [layer for layer in candidates if layer not in float_nodes]
 
-        unreported_layers: list[str] = []
+        unreported_nodes: list[str] = []
         reported_db = self.calibration_db
         for layer in candidates[: _CANDIDATES_PER_FLOAT_LAYER * max_float_layers]:
             if len(self.float_layers) >= max_float_layers:
                 break
-            change = {option: [*declared_layers, *self.float_layers, layer]}
+            new_nodes = self._choose_float_nodes(layer, float_nodes)
+            change = {option: [*float_nodes, *new_nodes]}
             if not self._keep_best_change({layer: change}, _MIN_LAYER_GAIN_DB):
                 continue
-            self.float_layers.append(layer)
-            unreported_layers.append(layer)
+            if layer in new_nodes:
+                self.float_layers.append(layer)
+            float_nodes += new_nodes
+            unreported_nodes += new_nodes
             if self.calibration_db - reported_db >= _WORTHWHILE_GAIN_DB:
-                yield _describe_float_layers(unreported_layers, precision)
-                unreported_layers = []
+                yield _describe_float_nodes(unreported_nodes, self.float_layers, precision)
+                unreported_nodes = []
                 reported_db = self.calibration_db
-        if unreported_layers:
-            yield _describe_float_layers(unreported_layers, precision)
+        if unreported_nodes:
+            yield _describe_float_nodes(unreported_nodes, self.float_layers, precision)
+
+    def _choose_float_nodes(self, layer: str, float_nodes: Sequence[str]) -> list[str]:
+        """Return what is best left in float at one layer: the layer, some of the nodes that follow it, or both.
+
+        Args:
+            layer: The layer's name.
+            float_nodes: The nodes that are left in float already. None of them is in the result.
+        """
+        if not self._quantizes_between_layers():
+            return [layer]
+
+        def measure(nodes: Sequence[str]) -> float:
+            return self._measure_change(self._last_step, {"nodes_to_exclude": [*float_nodes, *nodes]})
+
+        following_nodes = find_following_nodes(self._trials.read_original_graph(), layer)
+        chosen_nodes = [node for node in (layer, *following_nodes) if node not in float_nodes]
+        layer_alone = [node for node in chosen_nodes if node == layer]
+        if measure(chosen_nodes) == -math.inf:
+            # With its last layer in float too, the recipe may have nothing left to quantize.
+            chosen_nodes = [node for node in chosen_nodes if node != layer]
+        best_db = measure(chosen_nodes)
+        if best_db <= max(measure(layer_alone), self.calibration_db) + _WORTHWHILE_GAIN_DB:
+            return layer_alone
+        # Give back each node that the gain does not need. The layer goes first, since only it costs bytes.
+        for node in list(chosen_nodes):
+            other_nodes = [other for other in chosen_nodes if other != node]
+            if measure(other_nodes) > best_db - _WORTHWHILE_GAIN_DB:
+                chosen_nodes = other_nodes
+        return chosen_nodes
+
+    def _quantizes_between_layers(self) -> bool:
+        """Return whether the recipe is one that quantizes the activations of nodes that are no layers."""
+        return isinstance(self._last_step, Static | Nncf)
 
     def _list_declared_float_layers(self, option: str) -> list[str]:
         """Return the names of the layers that this option of the recipe already leaves unquantized."""
@@ -221,8 +263,9 @@ class RecipeSearch:
         return [entry.layer for entry in report.layers if entry.share]
 
 
-def _describe_float_layers(layers: Sequence[str], precision: str) -> str:
-    """Describe a change that leaves these layers unquantized, as in "conv1, fc in float" or "5 more layers in fp16"."""
-    if len(layers) > _MAX_NAMED_LAYERS:
-        return f"{pluralize(len(layers), 'more layer')} in {precision}"
-    return f"{', '.join(layers)} in {precision}"
+def _describe_float_nodes(nodes: Sequence[str], layers: Collection[str], precision: str) -> str:
+    """Describe a change that leaves these nodes unquantized, as in "conv1, fc in float" or "5 more layers in fp16"."""
+    if len(nodes) <= _MAX_NAMED_LAYERS:
+        return f"{', '.join(nodes)} in {precision}"
+    noun = "more layer" if set(nodes).issubset(layers) else "more node"
+    return f"{pluralize(len(nodes), noun)} in {precision}"

@@ -1,6 +1,7 @@
 """Converting ONNX's protobuf messages to the `Graph`, `Node` and `Port` objects that serve every format."""
 
-from collections.abc import Callable
+import math
+from collections.abc import Callable, Iterator
 from functools import partial
 from pathlib import Path
 from typing import Any, cast
@@ -10,8 +11,8 @@ import onnx
 from onnx import helper, numpy_helper
 
 from harness.core.tensors import Port
-from harness.models.codes import Array
-from harness.models.graph import Graph, Node
+from harness.models.codes import Array, UnknownOperatorError
+from harness.models.graph import MIN_LARGE_ELEMENTS, Constant, Graph, Node
 from harness.models.onnx import tensors
 from harness.models.onnx.limits import require_computable
 
@@ -23,6 +24,8 @@ _PLAIN_CONSTANT_DTYPES = {
 }
 # The domain of ONNX's standard operators.
 _STANDARD_DOMAIN = ""
+# The domains in which an operator that has a standard one's name does the same.
+_KNOWN_DOMAINS = (_STANDARD_DOMAIN, "ai.onnx", "com.microsoft")
 
 
 def convert_graph(proto: onnx.GraphProto, opsets: dict[str, int], model_path: Path) -> Graph:
@@ -99,7 +102,27 @@ def _convert_node(node: onnx.NodeProto, opsets: dict[str, int], model_path: Path
         attributes=attributes,
         bodies=tuple(convert_graph(body, opsets, model_path) for body in tensors.get_bodies(node)),
         dtype=dtype,
+        large_attributes=tuple(_iter_large_attributes(attributes, model_path)),
+        domain=node.domain,
     )
+
+
+def _iter_large_attributes(attributes: dict[str, Any], model_path: Path) -> Iterator[Constant]:
+    """Yield each attribute that has many elements, as a stored tensor with the attribute's name."""
+    for name, value in attributes.items():
+        if isinstance(value, onnx.TensorProto) and math.prod(value.dims) >= MIN_LARGE_ELEMENTS:
+            yield tensors.read_constant(name, value, model_path)
+        elif isinstance(value, bytes | list) and len(value) >= MIN_LARGE_ELEMENTS:
+            yield tensors.read_constant(name, numpy_helper.from_array(_to_array(value)), model_path)
+
+
+def _to_array(value: bytes | list[Any]) -> Array:
+    """Turn an attribute that is bytes, or a list of numbers or of texts, into an array."""
+    if isinstance(value, bytes):
+        return np.frombuffer(value, np.uint8)
+    if isinstance(value[0], bytes):
+        return np.array(value, object)
+    return np.array(value)
 
 
 def _read_attributes(node: onnx.NodeProto) -> dict[str, Any]:
@@ -123,8 +146,10 @@ def _evaluate_node(opsets: dict[str, int], node: Node, get_value: Callable[[str]
         # The reference implementation lacks the early versions of these, and ONNX Runtime's own. The newest version
         # covers them all.
         version = onnx.defs.onnx_opset_version()
-    else:
+    elif node.domain in _KNOWN_DOMAINS and onnx.defs.has(node.op):
         version = opsets.get(_STANDARD_DOMAIN, 1)
+    else:
+        raise UnknownOperatorError(f"the operator {node.op} of {node.name!r} is not known")
     proto = helper.make_node(node.op, node.inputs, node.outputs, **node.attributes)
     input_values = {name: get_value(name) for name in node.reads}
     require_computable(node, input_values)

@@ -15,8 +15,11 @@ _MAX_LAYERS = 10
 def format_blame(report: BlameReport, verbose: bool) -> str:
     """Write how close the outputs are, and a table of the layers with the most harmful first."""
     samples = pluralize(report.samples, "sample")
+    fault_lines = [sentence for fault in report.runtime_faults for sentence in fault.describe()]
     if report.snr_db is None:
-        return f"The two models give the same outputs on {samples}."
+        return "\n".join([f"The two models give the same outputs on {samples}.", *fault_lines])
+    if fault_lines:
+        fault_lines.append("The table is about the parts, and leaves out what the runtime does.")
 
     shown_count = len(report.layers) if verbose else _MAX_LAYERS
     shown_layers = report.layers[:shown_count]
@@ -25,7 +28,7 @@ def format_blame(report: BlameReport, verbose: bool) -> str:
     rows = [_HEADER]
     for blame in shown_layers:
         rows.append((blame.layer, blame.op_type, f"{blame.share:.1%}", format_db(blame.snr_db)))
-    lines = [f"The outputs' signal-to-noise ratio is {report.snr_db:.1f} dB, on {samples}.", ""]
+    lines = [f"The outputs' signal-to-noise ratio is {report.snr_db:.1f} dB, on {samples}.", *fault_lines, ""]
     lines += align_columns(rows, right=_NUMBER_COLUMNS)
     if hidden_layers:
         hidden_share = sum(blame.share for blame in hidden_layers)

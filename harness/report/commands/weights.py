@@ -60,7 +60,18 @@ def format_table(report: WeightReport) -> str:
     notes = _list_fault_notes(report)
     if notes:
         lines += ["", *notes]
+    if report.undecoded:
+        lines += ["", *_format_undecoded(report.undecoded)]
     return "\n".join(lines)
+
+
+def _format_undecoded(records: Sequence[Mapping[str, Any]]) -> list[str]:
+    """Write a table of the large tensors that are not understood."""
+    columns = ("tensor", "layer", "dtype", "shape", "numel")
+    rows = [["undecoded tensor", *columns[1:]]]
+    rows += [_format_row(record, columns) for record in records]
+    lines = align_columns(rows, right=[columns.index("numel")])
+    return [*lines, "The totals leave out what is undecoded, and checks.Weights holds it by a digest."]
 
 
 def _format_row(record: Mapping[str, Any], columns: Sequence[str]) -> list[str]:
@@ -106,6 +117,7 @@ def format_json(report: WeightReport) -> str:
         "totals": report.totals,
         "stray_nan": report.stray_nan,
         "undecodable": sorted(undecodable_dtypes),
+        "undecoded": report.undecoded,
     }
     return format_json_with_records(document, records_key="layers")
 

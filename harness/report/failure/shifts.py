@@ -14,7 +14,7 @@ from collections.abc import Sequence
 from typing import NamedTuple
 
 from harness.baselines.transposed_weights import has_reordered_axes
-from harness.core.observation import ARRANGEMENT, INTERFACE
+from harness.core.observation import ARRANGEMENT, INTERFACE, UNDECODED
 from harness.core.verdict import Shift, Status, Verdict
 from harness.report.failure.interface import list_changed_parts
 from harness.report.figures import ABSENT, format_shift, sort_worst_first
@@ -35,6 +35,10 @@ _SLICE_LEGENDS = {
 }
 _MISMATCHES_LEGEND = "mismatches counts the values that are not the original model's."
 _ARRANGEMENT_LEGEND = "A new arrangement means that the layer has the same weight as before, but uses it transposed."
+_UNDECODED_LEGEND = (
+    "undecoded is the digest of a tensor that has no decoder, so any change of its elements counts.",
+    "Check that the model's outputs are right before you accept this.",
+)
 _REORDERED_AXES_LEGEND = (
     "A weight that is only stored transposed passes if the baseline's `arrangement` shows that its layer is the same.",
     "Here it does not, or the baseline has none. Check that the model's outputs are right before you accept this.",
@@ -147,6 +151,8 @@ def _choose_legends(shown_shifts: Sequence[Shift], rows: Sequence[_ShiftRow], fa
         legends.append(_MISMATCHES_LEGEND)
     if any(shift.figure == ARRANGEMENT for shift in shown_shifts):
         legends.append(_ARRANGEMENT_LEGEND)
+    if any(shift.figure == UNDECODED for shift in shown_shifts):
+        legends.extend(_UNDECODED_LEGEND)
     if any(has_reordered_axes(shift) for shift in shown_shifts):
         legends.extend(_REORDERED_AXES_LEGEND)
     for part in list_changed_parts(shown_shifts):

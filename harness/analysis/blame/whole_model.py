@@ -1,0 +1,122 @@
+"""The comparison of a whole model with its parts, which shows whether the runtime is to blame and not a layer.
+
+Blame cuts a model up, and a runtime cannot fuse or rewrite nodes across a cut. So the parts give what the file says,
+while the whole model gives what the runtime's optimizer makes of it. Where the whole is clearly worse, the
+runtime is at fault.
+"""
+
+import math
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass
+from functools import partial
+from typing import NamedTuple
+
+from harness.analysis.blame.hybrids import HybridRunner
+from harness.analysis.noise import to_snr_db
+from harness.analysis.tensor_store import Loader
+from harness.core.errors import HarnessError
+from harness.runtimes import OpenVINO
+from harness.runtimes.ordinary_sessions import OPTIMIZATIONS, load_ordinary_session
+
+# The whole agrees with its parts while it has at most this many times their noise, which is 3 dB more.
+_MAX_NOISE_FACTOR = 2
+# Fused nodes round in another order, and in fp16 that reaches this much noise over signal, which is 60 dB.
+_ROUNDING_NOISE = 1e-6
+
+# A function that runs the whole model in the session of a loader, and returns its noise over signal at the outputs.
+NoiseMeter = Callable[[Loader], float]
+
+
+@dataclass(frozen=True)
+class RuntimeFault:
+    """A model that is worse as a whole than in parts. The fields are the keys in the command's JSON.
+
+    Attributes:
+        model: Which model it is: "original" or "changed".
+        snr_db: The signal-to-noise ratio of the whole model, or None if it fails to load or to run.
+        parts_snr_db: That of its parts, or None if they add no noise.
+        optimization: The optimization of ONNX Runtime without which the two agree, if there is one.
+    """
+
+    model: str
+    snr_db: float | None
+    parts_snr_db: float | None
+    optimization: str | None = None
+
+    def describe(self) -> list[str]:
+        """Return sentences that say what was found, and what to do."""
+        whole = "fails" if self.snr_db is None else f"gives {self.snr_db:.1f} dB"
+        parts = "add no noise" if self.parts_snr_db is None else f"give {self.parts_snr_db:.1f} dB"
+        finding = f"The runtime is the cause: the whole {self.model} model {whole}, while its parts {parts}."
+        if self.optimization is None:
+            return [finding, "No single optimization was found to cause it. Try another version of the runtime."]
+        return [
+            finding,
+            f"Turning off the optimization {self.optimization} cures it. "
+            f'Open the session with disabled_optimizers=["{self.optimization}"], or build the model in another way.',
+        ]
+
+
+class WholeModelResult(NamedTuple):
+    """The fault of the runtime if there is one, and sentences about anything else in which the whole differs."""
+
+    fault: RuntimeFault | None = None
+    notes: Sequence[str] = ()
+
+
+def compare_wholes_with_parts(
+    hybrids: HybridRunner, original_format: str, changed_format: str
+) -> tuple[WholeModelResult, WholeModelResult]:
+    """Run the original and the changed model as an application would, and say why if one is worse than its parts."""
+    # Noise that is small beside the difference between the two models explains nothing, so one bound serves both.
+    max_noise = _MAX_NOISE_FACTOR * hybrids.total_noise + _ROUNDING_NOISE
+    original = _compare_whole("original", original_format, hybrids.measure_whole_original, 0, max_noise)
+    changed = _compare_whole("changed", changed_format, hybrids.measure_whole_changed, hybrids.total_noise, max_noise)
+    return original, changed
+
+
+def _compare_whole(
+    model: str, model_format: str, meter: NoiseMeter, parts_noise: float, max_noise: float
+) -> WholeModelResult:
+    """Measure one whole model, and look for the cause if it has more than `max_noise`."""
+
+    def measure(load: Loader) -> float:
+        try:
+            return meter(load)
+        except HarnessError:
+            return math.inf
+
+    def is_cured_without(optimizations: Sequence[str]) -> bool:
+        return measure(partial(load_ordinary_session, disabled=optimizations)) <= max_noise
+
+    is_onnx = model_format == "onnx"
+    whole_noise = measure(load_ordinary_session if is_onnx else OpenVINO().load)
+    if whole_noise <= max_noise:
+        return WholeModelResult()
+    whole_snr_db = None if math.isinf(whole_noise) else to_snr_db(whole_noise)
+    if not is_onnx:
+        return WholeModelResult(RuntimeFault(model, whole_snr_db, to_snr_db(parts_noise)))
+    if whole_snr_db is not None and measure(partial(load_ordinary_session, may_saturate=False)) <= max_noise:
+        return WholeModelResult(notes=[_describe_saturation(model, whole_snr_db)])
+    return WholeModelResult(RuntimeFault(model, whole_snr_db, to_snr_db(parts_noise), _find_cure(is_cured_without)))
+
+
+def _describe_saturation(model: str, snr_db: float) -> str:
+    return (
+        f"On this processor the usual int8 kernels saturate, and the {model} model gives {snr_db:.1f} dB with them. "
+        "These figures are for the portable kernels. To avoid the loss, quantize with reduce_range=True."
+    )
+
+
+def _find_cure(is_cured_without: Callable[[Sequence[str]], bool]) -> str | None:
+    """Return an optimization that is enough to turn off, by halving the list of them."""
+    candidates: Sequence[str] = OPTIMIZATIONS
+    while len(candidates) > 1:
+        middle = len(candidates) // 2
+        if is_cured_without(candidates[:middle]):
+            candidates = candidates[:middle]
+        else:
+            candidates = candidates[middle:]
+    if is_cured_without(candidates):
+        return candidates[0]
+    return None
