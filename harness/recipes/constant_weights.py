@@ -4,13 +4,17 @@ ONNX Runtime's weight-only quantizer passes over a layer whose weight is not an 
 stored transposed behind a Transpose node.
 """
 
-from collections.abc import Iterable
+from collections.abc import Collection, Iterable
 
-from onnx import NodeProto
+from onnx import GraphProto, NodeProto
 
 from harness.models.graph import Graph
+from harness.models.onnx import tensors
 from harness.models.onnx.editor import OnnxEditor
 from harness.weights.constant_resolver import ConstantResolver
+
+# The operators whose second input is a weight that some quantizer takes.
+_LAYER_OPS = ("Conv", "Gemm", "MatMul")
 
 
 def fold_weights(editor: OnnxEditor, graph: Graph, nodes: Iterable[NodeProto]) -> None:
@@ -23,8 +27,31 @@ def fold_weights(editor: OnnxEditor, graph: Graph, nodes: Iterable[NodeProto]) -
         graph: The same model as a `Graph`, which can compute the weights.
         nodes: The MatMul and Gemm nodes of `editor` whose weights are to be folded.
     """
-    resolver = ConstantResolver(graph, None)
-    initializers = editor.get_initializers()
+    _fold_in_graph(editor, ConstantResolver(graph), nodes, editor.get_initializers().keys())
+
+
+def fold_all_weights(editor: OnnxEditor, graph: Graph) -> bool:
+    """Fold the weight of every layer, in bodies too, and return whether there was one to fold."""
+    initializer_count = len(editor.graph.initializer)
+    _fold_with_bodies(editor, editor.graph, ConstantResolver(graph), outer_initializers=set())
+    return len(editor.graph.initializer) > initializer_count
+
+
+def _fold_with_bodies(
+    editor: OnnxEditor, proto: GraphProto, resolver: ConstantResolver, outer_initializers: set[str]
+) -> None:
+    initializers = outer_initializers | {tensor.name for tensor in proto.initializer}
+    _fold_in_graph(editor, resolver, [node for node in proto.node if node.op_type in _LAYER_OPS], initializers)
+    # A `Graph` has the same nodes in the same order, but for the constants.
+    nodes = [node for node in proto.node if node.op_type != "Constant"]
+    for node, described_node in zip(nodes, resolver.graph.nodes, strict=True):
+        for body, described_body in zip(tensors.get_bodies(node), described_node.bodies, strict=True):
+            _fold_with_bodies(editor, body, ConstantResolver(described_body, resolver), initializers)
+
+
+def _fold_in_graph(
+    editor: OnnxEditor, resolver: ConstantResolver, nodes: Iterable[NodeProto], initializers: Collection[str]
+) -> None:
     folded_names: dict[str, str] = {}
     for node in nodes:
         weight_name = node.input[1]

@@ -77,12 +77,12 @@ def count_quantized_constants(graph: "Graph") -> int:
     return count
 
 
-def make_no_effect_error(recipe: object, verb: str = "quantized") -> HarnessError:
-    """Make the error for a recipe that changed nothing in its model."""
-    return HarnessError(
-        f"{recipe!r} {verb} nothing.",
-        "Check the nodes and op types that it names. For a model that is quantized already, use Prebuilt.",
-    )
+def make_no_effect_error(recipe: object, verb: str = "quantized", layers_taken: str = "") -> HarnessError:
+    """Make the error for a recipe that changed nothing in its model. `layers_taken` says what it could have changed."""
+    remedy = "Check the nodes and op types that it names. For a model that is quantized already, use Prebuilt."
+    if layers_taken:
+        remedy = f"It takes only {layers_taken}. {remedy}"
+    return HarnessError(f"{recipe!r} {verb} nothing.", remedy)
 
 
 def verify_result(recipe: object, result: Path, calibration: Calibration) -> Path:

@@ -5,15 +5,12 @@ import logging
 import numpy as np
 import onnx
 import pytest
-from hypothesis import given, settings
-from hypothesis import strategies as st
 from onnx import TensorProto
 
-from harness import HarnessError, recipes
+from harness import recipes
 from tests.support import models
 from tests.support.models import node
 from tests.support.ordinary_graphs import build_and_measure, draw_feeds, measure_worst_ratio
-from tests.support.random_graphs import RECIPES, random_models, try_recipe
 from tests.support.recipes import build, dtypes, normal
 
 STATIC = [
@@ -304,12 +301,66 @@ def test_a_bias_that_an_add_reads_too(tmp_path, activation_type):
     assert build_and_measure(recipe, model, draw_feeds(1, 8, 8)) > 25
 
 
-@settings(max_examples=40)
-@given(random_models(), st.sampled_from(RECIPES))
-def test_a_random_graph_is_built_well_unless_the_recipe_takes_none_of_its_layers(model, recipe_and_ratio):
-    recipe, min_ratio = recipe_and_ratio
-    outcome = try_recipe(model, recipe)
-    if isinstance(outcome, HarnessError):
-        assert outcome.problem.endswith(" nothing.")
-    else:
-        assert outcome > min_ratio
+@pytest.mark.parametrize("recipe", STATIC, ids=repr)
+@pytest.mark.parametrize("source", ["Transpose", "Neg"])
+def test_a_gemm_with_alpha_whose_weight_is_computed(tmp_path, source, recipe):
+    nodes = [node(source, "w", "v"), node("Gemm", "x v b", "y", alpha=0.5)]
+    model = save(tmp_path, nodes, ["n", 8], {"w": normal(0, 8, 8), "b": normal(1, 8) * 3})
+    assert build_and_measure(recipe, model, draw_feeds(4, 8)) > 25
+
+
+@pytest.mark.parametrize(
+    ("recipe", "source", "size"),
+    [
+        (recipes.Static(activation_type="quint16"), "Neg", 0.01),
+        (recipes.Static(activation_type="qint16"), "Neg", 0.01),
+        (recipes.Static(), "Neg", 1e-7),
+        (recipes.Static(quant_format="qoperator"), "Identity", 1e-7),
+    ],
+    ids=repr,
+)
+@pytest.mark.parametrize("op", ["Gemm", "Conv"])
+def test_a_bias_that_is_too_large_for_int32(tmp_path, op, recipe, source, size):
+    tail = [1] * (op == "Conv")
+    nodes = [node(op, "x k", "h"), node(source, "w", "v"), node(op, "h v b", "y")]
+    weights = {"k": normal(2, 8, 8, *tail), "w": normal(0, 8, 8, *tail) * size, "b": normal(1, 8) * 30}
+    assert build_and_measure(recipe, save(tmp_path, nodes, ["n", 8, *tail], weights), draw_feeds(4, 8, *tail)) > 25
+
+
+@pytest.mark.parametrize("recipe", [recipes.Dynamic(), recipes.Dynamic(per_channel=True)], ids=repr)
+@pytest.mark.parametrize(
+    "nodes",
+    [
+        [node("Gemm", "x w b", "y", alpha=0.5, beta=2.0)],
+        [node("Transpose", "x", "t"), node("Gemm", "t w", "y", transA=1)],
+        [node("Transpose", "w", "v"), node("MatMul", "x v", "y")],
+    ],
+    ids=["factors", "transA", "transposed weight"],
+)
+def test_layers_that_the_dynamic_quantizer_passes_over(tmp_path, nodes, recipe):
+    model = save(tmp_path, nodes, ["n", 8], {"w": normal(0, 8, 8), "b": normal(1, 8)})
+    assert 25 < build_and_measure(recipe, model, draw_feeds(4, 8)) < 60
+
+
+@pytest.mark.parametrize("weight_type", ["qint8", "quint8"])
+@pytest.mark.parametrize("after", ["Erf", "Relu"])
+def test_a_weight_that_is_the_first_input_of_a_matmul(tmp_path, after, weight_type):
+    model = save(tmp_path, [node("MatMul", "w x", "h"), node(after, "h", "y")], [1, 8, 5], {"w": normal(0, 4, 8) / 3})
+    excluded_outputs = ["MatMul"] * (after == "Erf")
+    recipe = recipes.Static(
+        per_channel=True, weight_type=weight_type, op_types_to_exclude_output_quantization=excluded_outputs
+    )
+    assert build_and_measure(recipe, model, draw_feeds(1, 8, 5)) > 25
+
+
+@pytest.mark.parametrize("recipe", STATIC, ids=repr)
+@pytest.mark.parametrize(
+    "last", [node("Concat", "h x", "y", axis=1), node("Softmax", "h", "y")], ids=["concat", "softmax"]
+)
+def test_static_quantization_of_a_float16_model(tmp_path, last, recipe):
+    weights = {"w": normal(0, 8, 8).astype("f2") / 3}
+    model = save(tmp_path, [node("MatMul", "x w", "h"), last], ["n", 8], weights, opset=21, dtype=F16)
+    feeds = [{"x": feed["x"].astype("f2")} for feed in draw_feeds(4, 8)]
+    result = build(recipe, tmp_path, feeds, model)
+    assert models.run(result, feeds[0])[0].dtype == np.float16
+    assert measure_worst_ratio(model, result, feeds) > 25

@@ -6,7 +6,7 @@ from pathlib import Path
 import numpy as np
 import onnxruntime as ort
 
-from harness.runtimes import OnnxRuntime
+from harness.runtimes import OnnxRuntime, OpenVINO
 from tests.support.recipes import build, decibels, normal
 
 
@@ -15,7 +15,9 @@ def draw_feeds(*shape, count=24):
 
 
 def open_sessions(path):
-    """A user's default session, one with no optimizer, and the gate's own."""
+    """A user's default session, one with no optimizer, and the gate's own. An IR has only the last."""
+    if path.suffix == ".xml":
+        return [OpenVINO().load(path)]
     sessions = [OnnxRuntime().load(path)]
     for level in (ort.GraphOptimizationLevel.ORT_ENABLE_ALL, ort.GraphOptimizationLevel.ORT_DISABLE_ALL):
         options = ort.SessionOptions()

@@ -7,7 +7,7 @@ from typing import NamedTuple
 import numpy as np
 import onnx
 from hypothesis import strategies as st
-from onnx import TensorProto, helper
+from onnx import TensorProto, helper, numpy_helper
 
 from harness import HarnessError, recipes
 from tests.support import models
@@ -21,29 +21,47 @@ RECIPES = [
     (recipes.Static(per_channel=True, enable_subgraph=True), 12),
     (recipes.Static(per_channel=True, activation_type="qint8"), 12),
     (recipes.Static(per_channel=True, quant_format="qoperator"), 12),
+    (recipes.Static(per_channel=True, weight_type="quint8"), 12),
     (recipes.Dynamic(), 15),
     (recipes.Dynamic(per_channel=True), 15),
     (recipes.WeightOnly(bits=8, block_size=16), 20),
     (recipes.Fp16(), 35),
+    (recipes.Static(activation_type="quint16", calibration_method="percentile"), 12),
+    (recipes.Dynamic(enable_subgraph=True), 15),
+    (recipes.Fp8(scale="auto", skip=[]), 8),
+    (recipes.Prune(sparsity=0.05), 12),
+    (recipes.Nncf(), 10),
+    (recipes.NncfWeights(), 20),
 ]
 BATCH = 4
 # The size of the free dimensions in the calibration data, and the other size at which the result is tried.
 SIZES = (6, 9)
+VOCABULARY = 8
 
 
 class RandomModel(NamedTuple):
-    """A model with the inputs `x` and `on`. `x` is [batch, channels], and then some free dimensions."""
+    """A model whose input `x` is [batch, channels], and then some free dimensions. It may have `on` and `ids` too."""
 
     proto: onnx.ModelProto
     channels: int
     free_axes: int
+    dtype: str
 
     def __repr__(self):
         return onnx.printer.to_text(without_weights(self.proto))
 
     def draw_feeds(self, size, count):
         shape = (BATCH, self.channels, *[size] * self.free_axes)
-        return [{"x": normal(seed, *shape), "on": np.array(seed % 2 == 0)} for seed in range(count)]
+        names = {value.name for value in self.proto.graph.input}
+        feeds = []
+        for seed in range(count):
+            feed = {
+                "x": normal(seed, *shape).astype(self.dtype),
+                "on": np.array(seed % 2 == 0),
+                "ids": (np.arange(BATCH) * 3 + seed) % VOCABULARY,
+            }
+            feeds.append({name: values for name, values in feed.items() if name in names})
+        return feeds
 
 
 def without_weights(proto):
@@ -57,8 +75,9 @@ def without_weights(proto):
 class GraphWriter:
     """A chain of nodes that grows step by step. Its last tensor is [batch, channels], and then `free_axes` others."""
 
-    def __init__(self, draw, channels, free_axes):
-        self.draw, self.channels, self.free_axes = draw, channels, free_axes
+    def __init__(self, draw, channels, free_axes, dtype, opset):
+        self.draw, self.channels, self.free_axes, self.dtype, self.opset = draw, channels, free_axes, dtype, opset
+        self.inputs = {"x": (helper.np_dtype_to_tensor_dtype(np.dtype(dtype)), [BATCH, channels, *"hw"[:free_axes]])}
         self.last = "x"
         self.nodes, self.weights = [], {}
         self.name_count = 0
@@ -70,9 +89,9 @@ class GraphWriter:
         self.name_count += 1
         return f"{stem}{self.name_count}"
 
-    def constant(self, values, dtype="f"):
+    def constant(self, values, dtype=None):
         name = self.make_name("k")
-        self.weights[name] = np.asarray(values, dtype)
+        self.weights[name] = np.asarray(values, dtype or self.dtype)
         return name
 
     def weight(self, *shape, inputs=1):
@@ -82,7 +101,21 @@ class GraphWriter:
             return earlier[-1]
         name = self.make_name("w")
         values = np.random.default_rng(self.name_count).normal(size=shape) / np.sqrt(inputs)
-        self.weights[name] = np.asarray(values, "f")
+        self.weights[name] = np.asarray(values, self.dtype)
+        return name
+
+    def layer_weight(self, *shape, inputs):
+        """A weight in one of the forms that exporters write: stored, in a Constant node, passed on or transposed."""
+        form = self.choose("stored", "stored", "stored", "Constant", "Identity", "Transpose")
+        if form == "stored":
+            return self.weight(*shape, inputs=inputs)
+        last = self.last
+        if form == "Constant":
+            values = np.random.default_rng(self.name_count).normal(size=shape) / np.sqrt(inputs)
+            name = self.add(form, value=numpy_helper.from_array(values.astype(self.dtype)))
+        else:
+            name = self.add(form, self.weight(*shape[:: -1 if form == "Transpose" else 1], inputs=inputs))
+        self.last = last
         return name
 
     def add(self, op, *inputs, **attributes):
@@ -92,8 +125,14 @@ class GraphWriter:
 
     def step(self):
         steps = [self.layer, self.activation, self.arithmetic, self.residual, self.concat, self.choice]
+        steps += [self.normalize, self.gate, self.embed, self.loop]
         if self.free_axes:
-            steps += [self.pool, self.pad, self.resize, self.flatten]
+            steps += [self.pool, self.pad, self.flatten]
+        # Before this opset, a Resize cannot leave out its inputs.
+        if self.free_axes and self.opset >= 13:
+            steps.append(self.resize)
+        if self.free_axes == 1:
+            steps += [self.attend, self.recur]
         self.choose(*steps)()
 
     def layer(self, channels=None):
@@ -104,17 +143,23 @@ class GraphWriter:
 
     def gemm(self, channels):
         is_transposed = self.choose(0, 1)
-        weight = self.weight(*(self.channels, channels)[:: -1 if is_transposed else 1], inputs=self.channels)
+        weight = self.layer_weight(*(self.channels, channels)[:: -1 if is_transposed else 1], inputs=self.channels)
         bias_shape = self.choose(None, (channels,), (1, channels), (), (1,), (BATCH, 1))
         bias = [] if bias_shape is None else [self.weight(*bias_shape)]
         factors = {"alpha": self.choose(1.0, 1.0, 0.5), "beta": self.choose(1.0, 1.0, 2.0, 0.0)}
-        self.add("Gemm", self.last, weight, *bias, transB=is_transposed, **factors)
+        has_transposed_input = self.choose(0, 0, 0, 1)
+        if has_transposed_input:
+            self.add("Transpose", self.last)
+        self.add("Gemm", self.last, weight, *bias, transA=has_transposed_input, transB=is_transposed, **factors)
 
     def matmul(self, channels):
+        if self.free_axes == 1 and self.choose(False, True):
+            self.add("MatMul", self.layer_weight(channels, self.channels, inputs=self.channels), self.last)
+            return
         axes = list(range(2, 2 + self.free_axes))
         if axes:
             self.add("Transpose", self.last, perm=[0, *axes, 1])
-        self.add("MatMul", self.last, self.weight(self.channels, channels, inputs=self.channels))
+        self.add("MatMul", self.last, self.layer_weight(self.channels, channels, inputs=self.channels))
         if self.choose(False, True):
             self.add("Add", self.last, self.weight(channels))
         if axes:
@@ -123,9 +168,12 @@ class GraphWriter:
     def convolve(self, channels):
         op, groups, side = self.choose("Conv", "ConvTranspose"), self.choose(1, 2, 4), self.choose(1, 3)
         sizes = (channels, self.channels // groups) if op == "Conv" else (self.channels, channels // groups)
-        weight = self.weight(*sizes, *[side] * self.free_axes, inputs=self.channels // groups * side**self.free_axes)
+        inputs = self.channels // groups * side**self.free_axes
+        weight = self.layer_weight(*sizes, *[side] * self.free_axes, inputs=inputs)
         bias = [self.weight(channels)] * self.choose(0, 1)
-        self.add(op, self.last, weight, *bias, group=groups, pads=[side // 2] * 2 * self.free_axes)
+        dilation = self.choose(1, 1, 2)
+        pads = [side // 2 * dilation] * 2 * self.free_axes
+        self.add(op, self.last, weight, *bias, group=groups, pads=pads, dilations=[dilation] * self.free_axes)
 
     def activation(self):
         op = self.choose("Relu", "Tanh", "Sigmoid", "LeakyRelu", "Clip", "Softmax", "HardSigmoid")
@@ -160,9 +208,58 @@ class GraphWriter:
             self.last, self.channels, self.nodes = start, channels, []
             self.layer(8)
             self.activation()
-            branches[name] = models.graph(self.nodes, {}, {self.last: None})
+            branches[name] = models.graph(self.nodes, {}, {self.last: (self.inputs["x"][0], None)})
         self.nodes = nodes
+        self.inputs["on"] = (TensorProto.BOOL, [])
         self.add("If", "on", **branches)
+
+    def loop(self):
+        """Two rounds of a layer and a Tanh."""
+        start, nodes = self.last, self.nodes
+        count, going, state = self.make_name("count"), self.make_name("going"), self.make_name("state")
+        self.nodes = []
+        still_going = self.add("Identity", going)
+        self.last = state
+        self.layer(self.channels)
+        self.add("Tanh", self.last)
+        element_type, flag = self.inputs["x"][0], (TensorProto.BOOL, [])
+        state_type = (element_type, [BATCH, self.channels, *[None] * self.free_axes])
+        inputs = {count: (TensorProto.INT64, []), going: flag, state: state_type}
+        body = models.graph(self.nodes, inputs, {still_going: flag, self.last: state_type})
+        self.nodes = nodes
+        self.add("Loop", self.constant(2, "i8"), self.constant(True, "?"), start, body=body)
+
+    def normalize(self):
+        sizes = [self.constant(np.linspace(low, 2 * low, self.channels)) for low in (0.7, 0.1, -0.2, 0.6)]
+        self.add("BatchNormalization", self.last, *sizes)
+
+    def gate(self):
+        start = self.last
+        self.add("Mul", start, self.add("Sigmoid", start))
+
+    def embed(self):
+        """The sum with an embedding, whose table a layer may use too."""
+        start = self.last
+        self.inputs["ids"] = (TensorProto.INT64, [BATCH])
+        self.add("Gather", self.weight(VOCABULARY, self.channels, inputs=self.channels), "ids")
+        self.add("Reshape", self.last, self.constant([BATCH, self.channels, *[1] * self.free_axes], "i8"))
+        self.add("Add", start, self.last)
+
+    def attend(self):
+        values = self.last
+        scores = self.add("MatMul", self.add("Transpose", values, perm=[0, 2, 1]), values)
+        shares = self.add("Softmax", self.add("Div", scores, self.constant(self.channels)), axis=2)
+        self.add("MatMul", values, self.add("Transpose", shares, perm=[0, 2, 1]))
+
+    def recur(self):
+        op, directions = self.choose("LSTM", "GRU"), self.choose(1, 2)
+        rows = {"LSTM": 16, "GRU": 12}[op]
+        weights = [self.weight(directions, rows, size, inputs=size) for size in (self.channels, 4)]
+        direction = "bidirectional" if directions == 2 else "forward"
+        self.add(op, self.add("Transpose", self.last, perm=[2, 0, 1]), *weights, hidden_size=4, direction=direction)
+        self.channels = 4 * directions
+        self.add("Transpose", self.last, perm=[2, 1, 3, 0])
+        self.add("Reshape", self.last, self.constant([BATCH, self.channels, -1], "i8"))
 
     def pool(self):
         op = self.choose("MaxPool", "AveragePool")
@@ -175,7 +272,7 @@ class GraphWriter:
     def resize(self):
         start = self.last
         sizes = self.add("Cast", self.add("Shape", start), to=TensorProto.FLOAT)
-        sizes = self.add("Mul", sizes, self.constant([1, 1, *[self.choose(2, 1.5)] * self.free_axes]))
+        sizes = self.add("Mul", sizes, self.constant([1, 1, *[self.choose(2, 1.5)] * self.free_axes], "f"))
         self.add("Resize", start, "", "", self.add("Cast", sizes, to=TensorProto.INT64))
 
     def flatten(self):
@@ -186,16 +283,19 @@ class GraphWriter:
 @st.composite
 def random_models(draw):
     channels, free_axes = draw(st.sampled_from([4, 8])), draw(st.integers(0, 2))
-    writer = GraphWriter(draw, channels, free_axes)
-    writer.choose(writer.layer, writer.choice)()
+    dtype = draw(st.sampled_from(["f4"] * 7 + ["f2"]))
+    opset = draw(st.sampled_from([11, 13, 17, 19, 21]))
+    writer = GraphWriter(draw, channels, free_axes, dtype, opset)
+    writer.choose(writer.layer, writer.layer, writer.choice)()
     for _ in range(draw(st.integers(0, 4))):
         writer.step()
-    inputs = {"x": [BATCH, channels, *"hw"[:free_axes]], "on": (TensorProto.BOOL, [])}
-    graph = models.graph(writer.nodes, inputs, {writer.last: None}, writer.weights)
-    opsets = [helper.make_opsetid("", draw(st.sampled_from([11, 13, 17, 19, 21])))]
-    if opsets[0].version < 13 and any(node.op_type == "Resize" for node in writer.nodes):
-        opsets[0].version = 13  # Before that, a Resize cannot leave out its inputs.
-    return RandomModel(helper.make_model(graph, opset_imports=opsets, ir_version=10), channels, free_axes)
+    graph = models.graph(writer.nodes, writer.inputs, {writer.last: (writer.inputs["x"][0], None)}, writer.weights)
+    proto = helper.make_model(graph, opset_imports=[helper.make_opsetid("", opset)], ir_version=10)
+    return RandomModel(proto, channels, free_axes, dtype)
+
+
+class RuntimeFault(Exception):
+    """OpenVINO gets the float model wrong, so no result of a recipe that it runs can be judged."""
 
 
 def try_recipe(model, recipe):
@@ -203,9 +303,27 @@ def try_recipe(model, recipe):
     with tempfile.TemporaryDirectory() as folder:
         path = Path(folder, "model.onnx")
         onnx.save(model.proto, path)
+        feeds = [feed for size in SIZES for feed in model.draw_feeds(size, count=4)]
+        if getattr(recipe, "produces", None) == "ir":
+            require_right_in_openvino(path, feeds)
+        # As in a suite, a recipe that needs no data gets none.
+        calibration = [] if recipe.calibrates is False else model.draw_feeds(SIZES[0], count=16)
         try:
-            result = build(recipe, folder, model.draw_feeds(SIZES[0], count=16), path)
+            result = build(recipe, folder, calibration, path)
         except HarnessError as error:
             return error
-        feeds = [feed for size in SIZES for feed in model.draw_feeds(size, count=4)]
         return measure_worst_ratio(path, result, feeds)
+
+
+def require_right_in_openvino(path, feeds):
+    try:
+        ratio = measure_worst_ratio(path, models.to_ir(path, path.with_name("float.xml")), feeds)
+    except RuntimeError as error:
+        raise RuntimeFault from error
+    if not ratio > 35:
+        raise RuntimeFault
+
+
+def is_documented_refusal(error):
+    """Whether the recipe takes none of the model's layers, or does not enter the bodies that hold them."""
+    return any(words in error.problem for words in (" nothing.", "has no Conv, MatMul or Gemm", " inside a"))

@@ -3,7 +3,7 @@
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, Literal, NamedTuple
 
-from harness.core.errors import wrap_errors
+from harness.core.errors import HarnessError, wrap_errors
 from harness.recipes.options import ConfigurableRecipe, bool_option, names_option
 from harness.recipes.protocol import Calibration
 from harness.recipes.validation import (
@@ -74,16 +74,32 @@ class OrtQuantizer(ConfigurableRecipe):
     produces = "onnx"
     libraries = ("onnx", "onnxruntime")
 
+    # Whether the quantizer passes over a weight that the graph computes, and a Gemm with factors.
+    _needs_plain_weights = False
+    # The layers that the quantizer takes, in words, if there are common ones that it does not.
+    _layers_taken = ""
+
     def build(self, model: Path, calibration: Calibration) -> Path:
         """Write the quantized model beside `model`, and return its path."""
         from harness.models.onnx import reader, upgrade
+        from harness.recipes.ort.second_try import rewrite_for_second_try
 
         opset = self._find_min_opset(reader.read_graph(model))
         upgrade.upgrade(model, opset)
-        graph = reader.read_graph(model)
-        require_real_names(self._options, graph)
-        quantized_before = count_quantized_constants(graph)
+        require_real_names(self._options, reader.read_graph(model))
+        try:
+            return self._build_once(model, calibration)
+        except HarnessError:
+            rewritten_model = rewrite_for_second_try(model, self._needs_plain_weights)
+            if rewritten_model is None:
+                raise
+        return self._build_once(rewritten_model, calibration)
 
+    def _build_once(self, model: Path, calibration: Calibration) -> Path:
+        """Quantize the model as it is, and refuse a result that is unchanged or does not run."""
+        from harness.models.onnx import reader
+
+        quantized_before = count_quantized_constants(reader.read_graph(model))
         result = model.with_name(f"{model.stem}.quantized.onnx")
         with wrap_errors(
             f"ONNX Runtime could not quantize the model as {self!r}",
@@ -93,7 +109,7 @@ class OrtQuantizer(ConfigurableRecipe):
 
         quantized_after = count_quantized_constants(reader.read_graph(result))
         if quantized_after <= quantized_before:
-            raise make_no_effect_error(self)
+            raise make_no_effect_error(self, layers_taken=self._layers_taken)
         return verify_result(self, result, calibration)
 
     def _quantize_with_branches(self, model: Path, result: Path, calibration: Calibration) -> None:

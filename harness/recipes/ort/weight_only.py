@@ -9,10 +9,7 @@ from harness.recipes.ort.quantizer import NODE_OPTIONS, OrtQuantizer
 from harness.recipes.protocol import Calibration
 
 if TYPE_CHECKING:
-    from onnx import NodeProto, TensorProto
-
     from harness.models.graph import Graph
-    from harness.models.onnx.editor import OnnxEditor
 
 
 class WeightOnly(OrtQuantizer):
@@ -35,6 +32,8 @@ class WeightOnly(OrtQuantizer):
 
     calibrates = False
 
+    _needs_plain_weights = True
+    _layers_taken = "a MatMul or Gemm whose second input is a weight"
     _option_table: ClassVar[Mapping[str, Option]] = {
         "bits": int_choice_option(4, 8),
         "block_size": int_choice_option(16, 32, 64, 128, 256),
@@ -67,6 +66,7 @@ class WeightOnly(OrtQuantizer):
         from harness.models.onnx import reader
         from harness.models.onnx.editor import OnnxEditor, iter_nodes
         from harness.recipes.constant_weights import fold_weights
+        from harness.recipes.ort.gemms import replace_gemm_with_matmul
 
         options = self._options
         editor = OnnxEditor(model)
@@ -80,7 +80,7 @@ class WeightOnly(OrtQuantizer):
         initializers = editor.get_initializers()
         for node in selected_products:
             if node.op_type == "Gemm" and node.input[1] in initializers:
-                _replace_gemm_with_matmul(editor, node, initializers[node.input[1]])
+                replace_gemm_with_matmul(editor, editor.graph, node, initializers[node.input[1]])
 
         MatMulNBitsQuantizer(
             editor.model,
@@ -95,35 +95,3 @@ class WeightOnly(OrtQuantizer):
             if node.op_type == "MatMulNBits":
                 node.name = node.name.removesuffix(f"_Q{options['bits']}")
         editor.save(result)
-
-
-def _replace_gemm_with_matmul(editor: "OnnxEditor", gemm: "NodeProto", weight_tensor: "TensorProto") -> None:
-    """Rewrite a Gemm, which is `alpha * A @ B + beta * C`, as a MatMul of the same name and further nodes around it."""
-    from onnx import helper, numpy_helper
-
-    from harness.models.onnx.editor import get_attribute
-
-    weight = numpy_helper.to_array(weight_tensor)
-    if get_attribute(gemm, "transB"):
-        weight = weight.T
-    weight = weight * weight.dtype.type(get_attribute(gemm, "alpha", 1))
-
-    activation = gemm.input[0]
-    if get_attribute(gemm, "transA"):
-        activation = editor.add_node("Transpose", [activation], f"{gemm.name}_a")
-
-    product = gemm.output[0]
-    has_bias = len(gemm.input) > 2 and gemm.input[2] != ""
-    if has_bias:
-        bias = gemm.input[2]
-        beta = get_attribute(gemm, "beta", 1)
-        if beta != 1:
-            beta_name = editor.add_initializer(f"{gemm.name}_beta", weight.dtype.type(beta))
-            bias = editor.add_node("Mul", [bias, beta_name], f"{gemm.name}_c")
-        # The Add takes over the Gemm's output, so the product needs a new name.
-        product = editor.reserve_name(f"{gemm.name}_product")
-        add_name = editor.reserve_name(f"{gemm.name}_bias")
-        editor.graph.node.append(helper.make_node("Add", [product, bias], gemm.output, add_name))
-
-    weight_name = editor.add_initializer(f"{gemm.input[1]}_b", weight)
-    gemm.CopyFrom(helper.make_node("MatMul", [activation, weight_name], [product], gemm.name))

@@ -47,6 +47,9 @@ class _Rewriter:
             if self._has_factors(node):
                 self._fold_factor(node, "alpha", _WEIGHT)
                 self._fold_factor(node, "beta", _BIAS)
+            # A fused Gemm multiplies its bias by `alpha` too.
+            if self._has_factors(node) and node.input[_BIAS] in self._initializers:
+                self._move_bias_into_add(node, node.input[_BIAS])
             if self._has_odd_bias(node):
                 self._make_bias_plain(node)
         copies: dict[tuple[str, str], str] = {}
@@ -91,9 +94,12 @@ class _Rewriter:
         if node.op_type == "ConvTranspose":
             image_axes = len(self._initializers[node.input[_WEIGHT]].dims) - 2
             name = self._add_initializer(f"{name}_column", bias.reshape(-1, *[1] * image_axes))
+        self._move_bias_into_add(node, name)
+
+    def _move_bias_into_add(self, node: NodeProto, bias_name: str) -> None:
         product = self._editor.reserve_name(f"{node.name}_product")
         add_name = self._editor.reserve_name(f"{node.name}_bias")
-        self._editor.graph.node.append(helper.make_node("Add", [product, name], node.output, add_name))
+        self._editor.graph.node.append(helper.make_node("Add", [product, bias_name], node.output, add_name))
         node.output[0] = product
         del node.input[_BIAS]
 

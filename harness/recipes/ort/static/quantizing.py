@@ -83,12 +83,19 @@ def quantize(model: Path, result: Path, calibration: Calibration, options: _Opti
     _note_unexpected_weight_types(graph, selected, options)
 
     quantized = _quantize_keeping_clamps(model, graph, selected, ranges, options, extra_options)
+    clipped_layers = repairs.find_layers_with_clipped_biases(quantized)
+    if clipped_layers and not options["qdq_disable_weight_adjust_for_int32_bias"]:
+        del quantized  # Free the first model before the second is loaded.
+        selected = _leave_in_float(selected, clipped_layers, "have a bias too large for int32 at their scales")
+        excluded |= clipped_layers
+        quantized = _quantize_keeping_clamps(model, graph, selected, ranges, options, extra_options)
 
     overrides = _get_overrides(options)
     override_validation.require_effect(overrides, quantized)
     if options["quant_format"] == "qdq":
         fp8_scales.rescale(quantized, graph, ranges, overrides)
         repairs.protect_float_nodes(quantized, excluded)
+        repairs.protect_leading_weights(quantized)
         repairs.prevent_narrow_fusions(quantized)
     repairs.protect_captured_tensors(quantized)
     quantized.save(result)

@@ -1,7 +1,8 @@
-"""The repairs of a statically quantized model, for two kinds of fault.
+"""The repairs of a statically quantized model, for three kinds of fault.
 
 - ONNX Runtime's quantizer removes Relu and Clip nodes, because the quantized range is meant to clip in their place.
   With some options it does not. `find_lost_clamps` finds those nodes, so that the model can be quantized again.
+- The quantizer clips a bias that does not fit into int32. `find_layers_with_clipped_biases` serves the same end.
 - The optimizer of the session that loads the model fuses Quantize and Dequantize nodes with their neighbours, even
   where that is not wanted. A *barrier*, which is a node that only copies a tensor, keeps them apart.
 """
@@ -11,6 +12,7 @@ from collections.abc import Collection, Mapping
 from typing import NamedTuple
 
 import ml_dtypes
+import numpy as np
 from onnx import GraphProto, NodeProto, TensorProto, helper, numpy_helper
 
 from harness.models.graph import Graph, Node
@@ -21,6 +23,7 @@ from harness.models.operands import MOVERS
 _TRANSPARENT_OPS = MOVERS | {"Identity"}
 # The optimizer quantizes the float weights of these operators as it loads the model.
 _OPS_QUANTIZED_AT_LOAD = frozenset({"Conv", "ConvTranspose", "Gemm"})
+_OPS_WITH_BIASES = _OPS_QUANTIZED_AT_LOAD | {"QLinearConv", "QGemm"}
 _NARROW_TYPES = (TensorProto.FLOAT8E4M3FN, TensorProto.INT4, TensorProto.UINT4)
 # Rounding the zero point moves both ends of a range by up to half a step.
 _SLACK_IN_STEPS = 0.51
@@ -102,6 +105,29 @@ def _range_is_within_bounds(tensor: str, clamp: Clamp, initializers: Mapping[str
     return clamp.low - slack <= lowest and highest <= clamp.high + slack
 
 
+def find_layers_with_clipped_biases(editor: OnnxEditor) -> set[str]:
+    """Return the names that the layers had before quantizing, if their int32 biases end at the limits of that type.
+
+    A bias has the product of its layer's two scales as its own, and that can be too small for it.
+    """
+    limits = np.iinfo(np.int32)
+    biases = set()
+    for tensor in editor.graph.initializer:
+        if tensor.data_type != TensorProto.INT32:
+            continue
+        if np.isin(numpy_helper.to_array(tensor), (limits.min, limits.max)).any():
+            biases.add(tensor.name)
+    for node in editor.graph.node:
+        if node.op_type == "DequantizeLinear" and node.input[0] in biases:
+            biases.add(node.output[0])
+
+    names = set()
+    for node in editor.graph.node:
+        if node.op_type in _OPS_WITH_BIASES and biases.intersection(node.input):
+            names.add(node.name.removesuffix("_quant") if node.op_type.startswith("Q") else node.name)
+    return names
+
+
 def protect_float_nodes(editor: OnnxEditor, excluded: Collection[str]) -> None:
     """Keep a session from running an excluded node, or a layer whose weight is float, as an integer kernel.
 
@@ -128,6 +154,29 @@ def protect_float_nodes(editor: OnnxEditor, excluded: Collection[str]) -> None:
                 if name and name not in initializers and is_dequantized(name):
                     _insert_barrier(editor, node, index)
                     break
+
+
+def protect_leading_weights(editor: OnnxEditor) -> None:
+    """Keep a session from fusing a MatMul with a float result, if its first input is a weight with several scales.
+
+    The fused kernel takes only one scale and zero point for that input, and fails as it runs.
+    """
+    initializers = editor.get_initializers()
+    per_channel_weights = set()
+    quantized_tensors = set()
+    for node in editor.graph.node:
+        scales = initializers.get(node.input[1]) if node.op_type == "DequantizeLinear" else None
+        if scales is not None and math.prod(scales.dims) > 1:
+            per_channel_weights.add(node.output[0])
+        if node.op_type == "QuantizeLinear":
+            quantized_tensors.add(node.input[0])
+    for node in list(editor.graph.node):
+        if (
+            node.op_type == "MatMul"
+            and node.input[0] in per_channel_weights
+            and node.output[0] not in quantized_tensors
+        ):
+            _insert_barrier(editor, node, 1)
 
 
 def protect_captured_tensors(editor: OnnxEditor) -> None:
