@@ -30,8 +30,8 @@ def classify(model: RandomModel, recipe: object, min_ratio: float) -> str:
     """Return what became of one example, in words that are the same for all of its kind."""
     try:
         outcome = try_recipe(model, recipe)
-    except RuntimeFault:
-        return "not judged, since OpenVINO gets the float model wrong"
+    except RuntimeFault as fault:
+        return f"OpenVINO {fault}: {recipe!r}"
     except Exception as error:
         return f"WRONG: {recipe!r} raised {type(error).__name__}: {str(error)[:120]}"
     if not isinstance(outcome, HarnessError):

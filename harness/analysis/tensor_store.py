@@ -9,6 +9,7 @@ A *feed* is the input of one call of the model. A store holds one value of each 
 
 import math
 from collections.abc import Callable, Collection, Iterable, Iterator, Mapping, Sequence
+from functools import partial
 from pathlib import Path
 from typing import Any, NamedTuple
 
@@ -16,6 +17,7 @@ import numpy as np
 
 from harness.core.errors import wrap_errors
 from harness.core.tensors import FROM_NUMPY, Port
+from harness.core.threads import run_ahead
 from harness.data.batch_file import to_storable
 from harness.data.sample import Array, Tensors
 from harness.models.submodels import SubmodelWriter
@@ -23,6 +25,8 @@ from harness.runtimes.protocol import Session
 
 # A function that loads a model file into a runtime.
 Loader = Callable[[Path], Session]
+
+_FEEDS_AHEAD_PER_THREAD = 3
 
 
 class _ArrayLayout(NamedTuple):
@@ -122,7 +126,9 @@ def _widen_port(port: Port, shape: tuple[int, ...]) -> Port:
     return Port(port.name, port.dtype, tuple(sizes))
 
 
-def run_submodel(writer: SubmodelWriter, store: TensorStore, names: Sequence[str], load: Loader) -> Iterator[Tensors]:
+def run_submodel(
+    writer: SubmodelWriter, store: TensorStore, names: Sequence[str], load: Loader, parallel_feeds: int = 1
+) -> Iterator[Tensors]:
     """Yield some tensors of a model for each feed, running only the nodes between them and the stored tensors.
 
     Nothing happens until the first result is asked for.
@@ -132,6 +138,7 @@ def run_submodel(writer: SubmodelWriter, store: TensorStore, names: Sequence[str
         store: The tensors that count as given. Their stored values are used in place of what the model would compute.
         names: The tensors to yield. Those that are in the store are just read from it.
         load: The function that loads the submodel's file.
+        parallel_feeds: The number of feeds to run at a time. Above 1, threads must be able to share a session.
     """
     # This is a copy, because the caller may add the results to the same store.
     stored_ports = dict(store.ports)
@@ -145,9 +152,16 @@ def run_submodel(writer: SubmodelWriter, store: TensorStore, names: Sequence[str
     ):
         path, input_names = writer.write(stored_ports, names_to_compute, "part")
         session = load(path)
-        names_to_read = list(dict.fromkeys([*input_names, *stored_names]))
-        for stored in store.read(names_to_read):
+
+        def run_feed(stored: Tensors) -> Tensors:
             outputs = session({name: stored[name] for name in input_names})
             results = {name: stored[name] for name in stored_names}
             results.update(zip(names_to_compute, outputs, strict=True))
-            yield results
+            return results
+
+        feeds = store.read(list(dict.fromkeys([*input_names, *stored_names])))
+        if parallel_feeds == 1:
+            yield from map(run_feed, feeds)
+        else:
+            tasks = (partial(run_feed, feed) for feed in feeds)
+            yield from run_ahead(tasks, parallel_feeds, _FEEDS_AHEAD_PER_THREAD * parallel_feeds, "harness-submodel")

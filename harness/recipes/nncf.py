@@ -10,6 +10,7 @@ from harness.core.extras import import_extra
 from harness.language.layout import is_causal_language_model
 from harness.models.file import open_model
 from harness.recipes.calibration import count_usable_samples
+from harness.recipes.default_session import note_faulty_default_session
 from harness.recipes.options import (
     ConfigurableRecipe,
     Option,
@@ -39,6 +40,7 @@ _FOUR_BIT_OPTIONS = ("group_size", "ratio", "all_layers")
 class _NncfRecipe(ConfigurableRecipe):
     """The steps that both NNCF recipes share. They take an ONNX model or an IR, and give an IR."""
 
+    calibrates: bool
     produces = "ir"
     libraries = ("nncf", "openvino")
 
@@ -66,7 +68,10 @@ class _NncfRecipe(ConfigurableRecipe):
         if count_quantized_constants(graph_after) <= count_quantized_constants(graph_before):
             raise make_no_effect_error(self)
         self._require_requested_types(graph_after)
-        return verify_result(self, result, calibration)
+        verify_result(self, result, calibration)
+        if self.calibrates:
+            note_faulty_default_session(result, calibration)
+        return result
 
     def _find_excluded_nodes(self, graph: "Graph") -> list[str]:
         """Return the names that the excluded nodes have in the IR."""

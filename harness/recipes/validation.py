@@ -27,6 +27,10 @@ if TYPE_CHECKING:
 _MAX_QUANTIZED_BITS = 16
 
 
+class NoEffectError(HarnessError):
+    """The error for a recipe that changed nothing in its model."""
+
+
 def require_real_names(options: Mapping[str, Any], graph: "Graph", allow_any_onnx_op: bool = True) -> None:
     """Refuse an option that names a node or an op type that does not exist.
 
@@ -77,12 +81,12 @@ def count_quantized_constants(graph: "Graph") -> int:
     return count
 
 
-def make_no_effect_error(recipe: object, verb: str = "quantized", layers_taken: str = "") -> HarnessError:
+def make_no_effect_error(recipe: object, verb: str = "quantized", layers_taken: str = "") -> NoEffectError:
     """Make the error for a recipe that changed nothing in its model. `layers_taken` says what it could have changed."""
     remedy = "Check the nodes and op types that it names. For a model that is quantized already, use Prebuilt."
     if layers_taken:
         remedy = f"It takes only {layers_taken}. {remedy}"
-    return HarnessError(f"{recipe!r} {verb} nothing.", remedy)
+    return NoEffectError(f"{recipe!r} {verb} nothing.", remedy)
 
 
 def verify_result(recipe: object, result: Path, calibration: Calibration) -> Path:

@@ -364,3 +364,16 @@ def test_static_quantization_of_a_float16_model(tmp_path, last, recipe):
     result = build(recipe, tmp_path, feeds, model)
     assert models.run(result, feeds[0])[0].dtype == np.float16
     assert measure_worst_ratio(model, result, feeds) > 25
+
+
+@pytest.mark.parametrize("shape", [(8,), ()])
+def test_a_constant_that_two_adds_share_runs_with_the_portable_kernels(tmp_path, shape):
+    nodes = [node("MatMul", "x w", "a"), node("Add", "a b", "c"), node("Tanh", "c", "d"), node("Add", "d b", "y")]
+    model = save(tmp_path, nodes, ["n", 8], {"w": normal(0, 8, 8) / 3, "b": normal(1, *shape)})
+    assert build_and_measure(recipes.Static(activation_type="qint8"), model, draw_feeds(4, 8)) > 25
+
+
+@pytest.mark.parametrize("recipe", [recipes.Dynamic(), recipes.Static(quant_format="qoperator")], ids=repr)
+def test_the_branches_are_entered_if_the_recipe_takes_no_layer_outside(tmp_path, recipe):
+    nodes = [node("Einsum", "x w0", "outer", equation="bi,io->bo"), choose("y", "", source="outer")]
+    assert 25 < build_and_measure(recipe, save_choice(tmp_path, nodes), CHOICE_FEEDS) < 60

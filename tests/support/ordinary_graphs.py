@@ -34,12 +34,12 @@ def has_exact_int8_kernels():
     return "vnni" in Path("/proc/cpuinfo").read_text()
 
 
-def measure_worst_ratio(model, result, feeds, part=...):
+def measure_worst_ratio(model, result, feeds, part=..., sessions=None):
     """The lowest ratio in dB of any session, for a part of the first output. The shapes must be the original's."""
     original = ort.InferenceSession(model)
     wanted = [original.run(None, feed)[0] for feed in feeds]
     ratios = []
-    for session in open_sessions(result):
+    for session in sessions or open_sessions(result):
         got = [session(feed)[0] for feed in feeds]
         assert [output.shape for output in got] == [output.shape for output in wanted]
         values = [np.concatenate([output[part].ravel() for output in outputs], dtype="f8") for outputs in (wanted, got)]

@@ -22,6 +22,12 @@ from harness.runtimes.ordinary_sessions import OPTIMIZATIONS, load_ordinary_sess
 _MAX_NOISE_FACTOR = 2
 # Fused nodes round in another order, and in fp16 that reaches this much noise over signal, which is 60 dB.
 _ROUNDING_NOISE = 1e-6
+# OpenVINO's defaults compute in bf16 or int8 where the processor can, which costs up to this much, or 20 dB.
+_PROCESSOR_NOISE = 1e-2
+_DEFAULT_SESSION_NOTE = (
+    "On this processor, OpenVINO's default session gets the {model} model far more wrong than these figures show. "
+    "They are for the portable settings. Gate it with runtimes.OpenVINO(portable=False) too."
+)
 
 # A function that runs the whole model in the session of a loader, and returns its noise over signal at the outputs.
 NoiseMeter = Callable[[Loader], float]
@@ -92,7 +98,9 @@ def _compare_whole(
     is_onnx = model_format == "onnx"
     whole_noise = measure(load_ordinary_session if is_onnx else OpenVINO().load)
     if whole_noise <= max_noise:
-        return WholeModelResult()
+        if is_onnx or measure(OpenVINO(portable=False).load) <= max(max_noise, _PROCESSOR_NOISE):
+            return WholeModelResult()
+        return WholeModelResult(notes=[_DEFAULT_SESSION_NOTE.format(model=model)])
     whole_snr_db = None if math.isinf(whole_noise) else to_snr_db(whole_noise)
     if not is_onnx:
         return WholeModelResult(RuntimeFault(model, whole_snr_db, to_snr_db(parts_noise)))

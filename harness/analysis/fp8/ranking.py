@@ -15,7 +15,8 @@ each layer:
 2. The rest of the model is cut out as a submodel, the one layer in it is rounded, and it runs from the frontier.
 3. Its outputs are compared with those of the float model.
 
-On average, that runs half of the model for each layer.
+On average, that runs half of the model for each layer. Each core runs feeds of its own, since a small feed cannot keep
+several busy, and one core can then compare outputs while the others go on.
 """
 
 from collections.abc import Callable, Iterable, Mapping
@@ -28,6 +29,7 @@ import numpy as np
 
 from harness.analysis.noise import is_numeric, to_finite_floats
 from harness.analysis.tensor_store import TensorStore, run_submodel
+from harness.core.cores import count_usable_cores
 from harness.data.sample import Array, Tensors
 from harness.models.file import ModelFile, open_model
 from harness.models.graph import Graph, Node
@@ -38,6 +40,8 @@ from harness.recipes.fp8 import emulation
 from harness.recipes.fp8.formats import Rounding
 from harness.runtimes import OnnxRuntime
 from harness.runtimes.protocol import Session
+
+_MIN_FEEDS_PER_CORE = 8
 
 
 class LayerNoise(NamedTuple):
@@ -70,12 +74,14 @@ def rank_layers(
     layers = set(emulation.find_fp8_layers(graph))
     # These depend on no input, so each submodel computes them from the weights and they are never stored.
     static_tensors = graph.find_static_tensors()
-    load_float = OnnxRuntime().load
 
     frontier_store = TensorStore(folder / "frontier")
     frontier_store.add(feeds)
+    parallel_feeds = _count_parallel_feeds(frontier_store.feed_count)
+    runtime = OnnxRuntime(threads=1) if parallel_feeds > 1 else OnnxRuntime()
+    run = partial(run_submodel, writer, frontier_store, parallel_feeds=parallel_feeds)
     float_outputs = TensorStore(folder / "float-outputs")
-    float_outputs.add(run_submodel(writer, frontier_store, graph.outputs, load_float))
+    float_outputs.add(run(graph.outputs, runtime.load))
 
     noise_by_layer: dict[str, float] = {}
     for position, node in enumerate(graph.steps):
@@ -86,15 +92,23 @@ def rank_layers(
         frontier = _find_frontier(graph, position) - static_tensors
         missing_tensors = sorted(frontier - frontier_store.ports.keys())
         if missing_tensors:
-            frontier_store.add(run_submodel(writer, frontier_store, missing_tensors, load_float))
+            frontier_store.add(run(missing_tensors, runtime.load))
         frontier_store.keep_only({*frontier, *graph.inputs})
 
-        load_rounded = partial(_load_with_fp8_layer, graph, node, rounding)
-        rounded_outputs = run_submodel(writer, frontier_store, graph.outputs, load_rounded)
+        load_rounded = partial(_load_with_fp8_layer, runtime, graph, node, rounding)
+        rounded_outputs = run(graph.outputs, load_rounded)
         noise_by_layer[node.name] = _measure_mean_noise(float_outputs, rounded_outputs)
 
     ranking = [LayerNoise(name, noise) for name, noise in noise_by_layer.items()]
     return sorted(ranking, key=lambda entry: -entry.noise_to_signal)
+
+
+def _count_parallel_feeds(feed_count: int) -> int:
+    """Return the number of cores if there are enough feeds to keep each busy, and else 1."""
+    core_count = count_usable_cores()
+    if feed_count >= _MIN_FEEDS_PER_CORE * core_count:
+        return core_count
+    return 1
 
 
 def _find_frontier(graph: Graph, position: int) -> set[str]:
@@ -108,12 +122,14 @@ def _find_frontier(graph: Graph, position: int) -> set[str]:
     return needed_later & computed_before
 
 
-def _load_with_fp8_layer(graph: Graph, layer: Node, rounding: Rounding, submodel_path: Path) -> Session:
+def _load_with_fp8_layer(
+    runtime: OnnxRuntime, graph: Graph, layer: Node, rounding: Rounding, submodel_path: Path
+) -> Session:
     """Rewrite the file of a submodel of `graph` so that this one layer is rounded to FP8, and load it."""
     editor = OnnxEditor(submodel_path, weights=False)
     # The last argument chooses the rounding of each of the layer's inputs. Here they all get the same.
     emulation.emulate(editor, graph, {layer.name}, lambda *_: rounding)
-    return OnnxRuntime().load(editor.save(submodel_path))
+    return runtime.load(editor.save(submodel_path))
 
 
 def _measure_mean_noise(float_outputs: TensorStore, rounded_outputs: Iterable[Tensors]) -> float:

@@ -6,9 +6,7 @@ does it in other threads, while the model is busy with the images before.
 
 import io
 import warnings
-from collections import deque
 from collections.abc import Callable, Iterable, Iterator
-from concurrent.futures import Future, ThreadPoolExecutor
 from contextlib import contextmanager
 from pathlib import Path
 from typing import TYPE_CHECKING, NamedTuple
@@ -20,6 +18,7 @@ from harness.core import limits
 from harness.core.errors import HarnessError
 from harness.core.files import require_file
 from harness.core.text import display_path
+from harness.core.threads import run_ahead
 from harness.data.readers.images import PreparedImage, Preprocessing
 from harness.data.sample import Array, Sample
 
@@ -93,15 +92,8 @@ def digest_image(path: Path, what: str = "image") -> bytes:
 
 
 def decode_ahead(tasks: Iterable[Callable[[], Sample]]) -> Iterator[Sample]:
-    """Yield the sample of each task in order. A few tasks at a time run in other threads, ahead of the caller."""
-    pending: deque[Future[Sample]] = deque()
-    with ThreadPoolExecutor(_DECODING_THREADS, thread_name_prefix="harness-images") as threads:
-        for task in tasks:
-            pending.append(threads.submit(task))
-            if len(pending) >= _MAX_IMAGES_AHEAD:
-                yield pending.popleft().result()
-        while pending:
-            yield pending.popleft().result()
+    """Return the sample of each task in order. A few tasks at a time run in other threads, ahead of the caller."""
+    return run_ahead(tasks, _DECODING_THREADS, _MAX_IMAGES_AHEAD, "harness-images")
 
 
 @contextmanager

@@ -60,14 +60,16 @@ def _needs_rewrite(model: ModelProto) -> bool:
     for body in _iter_bodies(model.graph):
         if any(weights.keys() & node.input for node in body.node):
             return True
-    return _has_shared_matrix(model.graph, weights) or bool(_find_uncovered_matmuls(model))
+    return _has_shared_weight(model.graph, weights) or bool(_find_uncovered_matmuls(model))
 
 
-def _has_shared_matrix(graph: GraphProto, weights: dict[str, TensorProto]) -> bool:
+def _has_shared_weight(graph: GraphProto, weights: dict[str, TensorProto]) -> bool:
     """Return whether several nodes read one weight, as it is stored or after it has been dequantized."""
-    matrices = {name for name, tensor in weights.items() if len(tensor.dims) > 1}
-    matrices |= {node.output[0] for node in _list_dequantizers(graph, matrices)}
-    reads = Counter(name for node in graph.node for name in node.input if name in matrices)
+    # Zero points are shared all the time, and do no harm. So a vector counts only once it is dequantized.
+    names = {name for name, tensor in weights.items() if len(tensor.dims) > 1}
+    for node in _list_dequantizers(graph, weights):
+        names.update((node.input[0], node.output[0]))
+    reads = Counter(name for node in graph.node for name in node.input if name in names)
     return any(read_count > 1 for read_count in reads.values())
 
 

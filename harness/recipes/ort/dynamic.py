@@ -42,7 +42,7 @@ class Dynamic(OrtQuantizer):
     _needs_plain_weights = True
     _layers_taken = (
         "a Conv, an LSTM, an Attention, an embedding, and a MatMul or Gemm whose second input is a weight. "
-        "For those inside an If or a Loop, it may need enable_subgraph=True"
+        "For those inside a Loop, it needs enable_subgraph=True"
     )
     _option_table: ClassVar[Mapping[str, Option]] = {
         "weight_type": choice_option("qint8", "quint8"),

@@ -7,6 +7,7 @@ from harness.core.errors import HarnessError, wrap_errors
 from harness.recipes.options import ConfigurableRecipe, bool_option, names_option
 from harness.recipes.protocol import Calibration
 from harness.recipes.validation import (
+    NoEffectError,
     count_quantized_constants,
     make_no_effect_error,
     require_real_names,
@@ -15,6 +16,7 @@ from harness.recipes.validation import (
 
 if TYPE_CHECKING:
     from harness.models.graph import Graph
+    from harness.recipes.branches import BuildStep
 
 # The options of all three recipes.
 NODE_OPTIONS = {
@@ -88,15 +90,26 @@ class OrtQuantizer(ConfigurableRecipe):
         upgrade.upgrade(model, opset)
         require_real_names(self._options, reader.read_graph(model))
         try:
-            return self._build_once(model, calibration)
+            return self._build_wherever_layers_are(model, calibration)
         except HarnessError:
             rewritten_model = rewrite_for_second_try(model, self._needs_plain_weights)
             if rewritten_model is None:
                 raise
-        return self._build_once(rewritten_model, calibration)
+        return self._build_wherever_layers_are(rewritten_model, calibration)
 
-    def _build_once(self, model: Path, calibration: Calibration) -> Path:
-        """Quantize the model as it is, and refuse a result that is unchanged or does not run."""
+    def _build_wherever_layers_are(self, model: Path, calibration: Calibration) -> Path:
+        """Quantize the model, and go on to the branches of its If nodes if the quantizer takes no layer outside."""
+        from harness.models.onnx import reader
+
+        try:
+            return self._build_once(model, calibration, self._quantize_with_branches)
+        except NoEffectError:
+            if not any(node.op == "If" for node in reader.read_graph(model).nodes):
+                raise
+        return self._build_once(model, calibration, self._quantize_branches)
+
+    def _build_once(self, model: Path, calibration: Calibration, step: "BuildStep") -> Path:
+        """Apply a step to the model as it is, and refuse a result that is unchanged or does not run."""
         from harness.models.onnx import reader
 
         quantized_before = count_quantized_constants(reader.read_graph(model))
@@ -105,7 +118,7 @@ class OrtQuantizer(ConfigurableRecipe):
             f"ONNX Runtime could not quantize the model as {self!r}",
             "Change the recipe's options. If an optimizer fused the model's nodes, give the model from before that.",
         ):
-            self._quantize_with_branches(model, result, calibration if self.calibrates else ())
+            step(model, result, calibration if self.calibrates else ())
 
         quantized_after = count_quantized_constants(reader.read_graph(result))
         if quantized_after <= quantized_before:
@@ -115,17 +128,22 @@ class OrtQuantizer(ConfigurableRecipe):
     def _quantize_with_branches(self, model: Path, result: Path, calibration: Calibration) -> None:
         """Quantize the branches of the model's If nodes where that is wanted, and then any layers outside them."""
         from harness.models.onnx import reader
-        from harness.recipes.branches import build_branches, has_layers_only_in_bodies
+        from harness.recipes.branches import has_layers_only_in_bodies
 
         graph = reader.read_graph(model)
         if not any(node.op == "If" for node in graph.nodes) or not self._enters_branches(graph):
             self._quantize(model, result, calibration)
         elif has_layers_only_in_bodies(graph):
-            build_branches(model, result, calibration, self._quantize_with_branches, needs_data=self.calibrates)
+            self._quantize_branches(model, result, calibration)
         else:
             inner_result = model.with_name(f"{model.stem}.branches.onnx")
-            build_branches(model, inner_result, calibration, self._quantize_with_branches, needs_data=self.calibrates)
+            self._quantize_branches(model, inner_result, calibration)
             self._quantize(inner_result, result, calibration)
+
+    def _quantize_branches(self, model: Path, result: Path, calibration: Calibration) -> None:
+        from harness.recipes.branches import build_branches
+
+        build_branches(model, result, calibration, self._quantize_with_branches, needs_data=self.calibrates)
 
     def _enters_branches(self, graph: "Graph") -> bool:
         """Return whether to quantize each branch of an If as a model of its own, which the quantizer cannot do."""
