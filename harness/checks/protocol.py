@@ -96,6 +96,8 @@ class Check(Protocol):
     - `per_part` is True if it measures each part of a pipeline on its own. The figures then gain the parts' names.
     - `needs_evaluation` is True if a suite with no evaluation data is to be refused as it is declared.
     - `compares_with_original` is True if it has nothing to say about a suite with no recipes.
+    - `vouches_for_original` is True if it runs only on the original, and a refresh may record nothing of its suite
+      while it raises an error.
     - `needs_batch_faults` is True if each model is to be tried on a batch of 1 and on a large batch as it runs.
     - `reads_outputs` is "nothing" on a class that never calls `subject.batches()`. If perplexity is then the only
       reader, a language model's logits are not stored whole.

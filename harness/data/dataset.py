@@ -51,7 +51,7 @@ class Dataset(ABC):
         - `_read_catalog` is optional. It lists the samples for `split` without decoding them.
         - `_digest_source` is optional. With it, an unchanged dataset is not read sample by sample.
         - `_may_have_labels`, `_task`, `_libraries` and `_is_slow_to_decode` are optional too.
-        - `_load_token_speller` is for text.
+        - `_load_token_speller` is for text, and `_bind_model` for samples that depend on the model.
 
         Each member's own docstring or comment has its rules. Stored baselines depend on the order of the samples, on
         their digests and on their names in the catalog, so none of those may change after a release.
@@ -67,6 +67,8 @@ class Dataset(ABC):
     _is_slow_to_decode = False
     # What the labels are for, which decides the default metric.
     _task = Task.CLASSIFICATION
+    # True if the samples are made up, which limits what figures on them say.
+    _is_synthetic = False
 
     def __init__(self) -> None:
         # Relative paths start here when the user iterates over the dataset, since no suite gives a root then.
@@ -154,6 +156,10 @@ class Dataset(ABC):
         """Return a function that turns tokens back into text, for messages, or None if there is no tokenizer."""
         return None
 
+    def _bind_model(self, model: Path) -> "Dataset":
+        """Return this dataset for a suite with this model. Only one whose samples depend on the model makes a copy."""
+        return self
+
 
 def stream_samples(dataset: Dataset, root: Path) -> Generator[Sample, None, None]:
     """Yield every sample of a dataset, and refuse a dataset that has none."""
@@ -190,6 +196,16 @@ def describe_dataset(dataset: Dataset, root: Path) -> str:
 def may_have_labels(dataset: Dataset) -> bool:
     """Return whether a dataset may have labels, as far as its declaration shows."""
     return dataset._may_have_labels
+
+
+def bind_model(dataset: Dataset, model: Path) -> Dataset:
+    """Return a dataset as a suite with this model uses it."""
+    return dataset._bind_model(model)
+
+
+def is_synthetic(dataset: Dataset) -> bool:
+    """Return whether a dataset's samples are made up."""
+    return dataset._is_synthetic
 
 
 def get_task(dataset: Dataset) -> Task:
@@ -230,6 +246,15 @@ class _DerivedDataset(Dataset):
         self._may_have_labels = parent._may_have_labels
         self._libraries = parent._libraries
         self._task = parent._task
+        self._is_synthetic = parent._is_synthetic
+
+    def _bind_model(self, model: Path) -> Dataset:
+        bound_parent = self._parent._bind_model(model)
+        if bound_parent is self._parent:
+            return self
+        bound = copy.copy(self)
+        bound._parent = bound_parent
+        return bound
 
     def _load_token_speller(self, root: Path) -> TokenSpeller | None:
         return self._parent._load_token_speller(root)

@@ -51,6 +51,7 @@ def judge(
     baselines: store.BaselineStore,
     policy: RefreshPolicy | None,
     measure_quarters: MeasureQuarters | None = None,
+    before_recording: Callable[[], None] = lambda: None,
 ) -> Outcome:
     """Measure one test and judge it against its baseline. A `HarnessError` or `OSError` becomes part of the outcome.
 
@@ -60,6 +61,7 @@ def judge(
         baselines: The store of the project's baselines.
         policy: What a refresh may record, or None in an ordinary run, which records nothing.
         measure_quarters: It is called only if a recalibrated model has regressed. A hand-written test has none.
+        before_recording: It is called if a refresh has something to write, and may forbid that with an error.
     """
     source = baselines.find(key)
     try:
@@ -72,6 +74,8 @@ def judge(
         text = None
         if policy is not None and may_record:
             text = _format_refreshed_baseline(observed, stored, verdict, policy)
+        if text is not None:
+            before_recording()
         return Outcome(verdict, source, observed=observed, stored=stored, refreshed_text=text)
     except HarnessError as error:
         return Outcome(Verdict(Status.ERROR), source, error)

@@ -5,6 +5,8 @@ observation gains the fingerprint of its data and its provenance.
 """
 
 from dataclasses import replace
+from functools import partial
+from pathlib import Path
 from typing import cast
 
 from harness.baselines.recalibration import QUARTERS
@@ -20,16 +22,17 @@ from harness.core.observation import (
     RECIPE,
     Observation,
 )
-from harness.data.dataset import get_dataset_libraries
+from harness.data.dataset import get_dataset_libraries, is_synthetic
 from harness.engine import provenance
 from harness.engine.built_models import BuiltPipeline
 from harness.engine.joining import join_observations
 from harness.engine.measurement import Measurement
 from harness.engine.runner import InferenceResult, ModelRunner
 from harness.engine.subject import CaseSubject, SubjectUse
+from harness.engine.synthetic_caveat import add_synthetic_caveat
 from harness.recipes.prebuilt import is_prebuilt
 from harness.recipes.protocol import FORMAT_NAMES
-from harness.suite import Case
+from harness.suite import Case, SuiteDeclaration
 
 # How much of the digest of the preprocessed samples a baseline stores.
 _STORED_DIGEST_LENGTH = 16
@@ -54,7 +57,22 @@ def observe(case: Case, runner: ModelRunner) -> Observation:
     fingerprint = results_read[0].fingerprint if results_read else None
     facts = _collect_provenance(case, runner, results_read, is_noisy=bool(observation.intervals))
     notes = [*model.notes, *observation.notes]
-    return replace(observation, data=fingerprint, provenance={**observation.provenance, **facts}, notes=notes)
+    observation = replace(observation, data=fingerprint, provenance={**observation.provenance, **facts}, notes=notes)
+    if results_read and case.suite.evaluation is not None and is_synthetic(case.suite.evaluation):
+        return add_synthetic_caveat(observation, model)
+    return observation
+
+
+def require_vouched_original(suite: SuiteDeclaration, runner: ModelRunner) -> None:
+    """Raise the error of any check that vouches for a suite's original. A refresh does so before it records."""
+    for check in suite.checks:
+        if getattr(check, "vouches_for_original", False):
+            run_check = partial(_run_for_errors, Case(suite, ORIGINAL, check, runtime=None), runner)
+            runner.scratch.make_once(("vouched", suite.work_name, check.name), run_check)
+
+
+def _run_for_errors(case: Case, runner: ModelRunner, _folder: Path) -> None:
+    observe(case, runner)
 
 
 def observe_quarters(case: Case, runner: ModelRunner) -> list[Observation]:

@@ -4,7 +4,8 @@ import math
 from pathlib import Path
 
 from harness.baselines.noisy_figures import has_noisy_improvement, is_from_another_processor
-from harness.core.observation import Observation
+from harness.checks.poor_models import describe_poor_figure
+from harness.core.observation import ORIGINAL_MODEL, Observation
 from harness.core.text import pluralize
 from harness.engine.judging import Outcome
 from harness.gate.plot_data import extract_plot_data
@@ -65,8 +66,21 @@ def _list_notes(outcome: Outcome) -> list[str]:
         notes.append("The baseline is from another processor, so a refresh records this only with --accept REASON.")
         notes.append("Slower processors then need a variant of their own: --harness-variant NAME.")
     if outcome.observed is not None:
+        notes += _warn_of_poor_first_baseline(outcome.observed, outcome)
         notes += map(str, outcome.observed.notes)
     return notes
+
+
+def _warn_of_poor_first_baseline(observed: Observation, outcome: Outcome) -> list[str]:
+    """Return a warning if a refresh records a test's first baseline, and its model is far from the original."""
+    is_first_baseline = outcome.stored is None and outcome.refreshed_text is not None
+    poor_figure = describe_poor_figure(observed.metrics)
+    if not is_first_baseline or poor_figure is None or ORIGINAL_MODEL not in observed.provenance:
+        return []
+    return [
+        f"Warning: this model is far from its original: {poor_figure}. The gate will hold it there.",
+        "Before you commit that, `harness blame` finds the layers, and `harness tune` looks for a better recipe.",
+    ]
 
 
 def _has_unrecorded_improvement_on_other_processor(outcome: Outcome) -> bool:

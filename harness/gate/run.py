@@ -90,7 +90,7 @@ class GateRun:
 
     def judge_case(self, case: "Case", test: FailedTest) -> Result:
         """Measure a case of a suite, and judge it. `test` has what only the caller knows, such as the id."""
-        from harness.engine.observing import observe, observe_quarters
+        from harness.engine.observing import observe, observe_quarters, require_vouched_original
         from harness.recipes.options import has_options
 
         suite = case.suite
@@ -107,6 +107,7 @@ class GateRun:
             self._settings.policy,
             measure=lambda: observe(case, self.runner),
             measure_quarters=lambda: observe_quarters(case, self.runner),
+            before_recording=lambda: require_vouched_original(suite, self.runner),
         )
         return replace(result, **case.parts)  # type: ignore[arg-type]
 
@@ -137,12 +138,13 @@ class GateRun:
         policy: RefreshPolicy | None,
         measure: Callable[[], Observation],
         measure_quarters: MeasureQuarters | None = None,
+        before_recording: Callable[[], None] = lambda: None,
     ) -> tuple[Result, Verdict]:
         store = self._settings.store
         # A test whose baselines are elsewhere is not new, so it is left to fail as missing.
         if test.other_root is not None:
             policy = None
-        outcome = judge(measure, key, store, policy, measure_quarters)
+        outcome = judge(measure, key, store, policy, measure_quarters, before_recording)
 
         # The result names the baseline that is to be written, or else the one that was read.
         baseline = store.get_write_path(key) if outcome.refreshed_text else outcome.baseline_path

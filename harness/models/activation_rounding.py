@@ -4,7 +4,8 @@ from enum import Enum, auto
 
 from harness.models.graph import Graph
 
-_ROUNDING_OPS = frozenset({"QuantizeLinear", "FakeQuantize", "FakeConvert", "Round", "MatMulNBits"})
+_QUANTIZING_OPS = frozenset({"QuantizeLinear", "FakeQuantize", "FakeConvert"})
+_ROUNDING_OPS = _QUANTIZING_OPS | {"Round", "MatMulNBits"}
 _RANGE_OPS = frozenset({"ReduceMin", "ReduceMax"})
 # With this value of its attribute, MatMulNBits rounds its input to int8.
 _INT8_ACCURACY_LEVEL = 4
@@ -40,3 +41,12 @@ def has_activation_quantizers(graph: Graph) -> bool:
         elif node.op in _ROUNDING_OPS or node.op.startswith("DynamicQuantize"):
             return True
     return False
+
+
+def has_calibrated_ranges(graph: Graph) -> bool:
+    """Return whether a model quantizes some activation with a range that it stores, as static quantization does."""
+    static_tensors = graph.find_static_tensors()
+    for node in graph.steps:
+        if node.op in _QUANTIZING_OPS and node.inputs[0] not in static_tensors and node.inputs[1] in static_tensors:
+            return True
+    return any(node.op in _QUANTIZING_OPS for node in graph.inner_nodes)

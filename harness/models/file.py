@@ -18,6 +18,7 @@ from harness.core.tensors import Signature
 from harness.core.text import display_path, quote_names
 from harness.models.graph import Graph, TensorType
 from harness.models.interface import ModelInterface
+from harness.models.other_formats import refuse_other_format
 
 # The name of the format that each suffix stands for.
 FORMATS = {".onnx": "onnx", ".xml": "ir"}
@@ -131,6 +132,7 @@ def find_model(path: Path) -> Path:
         path = _find_only_model(path)
     require_file(path, "model")
     if path.suffix.lower() not in FORMATS:
+        refuse_other_format(path)
         raise HarnessError(
             f"The model {display_path(path)} is neither an .onnx file nor an OpenVINO .xml file.",
             "Export it to one of those, or correct the path.",
@@ -171,6 +173,8 @@ def _find_only_model(folder: Path) -> Path:
     """Return the one model in a folder, and refuse a folder that has none or several."""
     models = _list_models(folder)
     if not models:
+        for path in sorted(folder.iterdir()):
+            refuse_other_format(path)
         raise HarnessError(
             f"The folder {display_path(folder)} holds no .onnx or .xml file.", "Correct the model's path."
         )

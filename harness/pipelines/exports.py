@@ -26,6 +26,14 @@ def is_export_folder(folder: Path) -> bool:
     return _locate_export(folder) is not None
 
 
+def find_encoder(folder: Path) -> Path | None:
+    """Return the file of the encoder of the export in a folder, or None if the folder is no such export."""
+    paths = _locate_export(folder)
+    if paths is None:
+        return None
+    return paths[ENCODER]
+
+
 def find_export_parts(folder: Path) -> dict[str, Path] | None:
     """Return the file of each part of the export in a folder, or None if the folder is no such export.
 

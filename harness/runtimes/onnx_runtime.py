@@ -39,6 +39,7 @@ class OnnxRuntime:
         threads: The number of threads for one model. By default it is `HARNESS_THREADS` if that is set, and otherwise
             ONNX Runtime's own choice.
         name: The name in test ids and in the file names of baselines. Each runtime of a suite needs its own.
+        seed: For a model with nodes that draw random numbers, a number that makes each session draw the same ones.
 
     Example:
         >>> from harness import Suite, runtimes
@@ -50,6 +51,7 @@ class OnnxRuntime:
     providers: Sequence[str | tuple[str, dict[str, Any]]] = ("CPUExecutionProvider",)
     threads: int | None = None
     name: str = "onnxruntime"
+    seed: int | None = None
 
     formats: ClassVar[tuple[str, ...]] = ("onnx",)
     libraries: ClassVar[tuple[str, ...]] = ("onnxruntime",)
@@ -59,6 +61,8 @@ class OnnxRuntime:
             raise DeclarationError(f"providers is {self.providers!r}.", 'Give a list, as in ["CUDAExecutionProvider"].')
         if self.threads is not None:
             arguments.validate_count("threads", self.threads)
+        if self.seed is not None and (type(self.seed) is not int or not 0 <= self.seed < 2**31):
+            raise DeclarationError(f"seed is {self.seed!r}.", "Give a whole number from 0 up.")
 
     @property
     def runs_on_cpu(self) -> bool:
@@ -133,6 +137,8 @@ class OnnxRuntime:
         # Left to itself, ONNX Runtime falls back to the CPU, and the gate would pass on the wrong device. It does so
         # for a provider that is not installed, for one that fails to start, and for one that fails during a run.
         self._require_providers(ort.get_available_providers())
+        if self.seed is not None:
+            ort.set_seed(self.seed)  # A random node takes it as the session is opened.
         session = ort.InferenceSession(content or path, options, providers=list(self.providers))
         self._require_providers(session.get_providers())
         session.disable_fallback()

@@ -98,11 +98,12 @@ class Suite:
     ) -> None:
         frame = _find_declaring_frame()
         postprocess = validation.validate_postprocess(postprocess)
-        evaluation = validation.validate_dataset(evaluation)
+        valid_model = validate_model_source("model", model)
+        evaluation = validation.validate_dataset(evaluation, valid_model, get_frame_folder(frame))
         self._declaration = SuiteDeclaration(
             name=names.validate_name("suite", name),
-            model=validate_model_source("model", model),
-            calibration=validation.validate_dataset(calibration),
+            model=valid_model,
+            calibration=validation.validate_dataset(calibration, valid_model, get_frame_folder(frame)),
             evaluation=evaluation,
             recipes=validation.validate_recipes(recipes, has_calibration=calibration is not None),
             recipe_marks=validation.list_recipe_marks(recipes),

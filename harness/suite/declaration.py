@@ -86,6 +86,8 @@ class SuiteDeclaration:
         """Yield a case for each recipe, check and runtime, starting with those of the original."""
         for recipe_name in (ORIGINAL, *self.recipes):
             for check in self.checks:
+                if recipe_name != ORIGINAL and getattr(check, "vouches_for_original", False):
+                    continue
                 if self.runtimes is None or not getattr(check, "per_runtime", True):
                     yield Case(self, recipe_name, check, runtime=None)
                     continue

@@ -15,12 +15,13 @@ from harness.core import arguments, names
 from harness.core.batch import Postprocess
 from harness.core.callers import is_defined_by_harness
 from harness.core.errors import DeclarationError
+from harness.core.model_sources import ValidModelSource
 from harness.core.names import ORIGINAL
 from harness.core.text import quote_names
-from harness.data.dataset import Dataset, get_task, may_have_labels
+from harness.data.dataset import Dataset, bind_model, get_task, is_synthetic, may_have_labels
 from harness.data.user_samples import Source, as_dataset
 from harness.models.file import FORMATS
-from harness.pipelines.exports import are_export_parts
+from harness.pipelines.exports import are_export_parts, find_encoder
 from harness.recipes import Prebuilt, Recipe
 from harness.recipes.per_part import get_part_recipes, require_known_parts
 from harness.recipes.prebuilt import is_prebuilt
@@ -41,11 +42,15 @@ class MarkedRecipe(Protocol):
         """The marks."""
 
 
-def validate_dataset(source: Dataset | Source | None) -> Dataset | None:
-    """Return calibration or evaluation data as a dataset, whatever form the user's samples have."""
+def validate_dataset(source: Dataset | Source | None, model: ValidModelSource, root: Path) -> Dataset | None:
+    """Return calibration or evaluation data as a dataset for this model, whatever form the user's samples have."""
     if source is None:
         return None
-    return as_dataset(source)
+    dataset = as_dataset(source)
+    if not is_synthetic(dataset) or not isinstance(model, Path):
+        return dataset
+    # The inputs of an export with an encoder and a decoder are those of its encoder.
+    return bind_model(dataset, find_encoder(root / model) or model)
 
 
 def validate_postprocess(postprocess: Postprocess | None) -> Postprocess | None:

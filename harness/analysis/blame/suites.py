@@ -11,7 +11,8 @@ from harness.analysis.blame.decoders import blame_decoders
 from harness.analysis.blame.fixed_shapes import CUT_NOTE, cut_before_selection
 from harness.analysis.trials import stream_trial_samples
 from harness.data.batching import find_fixed_batch, make_feeds
-from harness.data.dataset import count_samples
+from harness.data.dataset import count_samples, is_synthetic
+from harness.engine.synthetic_caveat import SYNTHETIC_CAVEAT, is_statically_quantized
 from harness.language.feeding import find_full_pass
 from harness.models.file import ModelFile
 from harness.suite import SuiteDeclaration
@@ -42,4 +43,6 @@ def blame_on_suite_data(
     dataset = suite.calibration or suite.evaluation
     if dataset:
         sample_count = min(sample_count, count_samples(dataset, suite.root))
+    if dataset and is_synthetic(dataset) and is_statically_quantized(changed):
+        report = replace(report, notes=[*report.notes, SYNTHETIC_CAVEAT])
     return replace(report, samples=sample_count)

@@ -15,7 +15,7 @@ from harness.core.extras import import_extra
 from harness.core.files import digest_files, require_file
 from harness.core.text import display_path
 from harness.data.dataset import Dataset
-from harness.data.readers.table import Column, is_column
+from harness.data.readers.columns import Column, is_column
 from harness.data.readers.transcripts import Clip, TranscriptColumns, list_clips
 from harness.data.sample import Array, Sample, digest_sample
 from harness.data.splitting import Catalog

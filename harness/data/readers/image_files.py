@@ -68,11 +68,14 @@ class OpenImage(NamedTuple):
 
 def open_image(path: Path, what: str = "image") -> OpenImage:
     """Read a file and its header. `what` is the noun by which the error for a missing file calls it."""
+    require_file(path, what)
+    return open_image_bytes(path.read_bytes(), display_path(path))
+
+
+def open_image_bytes(content: bytes, origin: str) -> OpenImage:
+    """Read the header of an image from the bytes of its file. `origin` is what messages call it."""
     from PIL import Image
 
-    require_file(path, what)
-    content = path.read_bytes()
-    origin = display_path(path)
     with _explain_damage(origin):
         # Our own limit on the size takes the place of Pillow's warning and error.
         try:

@@ -1,11 +1,8 @@
 """The dataset that reads the arrays of an .npz file, one sample at a time.
 
-An .npz file is a zip archive with a member `NAME.npy` for each array. A member has a short header, with the array's
-shape and type, and then its raw elements. `numpy.load` would read each array whole, so this module reads the members
-as streams instead. A row is the part of an array at one index of its first axis.
+An .npz file is a zip archive with a member `NAME.npy` for each array. The members are read as streams.
 """
 
-import math
 import zipfile
 import zlib
 from collections.abc import Container, Iterator, Mapping
@@ -14,13 +11,12 @@ from os import PathLike
 from pathlib import Path
 from typing import NamedTuple
 
-import numpy as np
-
-from harness.core import arguments, limits
+from harness.core import arguments
 from harness.core.errors import DeclarationError, HarnessError
 from harness.core.files import digest_files, require_file
-from harness.core.text import did_you_mean, display_path, pluralize, quote_names
+from harness.core.text import did_you_mean, display_path, quote_names
 from harness.data.dataset import Dataset
+from harness.data.readers.array_rows import RowReader, require_equal_row_counts
 from harness.data.sample import Array, Inputs, Sample, digest_sample
 from harness.data.splitting import Catalog
 
@@ -92,17 +88,17 @@ class Npz(Dataset):
         with _open_archive(root / self._path) as archive:
             inputs = {}
             for input_name, array_name in self._map_inputs_to_arrays(archive).items():
-                inputs[input_name] = _RowReader(archive, array_name, dataset_name)
+                inputs[input_name] = _open_array(archive, array_name, dataset_name)
             readers = list(inputs.values())
             labels = None
             if self._labels is not None:
-                labels = _RowReader(archive, self._labels, dataset_name)
+                labels = _open_array(archive, self._labels, dataset_name)
                 readers.append(labels)
             if not inputs:
                 raise HarnessError(
                     f"The dataset {dataset_name} holds no array of inputs.", "Save one with numpy.savez."
                 )
-            _require_equal_row_counts(readers, dataset_name)
+            require_equal_row_counts(readers, dataset_name)
             yield _OpenArrays(inputs, labels, readers[0].row_count)
 
     def _map_inputs_to_arrays(self, archive: zipfile.ZipFile) -> Mapping[str, str]:
@@ -125,9 +121,16 @@ def guess_arrays(
     """
     with _open_archive(path) as archive:
         array_names = _list_arrays(archive)
+    return match_arrays(path, array_names, inputs, optional_inputs)
+
+
+def match_arrays(
+    path: Path, array_names: list[str], inputs: list[str], optional_inputs: Container[str]
+) -> tuple[dict[str, str], str | None]:
+    """Guess as `guess_arrays` does, for the arrays with these names that a file or a folder holds."""
     inputs = [name for name in inputs if name in array_names or name not in optional_inputs]
     other_arrays = [name for name in array_names if name not in inputs]
-    labels = _find_label_array(other_arrays)
+    labels = find_label_array(other_arrays)
     spare_arrays = [name for name in other_arrays if name != labels]
     unmatched_inputs = [name for name in inputs if name not in array_names]
 
@@ -142,7 +145,8 @@ def guess_arrays(
     return array_by_input, labels
 
 
-def _find_label_array(array_names: list[str]) -> str | None:
+def find_label_array(array_names: list[str]) -> str | None:
+    """Return the first of these names that is a usual one for labels, if any is."""
     for name in array_names:
         if name.lower() in _USUAL_LABEL_NAMES:
             return name
@@ -179,71 +183,22 @@ def _list_arrays(archive: zipfile.ZipFile) -> list[str]:
     return [member.removesuffix(".npy") for member in archive.namelist() if member.endswith(".npy")]
 
 
-class _RowReader:
-    """One array of an .npz file, as a stream of its rows."""
-
-    def __init__(self, archive: zipfile.ZipFile, array_name: str, dataset_name: str) -> None:
-        array_names = _list_arrays(archive)
-        if array_name not in array_names:
-            raise HarnessError(
-                f"The dataset {dataset_name} has no array {array_name!r}.", did_you_mean(array_name, array_names)
-            )
-        self.array_name = array_name
-        member = f"{array_name}.npy"
-        self._file = archive.open(member)
-        if np.lib.format.read_magic(self._file) == (1, 0):
-            shape, is_fortran_order, self._dtype = np.lib.format.read_array_header_1_0(self._file)
-        else:
-            shape, is_fortran_order, self._dtype = np.lib.format.read_array_header_2_0(self._file)
-
-        subject = f"The array {array_name!r} of {dataset_name}"
-        if self._dtype.hasobject:
-            raise HarnessError(
-                f"{subject} holds pickled objects, which are never loaded.",
-                "Save it as an array of numbers. For samples of several shapes, use data.Samples.",
-            )
-        if not shape:
-            raise HarnessError(
-                f"{subject} is a single value, not a value for each sample.",
-                "Name the arrays to use with `inputs` and `labels`.",
-            )
-        stored_bytes = archive.getinfo(member).file_size - self._file.tell()
-        if self._count_bytes(shape) != stored_bytes:
-            # `_open_archive` reports this as damage to the file.
-            raise ValueError(f"the array {array_name!r} is not the size that it claims")
-
-        self.row_count = shape[0]
-        self._row_shape = shape[1:]
-        self._row_bytes = self._count_bytes(self._row_shape)
-        self._loaded_rows: Iterator[Array] | None = None
-        if is_fortran_order:
-            # Each row is spread over the whole member, so this kind of array has to be read at once.
-            limits.ARRAY_READ.require(stored_bytes, subject)
-            transposed = self._read_array(shape[::-1], stored_bytes)
-            self._loaded_rows = iter(transposed.T)
-        else:
-            limits.ARRAY_READ.require(self._row_bytes, subject)
-
-    def read_row(self) -> Array:
-        """Return the next row."""
-        if self._loaded_rows is None:
-            return self._read_array(self._row_shape, self._row_bytes)
-        return np.array(next(self._loaded_rows), order="C")
-
-    def _read_array(self, shape: tuple[int, ...], byte_count: int) -> Array:
-        # An array over `bytes` would be read-only.
-        content = bytearray(self._file.read(byte_count))
-        return np.frombuffer(content, self._dtype).reshape(shape)
-
-    def _count_bytes(self, shape: tuple[int, ...]) -> int:
-        return math.prod(shape) * self._dtype.itemsize
+def _open_array(archive: zipfile.ZipFile, array_name: str, dataset_name: str) -> RowReader:
+    array_names = _list_arrays(archive)
+    if array_name not in array_names:
+        raise HarnessError(
+            f"The dataset {dataset_name} has no array {array_name!r}.", did_you_mean(array_name, array_names)
+        )
+    member = f"{array_name}.npy"
+    subject = f"The array {array_name!r} of {dataset_name}"
+    return RowReader(archive.open(member), archive.getinfo(member).file_size, array_name, subject)
 
 
 class _OpenArrays(NamedTuple):
     """The readers of a dataset's arrays: one for each input name, and one for the labels if there are any."""
 
-    inputs: dict[str, _RowReader]
-    labels: _RowReader | None
+    inputs: dict[str, RowReader]
+    labels: RowReader | None
     sample_count: int
 
     def read_label(self) -> Array | None:
@@ -251,14 +206,3 @@ class _OpenArrays(NamedTuple):
         if self.labels is None:
             return None
         return self.labels.read_row()
-
-
-def _require_equal_row_counts(readers: list[_RowReader], dataset_name: str) -> None:
-    first = readers[0]
-    for reader in readers:
-        if reader.row_count != first.row_count:
-            raise HarnessError(
-                f"In {dataset_name}, {first.array_name!r} has {pluralize(first.row_count, 'row')} "
-                f"but {reader.array_name!r} has {reader.row_count:,}.",
-                "Give each sample one row of every input, and one label.",
-            )

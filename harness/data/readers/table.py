@@ -1,4 +1,4 @@
-"""The reading of chosen columns from a CSV, TSV, JSON Lines or plain text file, for `data.Text`.
+"""The reading of chosen columns from a CSV, TSV, JSON Lines, Parquet or plain text file, for `data.Text`.
 
 The suffix of the file's name decides its format. Files are read as people and spreadsheets save them: a table may
 have a title above its header, empty rows, a last row of totals, and column names in another letter case. Every file
@@ -11,26 +11,17 @@ from itertools import islice
 from pathlib import Path
 
 from harness.core.errors import HarnessError
-from harness.core.text import did_you_mean, display_path, pluralize
+from harness.core.text import display_path, pluralize
+from harness.data.readers.columns import Column, find_column
 from harness.data.readers.delimited import DIALECTS_BY_SUFFIX, Dialect, TableRow, find_layout, split_rows
-from harness.data.readers.header import choose_header, drop_header, find_similar_names, has_names, refuse_heading
+from harness.data.readers.header import choose_header, drop_header, has_names, refuse_heading
+from harness.data.readers.parquet import is_parquet, read_parquet_rows
 from harness.data.readers.text_lines import read_lines
 from harness.data.readers.totals import drop_totals
-
-# A column's name, or its number counted from 0.
-Column = str | int
 
 _JSON_LINES_SUFFIXES = (".jsonl", ".ndjson", ".json")
 # How far down a header may lie, below a title and notes.
 _MAX_HEADER_ROW = 20
-
-
-def is_column(column: object) -> bool:
-    """Return whether a value is the name of a column, or its number from 0."""
-    if isinstance(column, str):
-        return column != ""
-    # `isinstance` would let True and False through.
-    return type(column) is int and column >= 0
 
 
 def is_json_lines(path: Path) -> bool:
@@ -41,7 +32,7 @@ def is_json_lines(path: Path) -> bool:
 def is_plain_text(path: Path) -> bool:
     """Return whether a file is read as plain text, because its suffix is not that of a table."""
     suffix = path.suffix.lower()
-    return suffix not in DIALECTS_BY_SUFFIX and suffix not in _JSON_LINES_SUFFIXES
+    return suffix not in DIALECTS_BY_SUFFIX and suffix not in _JSON_LINES_SUFFIXES and not is_parquet(path)
 
 
 def read_rows(path: Path, columns: Sequence[Column], header: bool, encoding: str | None = None) -> Iterator[TableRow]:
@@ -54,6 +45,8 @@ def read_rows(path: Path, columns: Sequence[Column], header: bool, encoding: str
         header: Whether a CSV or TSV file has a header. A column that is given by name implies that it has.
         encoding: The name of a Python codec. Without it the file is UTF-8, or UTF-16 if its byte-order mark says so.
     """
+    if is_parquet(path):
+        return read_parquet_rows(path, columns)
     if is_json_lines(path):
         return drop_totals(_read_json_rows(path, columns, encoding), path)
     if is_plain_text(path):
@@ -143,27 +136,3 @@ def _read_delimited_rows(
                 "Put quotes around text that holds the separator, and remove what is not a sample.",
             )
         yield TableRow(line_number, [cells[index] for index in indices])
-
-
-def find_column(column: Column, names: Sequence[str], width: int, subject: str) -> int:
-    """Return the index of a column in a row of `width` cells. `subject` starts the sentence of an error.
-
-    A name matches exactly if it can, and otherwise whatever its letter case and the separators between its words.
-    """
-    if isinstance(column, int):
-        if column >= width:
-            raise HarnessError(
-                f"{subject} has {pluralize(width, 'column')}, and no column {column}.", "Count them from 0."
-            )
-        return column
-    indices = [index for index, name in enumerate(names) if name == column]
-    if not indices:
-        indices = find_similar_names(column, names)
-    if not indices:
-        raise HarnessError(
-            f"{subject} has no column {column!r}.",
-            f"{did_you_mean(column, names)} With no header, give columns by number.",
-        )
-    if len(indices) > 1:
-        raise HarnessError(f"{subject} has {len(indices)} columns named {column!r}.", "Rename one, or give its number.")
-    return indices[0]

@@ -18,7 +18,9 @@ from harness.core.decoding import validate_encoding
 from harness.core.errors import DeclarationError, HarnessError, wrap_errors
 from harness.core.text import display_path, pluralize
 from harness.data.dataset import Dataset, TokenSpeller
-from harness.data.readers.table import Column, is_column, is_plain_text, read_rows
+from harness.data.readers.columns import Column, is_column
+from harness.data.readers.parquet import is_parquet
+from harness.data.readers.table import is_plain_text, read_rows
 from harness.data.readers.text_labels import parse_class_label, parse_number_label
 from harness.data.readers.text_lines import read_lines
 from harness.data.readers.tokenizer import Tokenizer, make_token_inputs
@@ -50,8 +52,8 @@ class Text(Dataset):
     that it has. This dataset needs the extra `tokenizers`.
 
     Args:
-        path: A .csv, .tsv or .jsonl table, or a file of any other name, which is plain text. A relative path starts at
-            the suite's file.
+        path: A .csv, .tsv, .jsonl or .parquet table, or a file of any other name, which is plain text. A relative path
+            starts at the suite's file. The shards of a Parquet table are given with a `*`, as in "test-*.parquet".
         tokenizer: A tokenizer.json, its folder, or a function that returns such a path.
         text: The column of text, by name or by number from 0, or a pair of columns. The default is "text".
         label: The column of labels, which are numbers or the words in `classes`.
@@ -241,8 +243,9 @@ class Text(Dataset):
     def _read_text_rows(self, root: Path) -> Iterator[_TextRow]:
         """Yield the texts and the label of each row, and refuse a row that lacks one of them."""
         dataset_name = self._describe(root)
+        unit = "row" if is_parquet(self._path) else "line"
         for line_number, cells in read_rows(root / self._path, self._columns, self._has_header, self._encoding):
-            origin = f"line {line_number} of {dataset_name}"
+            origin = f"{unit} {line_number} of {dataset_name}"
             texts = []
             for index, column in enumerate(self._text_columns):
                 texts.append(self._parse_text(cells[index], column, origin))

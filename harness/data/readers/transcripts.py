@@ -14,10 +14,11 @@ from typing import NamedTuple
 from harness.core.errors import HarnessError
 from harness.core.files import require_folder
 from harness.core.text import display_path, pluralize, quote_names
+from harness.data.readers.columns import Column, find_column
 from harness.data.readers.delimited import Dialect, TableRow, split_rows
 from harness.data.readers.header import drop_header, find_similar_names
 from harness.data.readers.image_classes import normalize_name
-from harness.data.readers.table import Column, find_column, is_json_lines, read_rows
+from harness.data.readers.table import is_json_lines, read_rows
 from harness.data.readers.text_lines import read_lines
 
 SOUND_SUFFIXES = (".wav", ".flac", ".WAV", ".FLAC")
