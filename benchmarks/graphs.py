@@ -82,7 +82,10 @@ def main() -> int:
     )
     @given(random_models(), st.sampled_from(RECIPES))
     def search(model: RandomModel, recipe_and_ratio: tuple[object, float]) -> None:
-        models_by_kind[classifier(model, *recipe_and_ratio)].append(model)
+        kind = classifier(model, *recipe_and_ratio)
+        models_by_kind[kind].append(model)
+        if kind.startswith("WRONG"):
+            print(f"{kind}\n{model!r}", file=sys.stderr, flush=True)
 
     search()
     for number, (kind, models) in enumerate(sorted(models_by_kind.items())):

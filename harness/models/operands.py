@@ -107,11 +107,17 @@ MATRIX_OPERANDS: dict[str, tuple[Operand, ...]] = {
 
 # The other operators that take a list of values for the channels, such as a bias.
 _ELEMENTWISE_OPS = frozenset({"Add", "Sub", "Mul", "Div", "PRelu", "Subtract", "Multiply", "Divide", "PReLU"})
+_ELEMENTWISE_OPS |= {"Sum", "Concat", "Expand", "Broadcast", "Tile"}
 _FUSED_OPS_WITH_BIASES = frozenset({"BiasAdd", "BiasGelu", "BiasSplitGelu", "FastGelu", "MultiHeadAttention"})
+_FUSED_OPS_WITH_BIASES |= {"GemmFastGelu", "BiasDropout", "BiasSoftmax", "QLinearConcat"}
+# The domains whose operators these tables are about. Those of an IR have none.
+KNOWN_DOMAINS = ("", "ai.onnx", "com.microsoft")
 
 
-def takes_biases(op: str) -> bool:
+def takes_biases(op: str, domain: str) -> bool:
     """Return whether an operator is known to take lists of values for its channels: biases, factors or statistics."""
+    if domain not in KNOWN_DOMAINS:
+        return False
     is_normalization = "Norm" in op
     tables = (WEIGHT_OPERANDS, MATRIX_OPERANDS, _ELEMENTWISE_OPS, _FUSED_OPS_WITH_BIASES)
     return is_normalization or any(op in table for table in tables)

@@ -14,10 +14,12 @@ from harness.data.batch_file import BatchFile
 from harness.data.sample import Tensors
 from harness.models.graph import Graph
 from harness.models.onnx import reader, upgrade
-from harness.models.onnx.branches import replace_branch, save_branch, share_equal_weights
+from harness.models.onnx.branches import list_captured, replace_branch, save_branch, share_equal_weights
 from harness.models.onnx.editor import OnnxEditor
+from harness.recipes.constant_weights import store_computed_constants
 from harness.recipes.probe import ActivationProbe
 from harness.recipes.protocol import Calibration
+from harness.recipes.runtime_types import declare_missing_types
 from harness.weights.layers import find_layers
 
 _logger = logging.getLogger(__name__)
@@ -45,6 +47,9 @@ def build_branches(model: Path, result: Path, calibration: Calibration, step: Bu
         needs_data: Whether a branch that no feed takes has to stay as it is.
     """
     editor = OnnxEditor(model)
+    captured_names = _list_captured_by_branches(editor.graph)
+    declare_missing_types(editor, model, captured_names)
+    store_computed_constants(editor, reader.read_graph(model), captured_names)
     built_branches = []
     for node, attribute in _list_branches(editor.graph):
         with tempfile.TemporaryDirectory(dir=model.parent) as folder:
@@ -76,6 +81,10 @@ def _list_branches(graph: GraphProto) -> list[tuple[NodeProto, AttributeProto]]:
         if node.op_type == "If":
             branches += [(node, attribute) for attribute in node.attribute]
     return branches
+
+
+def _list_captured_by_branches(graph: GraphProto) -> set[str]:
+    return {name for _, attribute in _list_branches(graph) for name in list_captured(attribute.g)}
 
 
 def _iter_branch_feeds(

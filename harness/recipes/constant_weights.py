@@ -6,7 +6,8 @@ stored transposed behind a Transpose node.
 
 from collections.abc import Collection, Iterable
 
-from onnx import GraphProto, NodeProto
+import numpy as np
+from onnx import GraphProto, NodeProto, numpy_helper
 
 from harness.models.graph import Graph
 from harness.models.onnx import tensors
@@ -35,6 +36,17 @@ def fold_all_weights(editor: OnnxEditor, graph: Graph) -> bool:
     initializer_count = len(editor.graph.initializer)
     _fold_with_bodies(editor, editor.graph, ConstantResolver(graph), outer_initializers=set())
     return len(editor.graph.initializer) > initializer_count
+
+
+def store_computed_constants(editor: OnnxEditor, graph: Graph, tensor_names: Collection[str]) -> None:
+    """Turn those of these tensors that the main graph computes from constants alone into initializers of that name."""
+    resolver = ConstantResolver(graph)
+    for node in editor.graph.node:
+        for index, name in enumerate(node.output):
+            is_computed = name in tensor_names and name in resolver.static and name not in graph.constants
+            if is_computed and not _is_quantized(resolver, name):
+                editor.graph.initializer.append(numpy_helper.from_array(np.asarray(resolver.compute_value(name)), name))
+                node.output[index] = editor.reserve_name(f"{name}_unused")
 
 
 def _fold_with_bodies(

@@ -57,13 +57,13 @@ class Fp16(ConfigurableRecipe):
 
         file = open_model(model)
         result = model.with_name(f"{model.stem}.fp16{model.suffix.lower()}")
-        weight_bytes_before = file.reader.count_weight_bytes(model)
+        half_count_before = _count_half_elements(file.reader.read_graph(model))
         with wrap_errors(f"The model could not be converted as {self!r}", "Exclude the node that it names."):
             if file.format == "onnx":
                 self._convert_onnx(model, result, calibration)
             else:
                 self._convert_ir(model, result)
-        if file.reader.count_weight_bytes(result) >= weight_bytes_before:
+        if _count_half_elements(file.reader.read_graph(result)) <= half_count_before:
             raise make_no_effect_error(self, "converted")
         return verify_result(self, result, calibration)
 
@@ -88,6 +88,7 @@ class Fp16(ConfigurableRecipe):
         from harness.models.onnx.editor import OnnxEditor
         from harness.recipes.branches import build_branches, has_layers_only_in_bodies
         from harness.recipes.half_range import find_nodes_out_of_range, remove_needless_casts
+        from harness.recipes.runtime_types import declare_missing_types
 
         graph = reader.read_graph(model)
         if has_layers_only_in_bodies(graph) and any(node.op == "If" for node in graph.nodes):
@@ -101,6 +102,8 @@ class Fp16(ConfigurableRecipe):
         excluded_nodes |= wide_nodes
 
         editor = OnnxEditor(model)
+        wide_tensors = {name for node in graph.steps if node.name in wide_nodes for name in node.inputs + node.outputs}
+        declare_missing_types(editor, model, wide_tensors)
         editor.unshare_initializers(excluded_nodes)
         rename_shadowing_tensors(editor)
         float16.convert_float_to_float16(
@@ -121,6 +124,15 @@ class Fp16(ConfigurableRecipe):
             raise HarnessError("OpenVINO compresses all the weights of an IR, or none.", "Use Fp16() with no options.")
         network = ov.Core().read_model(model)
         ov.save_model(network, result, compress_to_fp16=True)
+
+
+def _count_half_elements(graph: "Graph") -> int:
+    """Return the number of float16 elements that a model stores, in its bodies too."""
+    constants = list(graph.constants.values())
+    for node in graph.all_nodes:
+        for body in node.bodies:
+            constants.extend(body.constants.values())
+    return sum(constant.type.numel for constant in constants if constant.type.dtype == "f16")
 
 
 def _require_weights_in_range(graph: "Graph", excluded_nodes: set[str]) -> None:

@@ -21,27 +21,59 @@ from harness.recipes.size_arithmetic import find_size_nodes
 _logger = logging.getLogger(__name__)
 
 _LARGEST_FLOAT16 = float(np.finfo(np.float16).max)
+# A huge negative number or a power such as 1e9 at these is an attention mask, which clamping does not harm.
+_MASKING_OPS = frozenset({"Add", "Sub", "Mul"})
+_SMALLEST_POSITIVE_MASK = 1e9
+_OPS_THAT_COMPUTE_WITH_CONSTANTS = _MASKING_OPS | {"Div", "Pow", "Mod", "Sum", "Gemm", "Conv", "ConvTranspose"}
+_OPS_THAT_COMPUTE_WITH_CONSTANTS |= {"BatchNormalization", "InstanceNormalization", "LayerNormalization"}
 
 
 def find_nodes_out_of_range(model: Path, graph: Graph, calibration: Calibration, excluded: set[str]) -> set[str]:
     """Return the names of the nodes that have to stay in float32, and tell the user of those not yet excluded.
 
-    They read or write a tensor that passes float16's range on the calibration data, or they compute sizes, which
-    float16 holds exactly only up to 2,048.
+    They read a constant or touch an activation that passes float16's range, or they compute sizes, which float16 holds
+    exactly only up to 2,048.
     """
     element_types = OnnxEditor(model, weights=False).get_activation_types()
-    activations = {name for name, element_type in element_types.items() if element_type == TensorProto.FLOAT}
-    activations &= {*graph.inputs, *(name for node in graph.steps for name in node.outputs)}
-    peaks = _measure_peaks(model, activations, calibration)
-    overflowing = {name for name, peak in peaks.items() if peak > _LARGEST_FLOAT16}
-    overflowing_nodes = [node.name for node in graph.steps if overflowing.intersection(node.inputs + node.outputs)]
+    tensors = {*graph.inputs, *(name for node in graph.steps for name in node.outputs if name)}
+    activations = {name for name in tensors if element_types.get(name) == TensorProto.FLOAT}
+    # Shape inference gives no type to what follows a fused operator.
+    untyped_tensors = {name for name in tensors if not element_types.get(name)}
+    peaks = _measure_peaks(model, activations | untyped_tensors, calibration)
+    if peaks and any(node.bodies for node in graph.steps):
+        _logger.info("Inside If, Loop and Scan nodes, it was not checked whether the activations fit in float16.")
+
+    peaks_by_node = _measure_constant_peaks(graph)
+    for node in graph.steps:
+        own_peaks = [peaks.get(name, 0) for name in node.inputs + node.outputs]
+        peaks_by_node[node.name] = max(peaks_by_node.get(node.name, 0), *own_peaks)
+    overflowing_nodes = [node.name for node in graph.steps if peaks_by_node[node.name] > _LARGEST_FLOAT16]
     newly_kept = [name for name in overflowing_nodes if name not in excluded]
     if newly_kept:
         _logger.info(
-            f"Kept {pluralize(len(newly_kept), 'node')} in float32, whose values reach {max(peaks.values()):,.0f} "
-            f"where float16 ends at {_LARGEST_FLOAT16:,.0f}: {quote_names(newly_kept)}."
+            f"Kept {pluralize(len(newly_kept), 'node')} in float32, whose values reach "
+            f"{max(peaks_by_node.values()):,.0f} where float16 ends at {_LARGEST_FLOAT16:,.0f}: "
+            f"{quote_names(newly_kept)}."
         )
     return {*overflowing_nodes, *find_size_nodes(graph, activations)}
+
+
+def _measure_constant_peaks(graph: Graph) -> dict[str, float]:
+    """Return the largest magnitude among the constants that each node computes with, apart from masks and bounds."""
+    peaks: dict[str, float] = {}
+    for node in graph.steps:
+        if node.op not in _OPS_THAT_COMPUTE_WITH_CONSTANTS:
+            continue
+        for name in node.inputs:
+            constant = graph.constants.get(name)
+            if constant is None or constant.type.dtype != "f32":
+                continue
+            values = constant.read()
+            if node.op in _MASKING_OPS:
+                values = values[(values > 0) & (values < _SMALLEST_POSITIVE_MASK)]
+            peak = float(np.abs(values[np.isfinite(values)]).max(initial=0))
+            peaks[node.name] = max(peaks.get(node.name, 0), peak)
+    return peaks
 
 
 def _measure_peaks(model: Path, activations: set[str], calibration: Calibration) -> dict[str, float]:
@@ -51,7 +83,8 @@ def _measure_peaks(model: Path, activations: set[str], calibration: Calibration)
         return peaks
     for sample in ActivationProbe(model, activations, calibration):
         for name, values in sample.items():
-            peaks[name] = max(peaks.get(name, 0), _measure_peak(values))
+            if isinstance(values, np.ndarray) and values.dtype == np.float32:
+                peaks[name] = max(peaks.get(name, 0), _measure_peak(values))
     return peaks
 
 

@@ -14,6 +14,7 @@ _SIZE_INPUTS = {
     **dict.fromkeys(("Reshape", "Expand", "Tile", "Slice", "Split", "TopK", "Resize", "Upsample"), _FROM_SECOND_ON),
     **dict.fromkeys(("Gather", "GatherElements", "GatherND", "ScatterElements", "ScatterND", "Pad"), _SECOND),
     **dict.fromkeys(("Range", "ConstantOfShape"), slice(None)),
+    **dict.fromkeys(("GridSample", "RoiAlign"), _SECOND),
     "OneHot": slice(0, 2),
 }
 # These choose among values by comparing them. What goes into them is the network's ordinary signal.
@@ -42,12 +43,20 @@ def _find_tensors_from_shapes(graph: Graph) -> set[str]:
     """Return the tensors whose values follow from shapes and constants alone, such as a length to divide by."""
     static_tensors = graph.find_static_tensors()
     from_shapes: set[str] = set()
+    # The tensors that have a constant's values, in a shape that varies.
+    filled: set[str] = set()
     for node in graph.steps:
         varying_inputs = set(node.reads) - static_tensors
         # The sizes that these take do not reach their values.
         takes_only_a_shape = node.op in ("ConstantOfShape", "Expand", "Reshape", "Tile", "Slice", "Gather")
         if takes_only_a_shape and (node.op == "ConstantOfShape" or node.inputs[0] in static_tensors):
+            if varying_inputs <= from_shapes:
+                filled.update(node.outputs)
             continue
+        if varying_inputs and varying_inputs <= filled:
+            filled.update(node.outputs)
+            if node.op == "CumSum":  # A running sum of ones counts positions.
+                from_shapes.update(node.outputs)
         is_from_shapes = bool(varying_inputs) and varying_inputs <= from_shapes and not _ends_search(node)
         if node.op in SHAPE_READERS or is_from_shapes:
             from_shapes.update(node.outputs)

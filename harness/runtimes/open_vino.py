@@ -174,6 +174,8 @@ class _OpenVinoSession:
     def __init__(self, compiled_model: Any) -> None:
         self._request = compiled_model.create_infer_request()
         self._input_positions = _map_input_positions(compiled_model)
+        input_types = [port.get_element_type().get_type_name() for port in compiled_model.inputs]
+        self._bf16_positions = {position for position, name in enumerate(input_types) if name == "bf16"}
 
     def __call__(self, feed: Mapping[str, NDArray[Any]]) -> list[NDArray[Any]]:
         # A stateful model would carry one batch over into the next.
@@ -185,7 +187,8 @@ class _OpenVinoSession:
         inputs = {}
         for name, array in feed.items():
             if name in self._input_positions:
-                inputs[self._input_positions[name]] = _to_input(array)
+                position = self._input_positions[name]
+                inputs[position] = _to_input(array, takes_bf16=position in self._bf16_positions)
         self._request.infer(inputs, share_outputs=True)
         return [_copy_to_array(tensor) for tensor in self._request.output_tensors]
 
@@ -200,12 +203,14 @@ def _map_input_positions(compiled_model: Any) -> dict[str, int]:
     return positions
 
 
-def _to_input(array: NDArray[Any]) -> Any:
-    """Return an array as OpenVINO must get it. It would convert bf16 to f16, and then read those bits as bf16."""
-    if np.asarray(array).dtype.name != "bfloat16":
+def _to_input(array: NDArray[Any], takes_bf16: bool) -> Any:
+    """Return an array as OpenVINO must get it. For a bf16 input it would make f16, and read those bits as bf16."""
+    if not takes_bf16:
         return array
+    import ml_dtypes
     import openvino as ov
 
+    array = np.asarray(array).astype(ml_dtypes.bfloat16)
     tensor = ov.Tensor(ov.Type.bf16, list(array.shape))
     tensor.data.view(np.uint16)[...] = array.view(np.uint16)
     return tensor

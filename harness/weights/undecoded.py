@@ -23,6 +23,8 @@ _TILE_ELEMENTS = 1 << 20
 _DIGEST_LENGTH = 12
 # A recurrent layer has a row of biases for each direction.
 _MAX_BIAS_ROWS = 2
+# A bias is as long as some axis of a layer's weight, or twice as long in a recurrent layer.
+_MAX_BIAS_LENGTH_PER_AXIS = 2
 
 
 class UndecodedTensor(NamedTuple):
@@ -53,7 +55,8 @@ def find_undecoded_tensors(
     uses: list[tuple[Node | None, Constant]] = []
     for layer in opaque_layers:
         uses.extend((layer.node, constant) for constant in _iter_layer_sources(layer))
-    for node, constant in _iter_tensors_but_biases(graph):
+    longest_axis = max((size for constant in known_constants for size in constant.type.shape), default=0)
+    for node, constant in _iter_tensors_but_biases(graph, _MAX_BIAS_LENGTH_PER_AXIS * longest_axis):
         if constant.type.numel >= MIN_LARGE_ELEMENTS:
             uses.append((node, constant))
 
@@ -91,14 +94,15 @@ def _iter_layer_sources(layer: Layer) -> Iterator[Constant]:
         yield from _iter_sources(layer.node.get_input(index), layer.resolver)
 
 
-def _iter_tensors_but_biases(graph: Graph) -> Iterator[tuple[Node | None, Constant]]:
+def _iter_tensors_but_biases(graph: Graph, max_bias_length: int) -> Iterator[tuple[Node | None, Constant]]:
     """Yield each use of a stored tensor that is not as a bias, with the node that it is for."""
     for node, resolver in iter_running_nodes(graph):
         if node.op in SHAPE_READERS:
             continue
         for name in node.inputs:
             for constant in _iter_sources(name, resolver):
-                if not _is_bias(constant, name, node, resolver):
+                is_too_long = max(constant.type.shape, default=1) > max_bias_length
+                if is_too_long or not _is_bias(constant, name, node, resolver):
                     yield node, constant
         for constant in node.large_attributes:
             yield node, constant
@@ -134,7 +138,7 @@ def _iter_sources(name: str, resolver: ConstantResolver) -> Iterator[Constant]:
 
 def _is_bias(constant: Constant, input_name: str, node: Node, resolver: ConstantResolver) -> bool:
     """Return whether a stored tensor behind an input of a node is a bias, or a like list of values for the channels."""
-    if not takes_biases(node.op) or not _is_list(constant.type.shape):
+    if not takes_biases(node.op, node.domain) or not _is_list(constant.type.shape):
         return False
     is_large_source = constant.type.numel >= MIN_LARGE_ELEMENTS and resolver.find_source(input_name) is constant
     if not is_large_source:

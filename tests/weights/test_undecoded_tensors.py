@@ -57,6 +57,13 @@ KINDS = {
     "a tensor in an attribute": lambda path, values: custom_attribute(path, numpy_helper.from_array(values)),
     "bytes in an attribute": lambda path, values: custom_attribute(path, values.tobytes()),
     "a list in an attribute": lambda path, values: custom_attribute(path, values.tolist()),
+    "a list of tensors in an attribute": lambda path, values: custom_attribute(path, [numpy_helper.from_array(values)]),
+    "an unknown operator with a known name": lambda path, values: save(
+        path, [node("RmsNormLinear", "x blob", "y", name="fc", domain="vendor")], {"blob": values}
+    ),
+    "a vector that is too long for a bias": lambda path, values: save(
+        path, [node("Mul", "x blob", "y", name="fc")], {"blob": values.astype("f")}
+    ),
     "a weight that an unknown operator unpacks": custom_unpacking,
     "a matrix that is stored flat": flat_matrix,
     "the result of a branch": branch_output,

@@ -6,7 +6,7 @@ mostly gains nothing, and the nodes are tried in groups: those that follow one l
 
 from harness.analysis.blame.regions import BEFORE_LAYERS, assign_regions, find_layer_nodes
 from harness.models.graph import Graph
-from harness.models.operands import SHAPE_READERS
+from harness.models.operands import SHAPE_READERS, WEIGHT_OPERANDS
 
 
 def find_following_nodes(graph: Graph, layer_name: str) -> list[str]:
@@ -28,6 +28,10 @@ def find_following_nodes(graph: Graph, layer_name: str) -> list[str]:
             continue
         if not tensors.isdisjoint((*node.reads, *node.outputs)):
             names.append(node.name)
+    if region != BEFORE_LAYERS:
+        # Blame takes a whole If for one layer.
+        for body in layers[region].bodies:
+            names += [node.name for node in body.all_nodes if node.op not in WEIGHT_OPERANDS]
     return list(dict.fromkeys(names))
 
 

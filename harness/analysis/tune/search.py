@@ -32,6 +32,8 @@ _MIN_LAYER_GAIN_DB = 0.01
 # Some layers gain nothing in float, as when their input is quantized for a neighbour. So for each layer that may be
 # left in float, this many are tried.
 _CANDIDATES_PER_FLOAT_LAYER = 2
+# Finding which nodes of a group are needed takes a build for each, so a larger group is kept whole.
+_MAX_NODES_TO_THIN_OUT = 32
 # The description of a change names this many layers at most, and otherwise gives their number.
 _MAX_NAMED_LAYERS = 3
 
@@ -133,7 +135,7 @@ class RecipeSearch:
 
     def _is_transformer(self) -> bool:
         """Return whether the model looks like a transformer, by having more matrix products than convolutions."""
-        op_types = [node.op for node in self._trials.read_original_graph().nodes]
+        op_types = [node.op for node in self._trials.read_original_graph().all_nodes]
         product_count = sum(op_types.count(op_type) for op_type in _MATRIX_PRODUCTS)
         return product_count > op_types.count("Conv")
 
@@ -231,6 +233,8 @@ class RecipeSearch:
         best_db = measure(chosen_nodes)
         if best_db <= max(measure(layer_alone), self.calibration_db) + _WORTHWHILE_GAIN_DB:
             return layer_alone
+        if len(chosen_nodes) > _MAX_NODES_TO_THIN_OUT:
+            return chosen_nodes
         # Give back each node that the gain does not need. The layer goes first, since only it costs bytes.
         for node in list(chosen_nodes):
             other_nodes = [other for other in chosen_nodes if other != node]

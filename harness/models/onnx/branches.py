@@ -34,7 +34,7 @@ def save_branch(editor: OnnxEditor, branch: GraphProto, path: Path) -> list[str]
     declared = {value.name: value for value in (*editor.graph.input, *editor.graph.value_info, *editor.graph.output)}
     graph = GraphProto()
     graph.CopyFrom(branch)
-    for name in _list_captured(branch):
+    for name in list_captured(branch):
         if name in constants:
             graph.initializer.append(constants[name])
             graph.initializer[-1].name = name
@@ -94,7 +94,7 @@ def list_weights_shared_with_bodies(editor: OnnxEditor) -> list[str]:
     read_in_bodies: set[str] = set()
     for node in editor.graph.node:
         for body in tensors.get_bodies(node):
-            read_in_bodies.update(_list_captured(body))
+            read_in_bodies.update(list_captured(body))
     shared_names = read_in_bodies & collect_inputs(editor.graph)
     element_types = editor.get_initializer_types()
     return sorted(name for name in shared_names if element_types.get(name) in FLOAT_TYPES)
@@ -130,7 +130,8 @@ def _collect_defined(graph: GraphProto) -> set[str]:
     return names - {""}
 
 
-def _list_captured(branch: GraphProto) -> list[str]:
+def list_captured(branch: GraphProto) -> list[str]:
+    """Return the names of the tensors that a body reads from the graphs around it."""
     read_names = {value.name for value in branch.output}
     for node in iter_nodes(branch):
         read_names.update(node.input)

@@ -15,6 +15,7 @@ from harness.models.codes import Array, UnknownOperatorError
 from harness.models.graph import MIN_LARGE_ELEMENTS, Constant, Graph, Node
 from harness.models.onnx import tensors
 from harness.models.onnx.limits import require_computable
+from harness.models.operands import KNOWN_DOMAINS
 
 # The attributes in which a Constant node can hold plain numbers or text, with the element type of each.
 _PLAIN_CONSTANT_DTYPES = {
@@ -24,8 +25,6 @@ _PLAIN_CONSTANT_DTYPES = {
 }
 # The domain of ONNX's standard operators.
 _STANDARD_DOMAIN = ""
-# The domains in which an operator that has a standard one's name does the same.
-_KNOWN_DOMAINS = (_STANDARD_DOMAIN, "ai.onnx", "com.microsoft")
 
 
 def convert_graph(proto: onnx.GraphProto, opsets: dict[str, int], model_path: Path) -> Graph:
@@ -110,8 +109,12 @@ def _convert_node(node: onnx.NodeProto, opsets: dict[str, int], model_path: Path
 def _iter_large_attributes(attributes: dict[str, Any], model_path: Path) -> Iterator[Constant]:
     """Yield each attribute that has many elements, as a stored tensor with the attribute's name."""
     for name, value in attributes.items():
-        if isinstance(value, onnx.TensorProto) and math.prod(value.dims) >= MIN_LARGE_ELEMENTS:
-            yield tensors.read_constant(name, value, model_path)
+        if isinstance(value, onnx.TensorProto):
+            value = [value]
+        if isinstance(value, list) and value and isinstance(value[0], onnx.TensorProto):
+            for tensor in value:
+                if math.prod(tensor.dims) >= MIN_LARGE_ELEMENTS:
+                    yield tensors.read_constant(name, tensor, model_path)
         elif isinstance(value, bytes | list) and len(value) >= MIN_LARGE_ELEMENTS:
             yield tensors.read_constant(name, numpy_helper.from_array(_to_array(value)), model_path)
 
@@ -146,7 +149,7 @@ def _evaluate_node(opsets: dict[str, int], node: Node, get_value: Callable[[str]
         # The reference implementation lacks the early versions of these, and ONNX Runtime's own. The newest version
         # covers them all.
         version = onnx.defs.onnx_opset_version()
-    elif node.domain in _KNOWN_DOMAINS and onnx.defs.has(node.op):
+    elif node.domain in KNOWN_DOMAINS and onnx.defs.has(node.op):
         version = opsets.get(_STANDARD_DOMAIN, 1)
     else:
         raise UnknownOperatorError(f"the operator {node.op} of {node.name!r} is not known")

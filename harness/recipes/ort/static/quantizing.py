@@ -80,6 +80,7 @@ def quantize(model: Path, result: Path, calibration: Calibration, options: _Opti
     selected = _leave_in_float(selected, find_mixing_nodes(graph, ranges, bits), "mix values of very different sizes")
     if options["quant_format"] == "qoperator":
         selected = _leave_in_float(selected, _find_nodes_before_bodies(graph), "give a tensor to an If, Loop or Scan")
+        selected = _leave_in_float(selected, _find_nodes_of_unknown_type(graph, ranges), "follow a fused operator")
     _note_unexpected_weight_types(graph, selected, options)
 
     quantized = _quantize_keeping_clamps(model, graph, selected, ranges, options, extra_options)
@@ -197,6 +198,17 @@ def _find_nodes_without_range(graph: Graph, ranges: _Ranges) -> set[str]:
     """Return the nodes that read or write a tensor for which calibration found no usable range."""
     unusable = {name for name, tensor_range in ranges.items() if tensor_range is None}
     return {node.name for node in graph.nodes if unusable.intersection(node.inputs + node.outputs)}
+
+
+def _find_nodes_of_unknown_type(graph: Graph, ranges: _Ranges) -> set[str]:
+    """Return the layers whose input has no inferred type, and so no range. The qoperator format fails on those."""
+    static_tensors = graph.find_static_tensors()
+    names = set()
+    for node in graph.nodes:
+        is_layer = node.op in (*_LAYER_OPS, "Attention")
+        if is_layer and node.inputs[0] not in ranges and node.inputs[0] not in static_tensors:
+            names.add(node.name)
+    return names
 
 
 def _find_nodes_before_bodies(graph: Graph) -> set[str]:
