@@ -147,8 +147,8 @@ class TrialRunner:
 
     def _measure_snr_db(self, suite: SuiteDeclaration, recipe_name: str) -> float:
         if self._has_large_logits:
-            suite = replace(suite, postprocess=_thin_out_tokens)
-        return _find_worst_snr_db(self._run_check(suite, recipe_name, _FIDELITY))
+            suite = replace(suite, postprocess=thin_out_tokens)
+        return find_worst_snr_db(self._run_check(suite, recipe_name, _FIDELITY))
 
     def _run_check(self, suite: SuiteDeclaration, recipe_name: str, check: Check) -> Observation:
         return observe(Case(suite, recipe_name, check, self._runtime), self.runner)
@@ -168,7 +168,7 @@ class TrialRunner:
         return replace(self.suite, recipes=recipes, checks=()), recipe_name
 
 
-def _thin_out_tokens(outputs: Outputs, inputs: Mapping[str, Array]) -> dict[str, Array]:
+def thin_out_tokens(outputs: Outputs, inputs: Mapping[str, Array]) -> dict[str, Array]:
     """Keep evenly spaced rows of each of a sample's large outputs."""
     thinned_outputs = dict(outputs)
     for name, output in outputs.items():
@@ -184,7 +184,7 @@ def _find_accuracy_check(suite: SuiteDeclaration) -> Accuracy | None:
     return None
 
 
-def _find_worst_snr_db(fidelity: Observation) -> float:
+def find_worst_snr_db(fidelity: Observation) -> float:
     """Return the lowest signal-to-noise ratio among the outputs that `Fidelity` measured.
 
     For a model that gives nothing but classes, `Fidelity` has only counts of mismatches. Each sample then counts as

@@ -10,14 +10,21 @@ import os
 from collections.abc import Sequence
 from pathlib import Path
 
+from harness.cli.first_steps import add_data_flags, open_temporary_runner, read_text_options
 from harness.cli.flags import CommandParser
 from harness.cli.status import PASS
-from harness.cli.terminal import show_progress
 from harness.core.errors import HarnessError
 from harness.core.files import require_writable, write_text_atomically
 from harness.core.text import display_path, escape_unprintable
 from harness.report.failure.suggestions import quote_for_shell
-from harness.scaffold import TextOptions, build_first_suite, choose_suite_name, open_main_model
+from harness.scaffold import (
+    Coverage,
+    SuiteRequest,
+    build_first_suite,
+    choose_suite_name,
+    describe_coverage,
+    open_main_model,
+)
 
 
 def add_arguments(parser: CommandParser) -> None:
@@ -31,29 +38,16 @@ def add_arguments(parser: CommandParser) -> None:
         metavar="MODEL",
         help="an .onnx or .xml file, or its folder",
     )
-    parser.add_flag("example", group=model_or_example, action="store_true", help="write a small model and its data too")
-    parser.add_flag(
-        "data",
+    parser.add_positional(
+        "shipped",
+        nargs="?",
         type=Path,
-        metavar="PATH",
-        help="an .npz file; a folder of images, masks or test_data_set_*; a COCO file or a data.yaml; "
-        "or a table of sound files or of text",
+        metavar="SHIPPED",
+        help="a second model, such as the quantized one that you ship",
     )
+    parser.add_flag("example", group=model_or_example, action="store_true", help="write a small model and its data too")
     parser.add_flag("output", "-o", type=Path, metavar="FILE", help="the suite's file (default: test_MODEL.py)")
-    parser.add_flag(
-        "tokenizer", type=Path, metavar="FILE", help="for text (default: the tokenizer.json beside the model)"
-    )
-    parser.add_flag(
-        "text", nargs="+", type=_parse_column, metavar="COLUMN", help="the column of a table's text, or a pair"
-    )
-    parser.add_flag("label", type=_parse_column, metavar="COLUMN", help="the column of a table's labels")
-
-
-def _parse_column(word: str) -> str | int:
-    """Read a table's column from the command line: digits are its number, and anything else is its name."""
-    if word.isdecimal():
-        return int(word)
-    return word
+    add_data_flags(parser)
 
 
 def run(args: argparse.Namespace) -> int:
@@ -72,17 +66,19 @@ def run(args: argparse.Namespace) -> int:
         data_path = args.data
         written_files = [suite_file]
 
-    with show_progress() as progress:
-        columns = TextOptions(args.tokenizer, args.text, args.label)
-        first_suite = build_first_suite(model_file, data_path, columns, suite_file, progress)
+    request = SuiteRequest(model_file, args.shipped, data_path, read_text_options(args))
+    with open_temporary_runner() as runner:
+        first_suite = build_first_suite(request, suite_file, runner)
     source = first_suite.format_source()
     write_text_atomically(suite_file, source, "suite")
 
     file_names = [display_path(path) for path in written_files]
+    coverage = describe_coverage(first_suite)
     if args.json:
-        print(json.dumps({"exit_status": PASS, "files": file_names, "notes": first_suite.notes}))
+        notes = [note.text for note in first_suite.notes]
+        print(json.dumps({"exit_status": PASS, "files": file_names, "notes": notes, **coverage._asdict()}))
     else:
-        print(_format_summary(file_names, source, first_suite.notes, suite_file))
+        print(_format_summary(file_names, source, coverage, suite_file))
     return PASS
 
 
@@ -111,14 +107,23 @@ def _prepare_folder(suite_file: Path, *other_files: Path) -> None:
     suite_file.parent.mkdir(parents=True, exist_ok=True)
 
 
-def _format_summary(file_names: Sequence[str], source: str, notes: Sequence[str], suite_file: Path) -> str:
-    """Write the names of the new files, the suite's source, the notes about it, and the next two commands."""
+def _format_summary(file_names: Sequence[str], source: str, coverage: Coverage, suite_file: Path) -> str:
+    """Write the names of the new files, the suite's source, what it gates, and the next two commands."""
     lines = [f"Wrote {', '.join(file_names)}:", ""]
     for source_line in source.splitlines():
         lines.append(f"  {source_line}".rstrip())
+    sections = {
+        "Gated": coverage.gated,
+        "Guessed": coverage.guessed or ["Nothing."],
+        "Not gated yet": coverage.not_gated,
+        "Warning": coverage.warnings,
+    }
+    for heading, sentences in sections.items():
+        if sentences:
+            lines += ["", f"{heading}:"]
+        for sentence in sentences:
+            lines += [f"  {line}" for line in sentence.splitlines()]
     lines.append("")
-    for note in notes:
-        lines.extend(note.splitlines())
     lines.append(f"Record its baselines: harness refresh {quote_for_shell(display_path(suite_file))}")
     lines.append("From then on, the gate: harness check")
     return "\n".join(escape_unprintable(line) for line in lines)

@@ -21,8 +21,9 @@ from harness.cli.status import PASS, REGRESSION
 from harness.cli.terminal import print_notes, show_progress
 from harness.core import arguments
 from harness.core.errors import HarnessError
-from harness.data.dataset import get_task
+from harness.data.dataset import get_task, is_synthetic
 from harness.data.task import Task
+from harness.engine.synthetic_caveat import SYNTHETIC_CAVEAT
 from harness.metrics import Perplexity
 from harness.report.commands.tune import format_tuning, tuning_to_dict
 from harness.suite import Case, SuiteDeclaration
@@ -83,6 +84,8 @@ def _tune_case(selection: lookup.FoundCases, args: argparse.Namespace) -> Tuning
         report = tune_recipe(trials, recipe, target, held_options, args.max_float_layers, progress)
     if case.suite.calibration is None:
         print_notes(["The suite has no calibration data, so the search was scored on the text that it ran on."])
+    if case.suite.evaluation is not None and is_synthetic(case.suite.evaluation):
+        print_notes([SYNTHETIC_CAVEAT])
     return report
 
 

@@ -1,11 +1,22 @@
 """The writer of a first suite for a model, which is what `harness init` runs.
 
-`first_suite` decides what goes into the suite and tries it out. `data_guessing` chooses its dataset, and `source` turns
-the parts into Python. `example` makes the model and the data for `harness init --example`.
+`draft` chooses the suite's data and checks, with the help of the modules whose names end in `guessing`. `first_suite`
+tries it out, `recipe_quality` measures its recipe, and `source` turns the parts into Python. `example` makes the model
+and the data for `harness init --example`.
 """
 
+from harness.scaffold.coverage import Coverage, describe_coverage
 from harness.scaffold.data_guessing import TextOptions
-from harness.scaffold.first_suite import build_first_suite, open_main_model
+from harness.scaffold.draft import SuiteRequest, open_main_model
+from harness.scaffold.first_suite import build_first_suite
 from harness.scaffold.source import choose_suite_name
 
-__all__ = ["TextOptions", "build_first_suite", "choose_suite_name", "open_main_model"]
+__all__ = [
+    "Coverage",
+    "SuiteRequest",
+    "TextOptions",
+    "build_first_suite",
+    "choose_suite_name",
+    "describe_coverage",
+    "open_main_model",
+]

@@ -9,6 +9,7 @@ from harness.core.text import display_path
 from harness.data.readers.coco import is_coco_document
 from harness.data.readers.image_files import open_image
 from harness.data.readers.image_listing import list_folder
+from harness.data.readers.parquet import is_parquet
 from harness.data.readers.table import is_plain_text
 from harness.data.readers.transcripts import SOUND_SUFFIXES, TABLE_SUFFIXES, names_sound_files
 from harness.data.readers.yolo_layout import YAML_SUFFIXES, holds_yolo_dataset
@@ -59,7 +60,7 @@ def _recognize_file(path: Path) -> AnnotatedData | None:
     if coco is not None:
         return coco
     may_be_table = not is_plain_text(path) or suffix == ".txt"
-    if may_be_table and names_sound_files(path):
+    if may_be_table and not is_parquet(path) and names_sound_files(path):
         return AnnotatedData("Audio", [path])
     return None
 

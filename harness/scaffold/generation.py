@@ -3,14 +3,12 @@
 from pathlib import Path
 from typing import Any
 
-from harness.core.errors import HarnessError
-from harness.core.text import display_path
 from harness.data.readers.transcripts import find_table
 from harness.pipelines.exports import ENCODER, find_export_parts, find_unused_decoder
 from harness.recipes.validation import count_quantized_constants
 from harness.scaffold.annotated_data import find_annotated_data
 from harness.scaffold.data_guessing import TextOptions, find_tokenizer
-from harness.scaffold.source import RecipeSource, SuiteSource
+from harness.scaffold.source import NoteKind, RecipeSource, SuiteSource
 
 # These quantize the weights of the matrix products, and need no calibration data.
 _RECIPES = {
@@ -20,13 +18,22 @@ _RECIPES = {
 
 
 def configure_generation(suite_source: SuiteSource, folder: Path, data: Path | None, columns: TextOptions) -> None:
-    """Give the suite of an export its data, its checks and its recipe. The suite's `model` is the export's encoder."""
-    if data is None:
-        raise HarnessError(
-            f"{display_path(folder)} has an encoder and a decoder, which need data to run on.",
-            "Give --data: a table of sound files for Whisper, or of texts for T5.",
-        )
+    """Give the suite of an export its data, if there are any, its checks and its recipe. Its `model` is the encoder."""
     suite_source.export_folder = folder
+    encoder = suite_source.model
+    if data is not None:
+        _configure_data(suite_source, data, columns)
+
+    unused_decoder = find_unused_decoder(find_export_parts(folder) or {ENCODER: encoder.path})
+    if unused_decoder is not None:
+        suite_source.add_note(
+            NoteKind.GAP,
+            f"It gates the two decoders, and not {unused_decoder.name}. If you ship that one, give the model as "
+            '{"encoder": PATH, "decoder": PATH}.',
+        )
+
+
+def _configure_data(suite_source: SuiteSource, data: Path, columns: TextOptions) -> None:
     encoder = suite_source.model
     annotated = find_annotated_data(data, prefers_masks=False)
     if annotated is not None and annotated.class_name == "Audio":
@@ -36,7 +43,9 @@ def configure_generation(suite_source: SuiteSource, folder: Path, data: Path | N
     else:
         has_labels = columns.label is not None
         suite_source.set_dataset("Text", [data], _choose_text_options(encoder.path, data, columns))
-        suite_source.notes.append("If the model needs words before each text, as T5 does, give data.Text a `prefix`.")
+        suite_source.add_note(
+            NoteKind.GUESS, "If the model needs words before each text, as T5 does, give data.Text a `prefix`."
+        )
         metric = "metrics.Bleu()"
 
     if count_quantized_constants(encoder.reader.read_graph(encoder.path)) == 0:
@@ -44,15 +53,8 @@ def configure_generation(suite_source: SuiteSource, folder: Path, data: Path | N
     suite_source.add_first_check("fidelity", "checks.Fidelity()")
     if has_labels:
         suite_source.add_first_check("accuracy", f"checks.Accuracy({metric})")
-    elif suite_source.recipe_choices:
+    elif suite_source.recipe_names:
         suite_source.add_first_check("agreement", f"checks.Agreement({metric})")
-
-    unused_decoder = find_unused_decoder(find_export_parts(folder) or {ENCODER: encoder.path})
-    if unused_decoder is not None:
-        suite_source.notes.append(
-            f"It gates the two decoders, and not {unused_decoder.name}. If you ship that one, give the model as "
-            '{"encoder": PATH, "decoder": PATH}.'
-        )
 
 
 def _choose_text_options(encoder_path: Path, data: Path, columns: TextOptions) -> dict[str, Any]:

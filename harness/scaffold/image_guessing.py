@@ -1,4 +1,7 @@
-"""The guess of `harness init` at the preprocessing of images, from the shape of the model's input and its task."""
+"""The choice of `harness init` of the preprocessing of images.
+
+What the files beside the model say comes first. The rest is guessed from the shape of the model's input and its task.
+"""
 
 from pathlib import Path
 from typing import Any
@@ -7,8 +10,10 @@ from harness.core.errors import HarnessError
 from harness.core.tensors import Port
 from harness.core.text import display_path, format_shape
 from harness.data.readers.images import IMAGENET_MEAN, IMAGENET_STD, guess_image_options
+from harness.data.synthetic.plan import has_channels_last
+from harness.scaffold.image_settings import ImageSettings, read_image_settings
 from harness.scaffold.output_guessing import guess_decoder
-from harness.scaffold.source import SuiteSource
+from harness.scaffold.source import NoteKind, SuiteSource
 
 # The size at which a detector or a segmenter with a free height and width is run.
 _FREE_SIDE = 640
@@ -16,47 +21,90 @@ _IMAGENET_SCALING = {"mean": IMAGENET_MEAN, "std": IMAGENET_STD}
 
 
 def guess_classifier_options(suite_source: SuiteSource, path: Path) -> dict[str, Any]:
-    """Return the options for a model that looks at the middle of a photograph, and note the guess at its scaling."""
-    options = _guess_by_shape(suite_source, path, free_side=None)
+    """Return the options for a model that looks at the middle of a photograph."""
+    settings = read_image_settings(suite_source.model)
+    options = _guess_by_shape(suite_source, path, settings, free_side=None)
+    if settings.input_size is not None and settings.input_size == _get_input_size(options):
+        options.pop("crop", None)
+        options["resize"] = settings.resize or settings.input_size
+        if settings.resize:
+            height, width = settings.input_size
+            options["crop"] = height if height == width else settings.input_size
     is_grey = "channels" in options  # Colour is the default, so only grey images need that option.
-    if not is_grey:
-        options |= _IMAGENET_SCALING
-    note_scaling(suite_source, options)
-    return options
+    return _add_scaling(suite_source, options, settings, usual_scaling={} if is_grey else _IMAGENET_SCALING)
 
 
-def guess_whole_image_options(suite_source: SuiteSource, path: Path) -> dict[str, Any]:
-    """Return the options that stretch an image to the model's input, so that nothing of it is cut off."""
-    options = _guess_by_shape(suite_source, path, _FREE_SIDE)
-    if "crop" in options:
-        side = options.pop("crop")
-        options["resize"] = (side, side)
-    return options
+def guess_segmenter_options(suite_source: SuiteSource, path: Path) -> dict[str, Any]:
+    """Return the options for a model that gives a class to each pixel."""
+    settings = read_image_settings(suite_source.model)
+    return _add_scaling(suite_source, _guess_whole_image(suite_source, path, settings), settings, usual_scaling={})
 
 
 def guess_detector_options(suite_source: SuiteSource, path: Path) -> dict[str, Any]:
-    """Return the options that are usual for the family of a detector, and note the guess at its scaling."""
-    options = guess_whole_image_options(suite_source, path)
+    """Return the options that are usual for the family of a detector."""
+    settings = read_image_settings(suite_source.model)
+    options = _guess_whole_image(suite_source, path, settings)
     decoder = guess_decoder(suite_source.model)
     if decoder is not None and decoder.uses_letterbox:
         options["letterbox"] = True
-    if decoder is not None and decoder.class_name == "Detr":
-        options |= _IMAGENET_SCALING
-    note_scaling(suite_source, options)
+    is_detr = decoder is not None and decoder.class_name == "Detr"
+    return _add_scaling(suite_source, options, settings, usual_scaling=_IMAGENET_SCALING if is_detr else {})
+
+
+def _guess_whole_image(suite_source: SuiteSource, path: Path, settings: ImageSettings) -> dict[str, Any]:
+    """Return the options that stretch an image to the model's input, so that nothing of it is cut off."""
+    options = _guess_by_shape(suite_source, path, settings, _FREE_SIDE)
+    options["resize"] = _get_input_size(options)
+    options.pop("crop", None)
     return options
 
 
-def note_scaling(suite_source: SuiteSource, options: dict[str, Any]) -> None:
-    """Tell the user which scaling of the pixels was guessed."""
-    scaling = "ImageNet's" if "mean" in options else "from 0 to 1"
-    suite_source.notes.append(f"The images' scaling is a guess: {scaling}. Make it that of the model's training.")
+def _get_input_size(options: dict[str, Any]) -> tuple[int, int]:
+    """Return the height and width of the images that a guess by shape gives."""
+    if "crop" in options:
+        return options["crop"], options["crop"]
+    height, width = options["resize"]
+    return height, width
 
 
-def _guess_by_shape(suite_source: SuiteSource, path: Path, free_side: int | None) -> dict[str, Any]:
+def _add_scaling(
+    suite_source: SuiteSource, options: dict[str, Any], settings: ImageSettings, usual_scaling: dict[str, Any]
+) -> dict[str, Any]:
+    """Return the options with the scaling of the pixels, and tell the user where that is from."""
+    if settings.sources:
+        sources = " and ".join(settings.sources)
+        what = "preprocessing" if settings.has_scaling else "size"
+        suite_source.add_note(NoteKind.FINDING, f"The images' {what} is from {sources}.")
+    if suite_source.model.signature.inputs[0].dtype == "u8":
+        channels = {name: value for name, value in settings.options.items() if name == "channels"}
+        return {**channels, **options, "scale": 1}
+    if settings.has_scaling:
+        return {**options, **_fit_channels(settings.options, is_grey="channels" in options)}
+    scaling = "ImageNet's" if usual_scaling else "from 0 to 1"
+    suite_source.add_note(
+        NoteKind.GUESS, f"The images' scaling is a guess: {scaling}. Make it that of the model's training."
+    )
+    return options | usual_scaling
+
+
+def _fit_channels(options: dict[str, Any], is_grey: bool) -> dict[str, Any]:
+    """Return options as they are for colour, and with only the first channel's values for a model of grey images."""
+    if not is_grey:
+        return options
+    fitted_options = {name: value for name, value in options.items() if name != "channels"}
+    for name in ("mean", "std"):
+        if isinstance(options.get(name), tuple):
+            fitted_options[name] = options[name][0]
+    return fitted_options
+
+
+def _guess_by_shape(
+    suite_source: SuiteSource, path: Path, settings: ImageSettings, free_side: int | None
+) -> dict[str, Any]:
     ports = suite_source.model.signature.inputs
     options = None
     if len(ports) == 1:
-        options = guess_image_options(_fill_free_sizes(ports[0].shape, free_side))
+        options = guess_image_options(_fill_free_sizes(ports[0].shape, settings.input_size or (free_side, free_side)))
     if options is None:
         inputs = ", ".join(_describe_input(port) for port in ports) or "no input"
         raise HarnessError(
@@ -67,11 +115,19 @@ def _guess_by_shape(suite_source: SuiteSource, path: Path, free_side: int | None
     return options
 
 
-def _fill_free_sizes(shape: tuple[int | None, ...] | None, side: int | None) -> tuple[int | None, ...] | None:
+def _fill_free_sizes(
+    shape: tuple[int | None, ...] | None, sides: tuple[int | None, int | None]
+) -> tuple[int | None, ...] | None:
     """Give a shape this height and width where it has none. optimum leaves even the channels free."""
     if shape is None or shape[1:] == (None, None, None):
         shape = (None, 3, None, None)
-    return tuple(size or side for size in shape)
+    if len(shape) != 4:
+        return shape
+    sizes = list(shape)
+    first_axis = 1 if has_channels_last(shape) else 2
+    for axis, side in enumerate(sides, start=first_axis):
+        sizes[axis] = sizes[axis] or side
+    return tuple(sizes)
 
 
 def _describe_input(port: Port) -> str:

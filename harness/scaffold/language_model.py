@@ -10,7 +10,7 @@ from harness.language.companions import read_decoder_config
 from harness.models.file import ModelFile
 from harness.models.graph import Graph, Node
 from harness.recipes.validation import count_quantized_constants
-from harness.scaffold.source import RecipeSource, SuiteSource, format_literal
+from harness.scaffold.source import NoteKind, RecipeSource, SuiteSource, format_literal
 
 _PREFERRED_WINDOW = 512
 _MIN_WINDOW = 8
@@ -22,6 +22,7 @@ _CALIBRATION_WINDOWS = 4
 
 # The recipes to try, with the best first. Only weights are quantized, as is usual for such models.
 _ONNX_RECIPE = RecipeSource("int4", ["int4 = recipes.WeightOnly(block_size=32)"])
+_WIDE_ONNX_RECIPE = RecipeSource("int8", ["int8 = recipes.WeightOnly(bits=8, block_size=32)"])
 _IR_RECIPES = [
     RecipeSource("int4", ["int4 = recipes.NncfWeights(bits=4, group_size=32)"]),
     RecipeSource("int8", ["int8 = recipes.NncfWeights()"]),
@@ -55,9 +56,10 @@ def configure_language_model(suite_source: SuiteSource, text: Path, tokenizer: P
     if window_count > _EVALUATION_WINDOWS + _CALIBRATION_WINDOWS:
         kept_count = _EVALUATION_WINDOWS + _CALIBRATION_WINDOWS
         suite_source.dataset += f".split({kept_count})[0]"
-        suite_source.notes.append(
+        suite_source.add_note(
+            NoteKind.FINDING,
             f"It takes {kept_count} of the text's {window_count:,} windows, so that a run is quick. More make the "
-            "figures steadier."
+            "figures steadier.",
         )
     suite_source.checks = {
         "accuracy": "checks.Accuracy(metrics.Perplexity())",
@@ -76,10 +78,10 @@ def _list_recipes(model: ModelFile) -> list[RecipeSource]:
         return list(_IR_RECIPES)
     products = [node for node in graph.steps if node.op in ("MatMul", "Gemm")]
     if not products:  # A merged export has them inside an If.
-        return [_ONNX_RECIPE]
+        return [_ONNX_RECIPE, _WIDE_ONNX_RECIPE]
     # The layer that scores the words suffers most from 4 bits. It often shares the embedding, and then costs no bytes.
     options = f"block_size=32, nodes_to_exclude=[{format_literal(_find_output_layer(graph, products).name)}]"
-    return [RecipeSource("int4", [f"int4 = recipes.WeightOnly({options})"]), _ONNX_RECIPE]
+    return [RecipeSource("int4", [f"int4 = recipes.WeightOnly({options})"]), _ONNX_RECIPE, _WIDE_ONNX_RECIPE]
 
 
 def _find_output_layer(graph: Graph, products: list[Node]) -> Node:

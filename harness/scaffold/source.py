@@ -24,10 +24,15 @@ import os
 import re
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
+from enum import Enum, auto
 from pathlib import Path
 from typing import Any, NamedTuple
 
 from harness.models.file import ModelFile
+from harness.suite import SuiteDeclaration, get_declaration
+
+# The name of the recipe for the second model.
+SHIPPED = "shipped"
 
 # The names that exporters give to every model, which say nothing about this one.
 _GENERIC_MODEL_NAMES = ("model", "openvino_model", "decoder_model_merged", "encoder_model", "openvino_encoder_model")
@@ -44,6 +49,45 @@ class RecipeSource(NamedTuple):
     lines: list[str]
 
 
+class DatasetGuess(NamedTuple):
+    """A class in `harness.data`, and how to call it.
+
+    Attributes:
+        class_name: The name of the class.
+        options: The keyword arguments that follow its path.
+        has_labels: Whether its samples have labels.
+        path: Its first argument, if that is not the path that the user gave.
+    """
+
+    class_name: str
+    options: dict[str, Any]
+    has_labels: bool
+    path: Path | dict[str, Path] | None = None
+
+
+class NoteKind(Enum):
+    """What a note of `harness init` tells the user."""
+
+    FINDING = auto()  # What was read or measured.
+    GUESS = auto()
+    GAP = auto()  # What the suite does not gate.
+    WARNING = auto()
+
+
+class Note(NamedTuple):
+    """One or more sentences for the user about the new suite."""
+
+    kind: NoteKind
+    text: str
+
+
+class ShippedModel(NamedTuple):
+    """The path of a second model, and whether a sample's result depends on its batch there."""
+
+    path: Path
+    is_batch_dependent: bool = False
+
+
 @dataclass
 class SuiteSource:
     """The parts of a suite as source text, which `harness init` fills in and changes until the suite works.
@@ -58,6 +102,8 @@ class SuiteSource:
         notes: What to tell the user about the guesses that were made and the parts that were left out.
         export_folder: The folder of an encoder and a decoder, if that is the model. `model` is then its encoder.
         accuracy_hint: A comment that shows how to gate accuracy. It is written only if the suite has no such check.
+        shipped: The model that is gated beside the original, if the user gave one.
+        runtime: The expression for the suite's runtime, if it needs another than the default.
     """
 
     target: Path
@@ -66,22 +112,57 @@ class SuiteSource:
     calibration_samples: int = 0
     recipe_choices: list[RecipeSource] = field(default_factory=list)
     checks: dict[str, str] = field(default_factory=dict)
-    notes: list[str] = field(default_factory=list)
+    notes: list[Note] = field(default_factory=list)
     export_folder: Path | None = None
     accuracy_hint: list[str] = field(default_factory=list)
+    shipped: ShippedModel | None = None
+    runtime: str | None = None
+
+    @property
+    def recipe_names(self) -> list[str]:
+        """The names of the suite's recipes."""
+        names = [choice.name for choice in self.recipe_choices[:1]]
+        if self.shipped:
+            names.append(SHIPPED)
+        return names
+
+    @property
+    def has_synthetic_data(self) -> bool:
+        """Whether the suite's samples are made up."""
+        return self.dataset is not None and self.dataset.startswith("data.Synthetic")
 
     @property
     def shows_accuracy_hint(self) -> bool:
         """Whether the file has the comment that shows how to gate accuracy."""
         return bool(self.accuracy_hint) and "accuracy" not in self.checks
 
-    def set_dataset(self, class_name: str, paths: Sequence[Path], options: Mapping[str, Any]) -> None:
+    def add_note(self, kind: NoteKind, text: str) -> None:
+        """Add something to tell the user."""
+        self.notes.append(Note(kind, text))
+
+    def set_dataset(self, class_name: str, paths: Sequence[Path | dict[str, Path]], options: Mapping[str, Any]) -> None:
         """Give the suite a class of `harness.data`, with these paths as its first arguments."""
-        arguments = [self.format_path(path) for path in paths]
-        for name, value in options.items():
-            text = self.format_path(value) if isinstance(value, Path) else format_literal(value)
-            arguments.append(f"{name}={text}")
+        arguments = [self._format_argument(path) for path in paths]
+        arguments += [f"{name}={self._format_argument(value)}" for name, value in options.items()]
         self.dataset = f"data.{class_name}({', '.join(arguments)})"
+
+    def _format_argument(self, value: Any) -> str:
+        if isinstance(value, Path):
+            return self.format_path(value)
+        if isinstance(value, dict):
+            entries = [f"{format_literal(key)}: {self._format_argument(entry)}" for key, entry in value.items()]
+            return "{" + ", ".join(entries) + "}"
+        return format_literal(value)
+
+    def execute(self) -> SuiteDeclaration:
+        """Run the source as if it were in its file, and return the suite that it declares.
+
+        That way, what is tried is the very text that will be written. It is safe to run, because all that the user gave
+        is in it as literals.
+        """
+        namespace: dict[str, Any] = {"__name__": "first_suite", "__file__": str(self.target.absolute())}
+        exec(compile(self.format_source(), str(self.target), "exec"), namespace)
+        return get_declaration(namespace["suite"])
 
     def add_first_check(self, name: str, source: str) -> None:
         """Put a check in front of the others."""
@@ -127,8 +208,10 @@ class SuiteSource:
         for module in ("decoders", "metrics"):
             if any(f"{module}." in check for check in self.checks.values()):
                 names.append(module)
-        if self.recipe_choices:
+        if self.recipe_names:
             names.append("recipes")
+        if self.runtime:
+            names.append("runtimes")
         return "from harness import " + ", ".join(names)
 
     def _list_definitions(self) -> list[str]:
@@ -140,6 +223,9 @@ class SuiteSource:
             lines.append(f"calibration, evaluation = samples.split({self.calibration_samples})")
         if self.recipe_choices:
             lines += self.recipe_choices[0].lines
+        if self.shipped:
+            options = ", batch_dependent=True" if self.shipped.is_batch_dependent else ""
+            lines.append(f"{SHIPPED} = recipes.Prebuilt({self.format_path(self.shipped.path)}{options})")
         return lines
 
     def _list_suite_arguments(self) -> list[str]:
@@ -150,9 +236,11 @@ class SuiteSource:
             arguments.append("calibration=calibration, evaluation=evaluation")
         elif self.dataset:
             arguments.append("evaluation=samples")
-        if self.recipe_choices:
-            recipe_name = self.recipe_choices[0].name
-            arguments.append(f'recipes={{"{recipe_name}": {recipe_name}}}')
+        if self.recipe_names:
+            entries = ", ".join(f'"{name}": {name}' for name in self.recipe_names)
+            arguments.append(f"recipes={{{entries}}}")
+        if self.runtime:
+            arguments.append(f"runtimes=[{self.runtime}]")
         checks = ", ".join(self.checks.values())
         if len(checks) > _MAX_CHECKS_LENGTH:
             checks = "".join(f"\n        {check}," for check in self.checks.values()) + "\n    "

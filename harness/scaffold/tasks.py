@@ -4,10 +4,12 @@ Where the metric needs a function that only the user can write, the suite works 
 the function goes.
 """
 
+from harness.language.companions import find_companion_folder, read_config
 from harness.scaffold.annotated_data import AnnotatedData
-from harness.scaffold.image_guessing import guess_detector_options, guess_whole_image_options, note_scaling
+from harness.scaffold.image_guessing import guess_detector_options, guess_segmenter_options
+from harness.scaffold.image_settings import PREPROCESSOR_CONFIG
 from harness.scaffold.output_guessing import guess_decoder, has_one_score_per_pixel, is_map, read_outputs
-from harness.scaffold.source import SuiteSource
+from harness.scaffold.source import NoteKind, SuiteSource
 
 _DETECTION_HINT = [
     "# To gate mAP, fill in this function, import metrics and decoders, and add to the checks:",
@@ -33,13 +35,24 @@ _SPEECH_HINT = [
 def configure_annotated_data(suite_source: SuiteSource, data: AnnotatedData) -> None:
     """Give the suite its dataset, and `Accuracy` if the model's outputs can be decoded with no help from the user."""
     if data.class_name == "Audio":
-        suite_source.set_dataset(data.class_name, data.paths, options={})
-        suite_source.notes.append("The sound is resampled to 16,000 values in a second. If need be, give it `rate`.")
-        suite_source.accuracy_hint = _SPEECH_HINT
+        _configure_sound(suite_source, data)
     elif data.class_name == "Masks":
         _configure_segmentation(suite_source, data)
     else:
         _configure_detection(suite_source, data)
+
+
+def _configure_sound(suite_source: SuiteSource, data: AnnotatedData) -> None:
+    suite_source.accuracy_hint = _SPEECH_HINT
+    rate = read_config(find_companion_folder(suite_source.model.path) / PREPROCESSOR_CONFIG).get("sampling_rate")
+    if type(rate) is int:
+        suite_source.set_dataset(data.class_name, data.paths, {"rate": rate})
+        suite_source.add_note(NoteKind.FINDING, f"The sound's rate is from {PREPROCESSOR_CONFIG}.")
+    else:
+        suite_source.set_dataset(data.class_name, data.paths, options={})
+        suite_source.add_note(
+            NoteKind.GUESS, "The sound is resampled to 16,000 values in a second. If need be, give it `rate`."
+        )
 
 
 def _configure_detection(suite_source: SuiteSource, data: AnnotatedData) -> None:
@@ -50,12 +63,13 @@ def _configure_detection(suite_source: SuiteSource, data: AnnotatedData) -> None
         suite_source.add_first_check(
             "accuracy", f"checks.Accuracy(metrics.MeanAveragePrecision(decode=decoders.{decoder.class_name}()))"
         )
-        suite_source.notes.append(f"The decoder is a guess from the model's outputs: decoders.{decoder.class_name}.")
+        suite_source.add_note(
+            NoteKind.GUESS, f"The decoder is a guess from the model's outputs: decoders.{decoder.class_name}."
+        )
 
 
 def _configure_segmentation(suite_source: SuiteSource, data: AnnotatedData) -> None:
-    options = guess_whole_image_options(suite_source, data.paths[0])
-    note_scaling(suite_source, options)
+    options = guess_segmenter_options(suite_source, data.paths[0])
     suite_source.set_dataset(data.class_name, data.paths, options)
     suite_source.accuracy_hint = _SEGMENTATION_HINT
     outputs = read_outputs(suite_source.model)
@@ -63,7 +77,9 @@ def _configure_segmentation(suite_source: SuiteSource, data: AnnotatedData) -> N
         return
     if has_one_score_per_pixel(outputs[0]):
         metric = "metrics.MeanIoU(decode=lambda outputs, inputs: outputs[0] > 0.5)"
-        suite_source.notes.append("A pixel is taken for class 1 above 0.5. If the model gives logits, make that 0.")
+        suite_source.add_note(
+            NoteKind.GUESS, "A pixel is taken for class 1 above 0.5. If the model gives logits, make that 0."
+        )
     else:
         metric = "metrics.MeanIoU()"
     suite_source.add_first_check("accuracy", f"checks.Accuracy({metric})")

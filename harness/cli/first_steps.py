@@ -1,0 +1,54 @@
+"""What `harness init` and `harness compare` share: their flags for data, and a runner that needs no project."""
+
+import argparse
+import tempfile
+from collections.abc import Iterator
+from contextlib import closing, contextmanager
+from pathlib import Path
+
+from harness.cli.flags import CommandParser
+from harness.cli.terminal import show_progress
+from harness.engine.jobs.executors import Executors
+from harness.engine.runner import ModelRunner
+from harness.scaffold import TextOptions
+
+
+def add_data_flags(parser: CommandParser) -> None:
+    """Declare `--data`, and the flags that say how to read text."""
+    parser.add_flag(
+        "data",
+        type=Path,
+        metavar="PATH",
+        help="an .npz or .npy file; a folder of images, masks, .npy files or test_data_set_*; a COCO file or a "
+        "data.yaml; or a table of sound files, text or images (default: test_data_set_* or synthetic inputs)",
+    )
+    parser.add_flag(
+        "tokenizer", type=Path, metavar="FILE", help="for text (default: the tokenizer.json beside the model)"
+    )
+    parser.add_flag(
+        "text", nargs="+", type=_parse_column, metavar="COLUMN", help="the column of a table's text, or a pair"
+    )
+    parser.add_flag("label", type=_parse_column, metavar="COLUMN", help="the column of a table's labels")
+
+
+def read_text_options(args: argparse.Namespace) -> TextOptions:
+    """Return what the flags of `add_data_flags` say about text."""
+    return TextOptions(args.tokenizer, args.text, args.label)
+
+
+@contextmanager
+def open_temporary_runner() -> Iterator[ModelRunner]:
+    """Yield a runner that shows its progress, and leaves neither a file nor a process behind."""
+    with (
+        show_progress() as progress,
+        tempfile.TemporaryDirectory(prefix="harness-") as folder,
+        closing(Executors()) as executors,
+    ):
+        yield ModelRunner(Path(folder), progress, executors=executors)
+
+
+def _parse_column(word: str) -> str | int:
+    """Read a table's column from the command line: digits are its number, and anything else is its name."""
+    if word.isdecimal():
+        return int(word)
+    return word

@@ -1,0 +1,77 @@
+"""The guess of `harness init` at which of the user's arrays feed which inputs, and which one has the labels."""
+
+from pathlib import Path
+from typing import Any
+
+from harness.data.readers.image_listing import list_folder
+from harness.data.readers.npy import NPY_SUFFIX, list_npy_files, open_rows
+from harness.data.readers.npz import find_label_array, guess_arrays, match_arrays
+from harness.language.layout import list_supplied_inputs
+from harness.models.file import open_model
+from harness.scaffold.source import DatasetGuess, NoteKind, SuiteSource
+
+
+def guess_npz(suite_source: SuiteSource, path: Path) -> DatasetGuess:
+    """Guess how to read an .npz file."""
+    model = suite_source.model
+    input_names = [port.name for port in model.signature.inputs]
+    array_by_input, labels_array = guess_arrays(path, input_names, list_supplied_inputs(model))
+    options: dict[str, Any] = {"inputs": array_by_input}
+    if len(array_by_input) == 1 and _has_renamed_input(suite_source):
+        (options["inputs"],) = array_by_input.values()
+    if labels_array:
+        options["labels"] = labels_array
+    return DatasetGuess("Npz", options, has_labels=bool(labels_array))
+
+
+def _has_renamed_input(suite_source: SuiteSource) -> bool:
+    """Return whether the shipped model calls its first input otherwise. Only an array with no name feeds both."""
+    if suite_source.shipped is None:
+        return False
+    shipped_names = [port.name for port in open_model(suite_source.shipped.path).signature.inputs]
+    return suite_source.model.signature.inputs[0].name not in shipped_names
+
+
+def holds_npy(path: Path) -> bool:
+    """Return whether a path is an .npy file, or a folder with some in it or in its first subfolder and no image."""
+    if not path.is_dir():
+        return path.suffix.lower() == NPY_SUFFIX
+    for folder in (path, *list_folder(path).folders[:1]):
+        if list_folder(folder).images:
+            return False
+        if list_npy_files(folder):
+            return True
+    return False
+
+
+def guess_npy(suite_source: SuiteSource, path: Path) -> DatasetGuess:
+    """Guess how to read an .npy file, or a folder whose files are either the samples or the columns of a dataset."""
+    if not path.is_dir():
+        return _guess_single_file(suite_source, path)
+    model = suite_source.model
+    files = {file.stem: file for file in list_npy_files(path)}
+    input_names = [port.name for port in model.signature.inputs]
+    has_columns = find_label_array(list(files)) is not None or not files.keys().isdisjoint(input_names)
+    if not has_columns:
+        return DatasetGuess("Npy", options={}, has_labels=not files)
+    array_by_input, labels_array = match_arrays(path, list(files), input_names, list_supplied_inputs(model))
+    paths = {name: files[array_name] for name, array_name in array_by_input.items()}
+    options = {"labels": files[labels_array]} if labels_array else {}
+    if len(input_names) == 1:
+        return DatasetGuess("Npy", options, bool(labels_array), paths[input_names[0]])
+    return DatasetGuess("Npy", options, bool(labels_array), paths)
+
+
+def _guess_single_file(suite_source: SuiteSource, path: Path) -> DatasetGuess:
+    """Take a file beside this one for its labels, if that has a usual name and as many rows."""
+    siblings = {file.stem: file for file in list_npy_files(path.parent) if file.name != path.name}
+    labels_name = find_label_array(list(siblings))
+    if labels_name is None or _count_rows(siblings[labels_name]) != _count_rows(path):
+        return DatasetGuess("Npy", options={}, has_labels=False)
+    suite_source.add_note(NoteKind.GUESS, f"The labels are taken to be those in {siblings[labels_name].name}.")
+    return DatasetGuess("Npy", {"labels": siblings[labels_name]}, has_labels=True)
+
+
+def _count_rows(path: Path) -> int:
+    with open_rows(path) as reader:
+        return reader.row_count

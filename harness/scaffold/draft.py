@@ -1,0 +1,168 @@
+"""The draft of a first suite: its data and the checks that suit them, before anything has been tried on those data.
+
+`harness compare` takes its data from such a draft too, so both commands read `--data` alike.
+"""
+
+from dataclasses import dataclass
+from pathlib import Path
+
+from harness.core.errors import HarnessError
+from harness.data.readers.test_data_sets import holds_test_data_sets
+from harness.engine.runner import ModelRunner
+from harness.language.layout import find_cached_decoder, is_causal_language_model
+from harness.models.activation_rounding import ActivationRounding, find_activation_rounding
+from harness.models.file import ModelFile, open_model
+from harness.pipelines.exports import ENCODER, find_export_parts, is_export_folder
+from harness.scaffold import synthetic_guessing
+from harness.scaffold.annotated_data import find_annotated_data
+from harness.scaffold.data_guessing import TextOptions, configure_with_data, find_tokenizer, is_text_file
+from harness.scaffold.generation import configure_generation
+from harness.scaffold.language_model import configure_language_model, format_memory_check
+from harness.scaffold.output_guessing import guess_agreement_metric, is_map, read_outputs
+from harness.scaffold.parquet_guessing import find_shard_pattern
+from harness.scaffold.source import NoteKind, ShippedModel, SuiteSource
+from harness.scaffold.tasks import configure_annotated_data
+
+_MIN_MASK_SIDE = 64
+# Each sample of an encoder and a decoder is a whole text to write, and each of a language model has large logits.
+_MAX_SYNTHETIC_GENERATIONS = 2
+_MAX_SYNTHETIC_PROMPTS = 8
+
+
+@dataclass(frozen=True)
+class SuiteRequest:
+    """What the user gave to `harness init` or to `harness compare`.
+
+    Attributes:
+        model: The file or folder of the model to gate.
+        shipped: That of a second model, to hold against the first.
+        data: The file or folder of the data. If it is None, `test_data_set_*` folders beside the model are used if
+            there are any, and otherwise synthetic inputs.
+        columns: The tokenizer and the columns to use if the data are text.
+        synthetic_samples: The number of synthetic samples.
+    """
+
+    model: Path
+    shipped: Path | None
+    data: Path | None
+    columns: TextOptions
+    synthetic_samples: int = synthetic_guessing.DEFAULT_SAMPLES
+
+
+class NoSyntheticInputsError(HarnessError):
+    """The error for a model that has no data, and runs on none of the synthetic inputs that were tried."""
+
+
+def start_suite(request: SuiteRequest, target: Path) -> SuiteSource:
+    """Return the source of a suite that has only its models, and the checks that need no data."""
+    model = open_main_model(request.model)
+    suite_source = SuiteSource(target, model, checks={"weights": "checks.Weights()", "memory": "checks.Memory()"})
+    if request.shipped is not None:
+        shipped = open_main_model(request.shipped)
+        rounding = find_activation_rounding(shipped.reader.read_graph(shipped.path))
+        path = request.shipped if is_export_folder(request.shipped) else shipped.path
+        suite_source.shipped = ShippedModel(path, is_batch_dependent=rounding is ActivationRounding.DYNAMIC)
+    return suite_source
+
+
+def add_data(suite_source: SuiteSource, request: SuiteRequest, runner: ModelRunner) -> None:
+    """Give a suite its data, and put the checks that need those in front of the others.
+
+    Raises:
+        NoSyntheticInputsError: The suite is then left with no data.
+    """
+    model = suite_source.model
+    columns = request.columns
+    data = find_data(request, model)
+    if is_export_folder(request.model):
+        configure_generation(suite_source, request.model, data, columns)
+    elif data is not None and is_text_file(data) and columns.is_running_text and is_causal_language_model(model):
+        column = columns.text[0] if columns.text else None
+        configure_language_model(suite_source, data, find_tokenizer(model.path, data, columns), column)
+    elif data is not None:
+        _configure_output_checks(suite_source, data, columns)
+    if data is None:
+        _configure_synthetic_checks(suite_source, runner, request.synthetic_samples)
+    if model.random_node:
+        _configure_random_model(suite_source, model.random_node)
+
+
+def find_data(request: SuiteRequest, model: ModelFile) -> Path | None:
+    """Return the data that the user gave, or else the folder of any `test_data_set_*` folders beside the model."""
+    if request.data is not None:
+        return find_shard_pattern(request.data)
+    if holds_test_data_sets(model.path.parent):
+        return model.path.parent
+    return None
+
+
+def open_main_model(path: Path) -> ModelFile:
+    """Open the model at a path. Of the export of an encoder and a decoder, that is the encoder."""
+    parts = find_export_parts(path)
+    if parts is None:
+        return open_model(path)
+    return open_model(parts[ENCODER])
+
+
+def _configure_synthetic_checks(suite_source: SuiteSource, runner: ModelRunner, sample_count: int) -> None:
+    model = suite_source.model
+    has_cache = find_cached_decoder(model) is not None
+    if suite_source.export_folder:
+        sample_count = min(sample_count, _MAX_SYNTHETIC_GENERATIONS)
+    elif has_cache or is_causal_language_model(model):
+        sample_count = min(sample_count, _MAX_SYNTHETIC_PROMPTS)
+        suite_source.checks["memory"] = format_memory_check(model.path)
+    try:
+        synthetic_guessing.configure_synthetic_data(suite_source, runner, sample_count)
+    except HarnessError as error:
+        raise NoSyntheticInputsError(
+            f"There are no data, and the model does not run on synthetic inputs. {error.problem}",
+            "Give --data: an .npz file with an array for each input will do.",
+        ) from error
+    if has_cache:
+        suite_source.add_first_check("decoding", "checks.Decoding()")
+    suite_source.add_first_check("fidelity", "checks.Fidelity()")
+
+
+def _configure_random_model(suite_source: SuiteSource, node_name: str) -> None:
+    finding = f"The node {node_name!r} draws random numbers"
+    is_shipped_as_ir = suite_source.shipped is not None and open_main_model(suite_source.shipped.path).format == "ir"
+    if suite_source.model.format == "ir" or is_shipped_as_ir:
+        suite_source.add_note(NoteKind.WARNING, f"{finding}, so the gate may fail by chance.")
+        return
+    suite_source.runtime = "runtimes.OnnxRuntime(seed=0)"
+    suite_source.add_note(
+        NoteKind.FINDING, f"{finding}. A seed makes them repeatable, but two models may still draw different ones."
+    )
+
+
+def _configure_output_checks(suite_source: SuiteSource, data: Path, columns: TextOptions) -> None:
+    model = suite_source.model
+    suite_source.add_first_check("fidelity", "checks.Fidelity()")
+    annotated = find_annotated_data(data, prefers_masks=_gives_masks(model))
+    if annotated is not None:
+        configure_annotated_data(suite_source, annotated)
+    elif configure_with_data(suite_source, data, columns):
+        suite_source.add_first_check("accuracy", "checks.Accuracy()")
+    else:
+        metric = guess_agreement_metric(model, takes_images=_takes_images(model))
+        if metric is not None:
+            suite_source.add_first_check("agreement", f"checks.Agreement({metric})")
+        elif _takes_images(model):
+            suite_source.add_note(
+                NoteKind.GAP,
+                "It gates no task metric, since the data have no labels and the outputs do not show the task. "
+                "To add one, list a check such as "
+                "checks.Agreement(metrics.MeanAveragePrecision(decode=YOUR_FUNCTION)).",
+            )
+
+
+def _takes_images(model: ModelFile) -> bool:
+    return any(port.shape is not None and len(port.shape) == 4 for port in model.signature.inputs)
+
+
+def _gives_masks(model: ModelFile) -> bool:
+    """Return whether a model's first output is a map of some detail. A detector's grid of cells is a coarse one."""
+    output = read_outputs(model)[0]
+    sides = sorted(size or _MIN_MASK_SIDE for size in (output.shape or ())[1:])
+    return is_map(output) and sides[-2] >= _MIN_MASK_SIDE

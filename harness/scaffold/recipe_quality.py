@@ -1,0 +1,143 @@
+"""The measuring of the models that a first suite is about to gate, so that nobody starts from a ruined one unawares.
+
+A recipe whose result is poor gets the cheap steps of `harness tune`, and then gives way to the next of the suite's
+choices. If none is sound, the suite has none.
+"""
+
+from dataclasses import replace
+from typing import NamedTuple
+
+from harness.analysis.blame.attribution import DEFAULT_SAMPLES
+from harness.analysis.blame.suites import blame_on_suite_data
+from harness.analysis.trials import TrialRunner, find_worst_snr_db
+from harness.analysis.tune.tuning import TuningTarget, tune_recipe
+from harness.checks import Decoding, Fidelity
+from harness.checks.poor_models import MAX_SOUND_KL, MIN_SOUND_SNR_DB
+from harness.core.errors import HarnessError
+from harness.core.names import ORIGINAL
+from harness.data.dataset import take_at_most
+from harness.engine.observing import observe
+from harness.engine.runner import ModelRunner
+from harness.engine.synthetic_caveat import SYNTHETIC_CAVEAT
+from harness.models.varying_shapes import find_varying_outputs
+from harness.recipes import Static
+from harness.recipes.options import get_changed_options
+from harness.scaffold.source import SHIPPED, NoteKind, RecipeSource, SuiteSource, format_literal
+from harness.suite import Case, SuiteDeclaration
+
+_MEASURED_SAMPLES = 32
+# A window of text, or a text that is written token by token, takes seconds.
+_SLOW_SAMPLES = 2
+_TUNING_SAMPLES = 16
+# Each layer that is tried in float takes a few builds, which is cheap only for a small model.
+_FLOAT_LAYERS = 3
+_MAX_BYTES_FOR_FLOAT_LAYERS = 50 << 20
+_FIDELITY = Fidelity(cap=100)
+_MAX_LINE_LENGTH = 120
+
+
+class _Quality(NamedTuple):
+    """Whether a model is close enough to its original to start from, and the figure that says so, in words."""
+
+    is_sound: bool
+    figure: str
+    needed: str = f"over {MIN_SOUND_SNR_DB:g} dB"
+    notes: tuple[str, ...] = ()
+
+
+def settle_recipe(suite_source: SuiteSource, runner: ModelRunner) -> None:
+    """Leave the suite with a sound recipe or with none, and tell the user what was measured."""
+    first_failure = ""
+    may_tune = True
+    while suite_source.recipe_choices:
+        name = suite_source.recipe_choices[0].name
+        try:
+            quality = _measure(suite_source, name, runner)
+        except HarnessError as error:
+            first_failure = first_failure or f"Left out the {name} recipe. {error.problem} {error.remedy}"
+            suite_source.recipe_choices.pop(0)
+            continue
+        if quality.is_sound:
+            suite_source.add_note(NoteKind.FINDING, f"The {name} recipe gives {quality.figure} against the original.")
+            return
+        first_failure = first_failure or (
+            f"Left out the {name} recipe: it gives {quality.figure}, where a sound model has {quality.needed}, and "
+            "nothing cheap mends that. Check the preprocessing, or add a recipe and run `harness tune` on it."
+        )
+        tuned_recipe = _tune(suite_source, runner) if may_tune else None
+        may_tune = False
+        suite_source.recipe_choices.pop(0)
+        if tuned_recipe is not None:
+            suite_source.recipe_choices.insert(0, tuned_recipe)
+            suite_source.add_note(NoteKind.FINDING, f"The usual {name} recipe gave {quality.figure}, so it was tuned.")
+    if first_failure:
+        suite_source.add_note(NoteKind.GAP, first_failure)
+
+
+def measure_shipped_model(suite_source: SuiteSource, runner: ModelRunner) -> None:
+    """Tell the user how close the shipped model is to the original, with a warning if it is far."""
+    quality = _measure(suite_source, SHIPPED, runner)
+    sentences = [f"The shipped model gives {quality.figure} against the original."]
+    if not quality.is_sound:
+        sentences.append(f"A sound model has {quality.needed}. `harness compare` shows the layers that cause it.")
+    sentences += [note for note in quality.notes if note == SYNTHETIC_CAVEAT]
+    suite_source.add_note(NoteKind.FINDING if quality.is_sound else NoteKind.WARNING, " ".join(sentences))
+
+
+def _measure(suite_source: SuiteSource, recipe_name: str, runner: ModelRunner) -> _Quality:
+    """Measure one of the suite's models on the first of its evaluation data."""
+    decodes = "decoding" in suite_source.checks
+    suite = _declare_small_suite(suite_source, _SLOW_SAMPLES if decodes or suite_source.export_folder else None)
+    if decodes:
+        observation = observe(Case(suite, recipe_name, Decoding(), None), runner)
+        kl = observation.metrics["kl"]
+        return _Quality(kl <= MAX_SOUND_KL, f"a kl of {kl:.2g}", f"under {MAX_SOUND_KL:g}", tuple(observation.notes))
+
+    observation = observe(Case(suite, recipe_name, _FIDELITY, None), runner)
+    snr_db = find_worst_snr_db(observation)
+    where = ""
+    if snr_db < MIN_SOUND_SNR_DB and not suite.is_pipeline and find_varying_outputs(suite_source.model):
+        # One box more or less costs such outputs many dB. Blame compares the models before they select.
+        models = [runner.get_or_build_model(suite, name).file for name in (ORIGINAL, recipe_name)]
+        report = blame_on_suite_data(models[0], models[1], suite, DEFAULT_SAMPLES, runner.progress)
+        snr_db = _FIDELITY.cap if report.snr_db is None else report.snr_db
+        where = " before it selects its results"
+    return _Quality(snr_db >= MIN_SOUND_SNR_DB, f"{snr_db:.1f} dB{where}", notes=tuple(observation.notes))
+
+
+def _declare_small_suite(suite_source: SuiteSource, sample_count: int | None) -> SuiteDeclaration:
+    suite = suite_source.execute()
+    assert suite.evaluation is not None  # Only a suite with data has models to measure.
+    evaluation = take_at_most(suite.evaluation, sample_count or _MEASURED_SAMPLES)
+    # The runner knows a model by its suite's token and its recipe's name, which other choices have too.
+    return replace(suite, evaluation=evaluation, checks=(), token=f"quality of {suite_source.format_source()}")
+
+
+def _tune(suite_source: SuiteSource, runner: ModelRunner) -> RecipeSource | None:
+    """Return the cheapest change of the suite's recipe that is sound on a few samples, or None if there is none."""
+    name = suite_source.recipe_choices[0].name
+    suite = _declare_small_suite(suite_source, _TUNING_SAMPLES)
+    recipe = suite.recipes[name]
+    if not isinstance(recipe, Static) or suite.calibration is None:
+        return None
+    suite = replace(suite, calibration=take_at_most(suite.calibration, _TUNING_SAMPLES), token="tuning")
+    float_layers = _FLOAT_LAYERS if suite_source.model.file_bytes <= _MAX_BYTES_FOR_FLOAT_LAYERS else 0
+    # The margin is for the other samples on which the result is measured again.
+    target = TuningTarget(snr_db=MIN_SOUND_SNR_DB + 2)
+    try:
+        report = tune_recipe(TrialRunner(runner, suite), recipe, target, (), float_layers, runner.progress)
+    except HarnessError:
+        return None
+    best = report.best.trial
+    if not isinstance(best.recipe, Static) or best.recipe is recipe or (best.snr_db or 0) < MIN_SOUND_SNR_DB:
+        return None
+    return RecipeSource(name, _format_static_recipe(name, best.recipe))
+
+
+def _format_static_recipe(name: str, recipe: Static) -> list[str]:
+    """Write the lines that assign a recipe to a variable, with a line for each option if they are too long for one."""
+    options = [f"{option}={format_literal(value)}" for option, value in get_changed_options(recipe).items()]
+    one_line = f"{name} = recipes.Static({', '.join(options)})"
+    if len(one_line) <= _MAX_LINE_LENGTH:
+        return [one_line]
+    return [f"{name} = recipes.Static(", *(f"    {option}," for option in options), ")"]
