@@ -48,6 +48,7 @@ COMMANDS = {
     "check": Command("harness.cli.check", "Hold the models against their baselines.", starts_pytest=True),
     "refresh": Command("harness.cli.refresh", "Record baselines that are missing or improved.", starts_pytest=True),
     "list": Command("harness.cli.listing", "Show the gate's tests, and which have baselines.", starts_pytest=True),
+    "compare": Command("harness.cli.compare", "Show how a second model differs from a first, with or without data."),
     "init": Command("harness.cli.init", "Write a first suite for a model."),
     "diff": Command("harness.cli.diff", "Show what this branch does to the baselines, and whether it says why."),
     "prune": Command("harness.cli.prune", "Remove the baselines that no test owns.", starts_pytest=True),

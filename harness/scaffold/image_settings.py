@@ -170,7 +170,7 @@ def _read_size(size: object) -> int | _Sides | None:
     """Return one side, or a height and a width, from any of the forms in which configurations give a size."""
     if isinstance(size, dict):
         size = size.get("shortest_edge") or [size.get("height"), size.get("width")]
-    sides = size[-2:] if isinstance(size, list) else [size]
+    sides: list[Any] = size[-2:] if isinstance(size, list) else [size]
     if not sides or not all(type(side) is int and side > 0 for side in sides):
         return None
     if len(sides) == 1:

@@ -10,7 +10,7 @@ from typing import Any
 
 import numpy as np
 
-from harness.core.errors import HarnessError
+from harness.core.errors import HarnessError, wrap_errors
 from harness.core.names import ORIGINAL
 from harness.core.tensors import Port
 from harness.core.text import format_shape
@@ -30,7 +30,7 @@ DEFAULT_SAMPLES = 8
 # The wide ones are for models that read a line of text.
 _IMAGE_SIZES = ((224, 224), (256, 256), (320, 320), (384, 384), (512, 512), (640, 640), (48, 320), (32, 320), (28, 28))
 _LENGTHS = (512, 128, 16, 8, 4, 3000, 16_000)
-_SHAPES_OF_UNKNOWN_RANK = ((1, 3, 224, 224), (1, 32), (1, 128, 128), (1,))
+_SHAPES_OF_UNKNOWN_RANK: tuple[Shape, ...] = ((1, 3, 224, 224), (1, 32), (1, 128, 128), (1,))
 
 _Shapes = dict[str, Shape]
 
@@ -127,7 +127,8 @@ def _try_inputs(session: Session, model: ModelFile, shapes: _Shapes, ranges: dic
     dataset = Synthetic(model.path.absolute(), samples=2, shapes=shapes, ranges=ranges)
     first_outputs = []
     for feed in make_model_feeds(stream_samples(dataset, model.path.parent), model, model.path.name, batch_size=1):
-        outputs = [output for output in session(feed.arrays) if isinstance(output, np.ndarray)]
+        with wrap_errors(f"{model.path.name} failed", "Give real data."):
+            outputs = [output for output in session(feed.arrays) if isinstance(output, np.ndarray)]
         if any(output.dtype.kind == "f" and np.isnan(output).any() for output in outputs):
             raise HarnessError(f"{model.path.name} gives NaN for synthetic inputs.", "Give real data.")
         first_outputs.append([np.array(output) for output in outputs])

@@ -152,6 +152,8 @@ def _choose_shape(
         free_size = _SOUND_LENGTH if _is_one_row(sizes) else _SEQUENCE_LENGTH
     elif _is_mask(port) and any(_is_sound(other) for other in ports):
         free_size = _SOUND_LENGTH
+    elif _is_mask(port) and any(_is_sequence(other) for other in ports):
+        free_size = _SEQUENCE_LENGTH
     else:
         free_size = _TOKEN_COUNT
     return tuple(size or free_size for size in sizes)
@@ -219,3 +221,9 @@ def _is_one_row(sizes: Sequence[int | None]) -> bool:
 
 def _is_sound(port: Port) -> bool:
     return _is_float(port) and not _is_mask(port) and port.shape is not None and port.shape[1:] == (None,)
+
+
+def _is_sequence(port: Port) -> bool:
+    """Return whether an input is a vector of floats for each of any number of steps."""
+    shape = port.shape or ()
+    return _is_float(port) and not _is_mask(port) and len(shape) == _IMAGE_RANK - 1 and None in shape[1:]

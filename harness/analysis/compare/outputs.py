@@ -1,0 +1,93 @@
+"""How far each output of a second model lies from that of the first."""
+
+import math
+from collections import Counter
+from dataclasses import dataclass
+
+import numpy as np
+
+from harness.checks.fidelity.divergence import may_be_class_scores
+from harness.checks.pairing import OutputPair, pair_outputs
+from harness.checks.poor_models import MIN_SOUND_SNR_DB
+from harness.checks.protocol import Subject
+from harness.core.observation import Observation
+from harness.metrics.classification import as_class_scores
+
+# Ratios above this count as this. It is far beyond float32 noise in a deep network.
+MAX_SNR_DB = 100.0
+# A slice of a sound output is named if it is below this, as scores are that share a scale with boxes.
+_LOST_SLICE_DB = 6
+# An output with one of these words in its name has features, whose largest is no class.
+_FEATURE_WORDS = ("embed", "hidden", "pool", "feat", "state")
+_TOKEN_SCORE_WORDS = ("logit", "prob", "softmax", "score")
+_TOKEN_SCORES_RANK = 3
+
+
+@dataclass(frozen=True)
+class OutputChange:
+    """How far one output moved. The fields are the keys of an output in the command's JSON.
+
+    Attributes:
+        output: Its name in the first model.
+        snr_db: Its signal-to-noise ratio, up to 100. For classes or text, each value that differs is one unit of noise.
+        top_class_changed: The share of samples or tokens whose top class or text changed, or None if it has none.
+        worst_slice: The name of a slice that is far worse than the whole, if there is one.
+        worst_slice_snr_db: That slice's ratio.
+    """
+
+    output: str
+    snr_db: float
+    top_class_changed: float | None = None
+    worst_slice: str | None = None
+    worst_slice_snr_db: float | None = None
+
+
+def describe_outputs(fidelity: Observation, changed: Subject) -> list[OutputChange]:
+    """Turn what `Fidelity` measured of the second model into a record for each output."""
+    assert changed.original is not None  # The second model is a recipe of the first one's suite.
+    value_counts: Counter[str] = Counter()
+    choice_counts: Counter[str] = Counter()
+    flip_counts: Counter[str] = Counter()
+    for pair in pair_outputs(changed.original, changed):
+        value_counts[pair.name] += pair.original.size
+        flips = _find_flips(pair)
+        if flips is not None:
+            choice_counts[pair.name] += flips.size
+            flip_counts[pair.name] += int(flips.sum())
+
+    changes = []
+    for name, value_count in value_counts.items():
+        mismatches = fidelity.metrics.get(f"mismatches[{name}]")
+        snr_db = fidelity.metrics.get(f"snr_db[{name}]")
+        flip_share = None
+        if mismatches is not None:
+            flip_share = mismatches / max(value_count, 1)
+        elif choice_counts[name]:
+            flip_share = flip_counts[name] / choice_counts[name]
+        if snr_db is None:
+            snr_db = round(-10 * math.log10(flip_share), 2) + 0.0 if flip_share else MAX_SNR_DB
+        changes.append(OutputChange(name, snr_db, flip_share, *_find_notable_slice(fidelity, name, snr_db)))
+    return changes
+
+
+def _find_flips(pair: OutputPair) -> np.ndarray | None:
+    """Return whether the top class changed for each sample or token, or None if the output is no scores of classes."""
+    name = pair.name.lower()
+    if pair.dtype_kind != "f" or not pair.original.size or any(word in name for word in _FEATURE_WORDS):
+        return None
+    scores = as_class_scores(pair.original)
+    if scores is not None and may_be_class_scores(name, scores, pair.labels):
+        return np.asarray(scores.argmax(axis=1) != pair.changed.reshape(scores.shape).argmax(axis=1))
+    has_token_scores = pair.original.ndim == _TOKEN_SCORES_RANK and any(word in name for word in _TOKEN_SCORE_WORDS)
+    if has_token_scores and pair.original.shape[-1] > 1:
+        return np.asarray(pair.original.argmax(axis=-1) != pair.changed.argmax(axis=-1))
+    return None
+
+
+def _find_notable_slice(fidelity: Observation, output_name: str, snr_db: float) -> tuple[str | None, float | None]:
+    """Return the name and the ratio of an output's worst slice, if the ratio of the whole hides that it is poor."""
+    rows = [row for row in fidelity.slices if row["name"].startswith(f"{output_name}[:")]
+    worst = min(rows, key=lambda row: row["snr_db"], default=None)
+    if worst is None or snr_db < MIN_SOUND_SNR_DB or worst["snr_db"] >= _LOST_SLICE_DB:
+        return None, None
+    return worst["name"], worst["snr_db"]

@@ -1,0 +1,84 @@
+"""What changed between two models in their interfaces and their weights, as short phrases."""
+
+from collections import Counter
+from collections.abc import Sequence
+
+from harness.baselines.matching import match_layers
+from harness.baselines.table_comparison import PRESENCE, compare_tables
+from harness.core.names import drop_part
+from harness.core.observation import METADATA_ROW_PREFIX, OUTPUT_SHAPE, PORT_NAME, VERSION, Observation, Row
+from harness.core.text import format_shape, pluralize, quote_names
+
+# A smaller move of the share of zeros comes from rounding, and not from pruning.
+_MIN_SPARSITY_MOVE = 0.05
+_FIGURE_WORDS = {"special_val_ratio": "codes", "top1_val_ratio": "codes", "undecoded": "undecoded elements"}
+
+
+def describe_interface_changes(first: Observation, second: Observation) -> list[str]:
+    """Return a phrase for each input, output, version and key of metadata that differs, given what `Weights` saw."""
+    first_rows = {row["name"]: row for row in first.interface}
+    second_rows = {row["name"]: row for row in second.interface}
+    first_format, second_format = _find_format(first.interface), _find_format(second.interface)
+    phrases = []
+    if first_format != second_format:
+        phrases.append(f"{first_format} → {second_format}")
+    metadata_keys = []
+    for name in {**first_rows, **second_rows}:
+        before, after = first_rows.get(name), second_rows.get(name)
+        is_version = VERSION in (before or after or {})
+        if before == after or (is_version and first_format != second_format):
+            continue
+        if drop_part(name).startswith(METADATA_ROW_PREFIX):
+            metadata_keys.append(drop_part(name).removeprefix(METADATA_ROW_PREFIX))
+        else:
+            phrases.append(f"{name}: {_describe_row(before)} → {_describe_row(after)}")
+    if metadata_keys:
+        phrases.append(f"the metadata {quote_names(metadata_keys)}")
+    return phrases
+
+
+def describe_weight_changes(first: Observation, second: Observation) -> list[str]:
+    """Return phrases for the layers that changed their type or their values, and for those that came or went."""
+    matches = match_layers(first.layers, second.layers)
+    type_changes: Counter[str] = Counter()
+    retyped_names = set()
+    for second_index, first_index in matches.items():
+        before, after = first.layers[first_index], second.layers[second_index]
+        if before["dtype"] != after["dtype"]:
+            type_changes[f"{before['dtype']} → {after['dtype']}"] += 1
+            retyped_names.add(after["name"])
+    total = pluralize(len(first.layers), "layer")
+    phrases = [f"{change} in {count:,} of {total}" for change, count in type_changes.most_common()]
+
+    # A new type changes all of a layer's figures, so those count only where it kept its type.
+    layers_by_figure: dict[str, list[str]] = {}
+    for shift in compare_tables(second, first):
+        if shift.table == "layers" and shift.row not in retyped_names:
+            words = _FIGURE_WORDS.get(shift.figure, shift.figure.replace("_", " "))
+            if shift.figure == PRESENCE:
+                words = "only in the second model" if shift.observed else "only in the first model"
+            layers_by_figure.setdefault(words, []).append(shift.row)
+    for words, names in layers_by_figure.items():
+        phrases.append(f"{words}: {quote_names(dict.fromkeys(names))}")
+
+    first_sparsity, second_sparsity = first.reported.get("sparsity", 0), second.reported.get("sparsity", 0)
+    if abs(second_sparsity - first_sparsity) >= _MIN_SPARSITY_MOVE:
+        phrases.append(f"zeros in all: {first_sparsity:.1%} → {second_sparsity:.1%}")
+    return phrases
+
+
+def _find_format(rows: Sequence[Row]) -> str:
+    is_ir = any(drop_part(row["name"]) == "OpenVINO IR" for row in rows)
+    return "OpenVINO IR" if is_ir else "ONNX"
+
+
+def _describe_row(row: Row | None) -> str:
+    if row is None:
+        return "none"
+    if VERSION in row:
+        return str(row[VERSION])
+    shape = row.get("shape", row.get(OUTPUT_SHAPE))
+    if shape is None:
+        return f"{row[PORT_NAME]!r} {row['dtype']}"
+    sizes = [None if size < 0 else size for size in shape]
+    return f"{row[PORT_NAME]!r} {row['dtype']} {format_shape(sizes)}"

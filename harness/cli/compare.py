@@ -1,0 +1,94 @@
+"""`harness compare A B` says what quantizing or converting did to a model, with no suite, baseline or data.
+
+`harness.scaffold` chooses the data, just as it does for `harness init`, and `harness.analysis.compare` measures.
+"""
+
+import argparse
+import json
+import math
+from dataclasses import replace
+from pathlib import Path
+
+from harness.analysis.compare.comparison import Comparison, compare_models
+from harness.cli.first_steps import add_data_flags, open_temporary_runner, read_text_options
+from harness.cli.flags import CommandParser
+from harness.cli.status import PASS, REGRESSION, UNUSABLE
+from harness.core import arguments
+from harness.core.errors import HarnessError
+from harness.core.text import quote_names
+from harness.report.commands.compare import comparison_to_dict, format_comparison
+from harness.report.failure.suggestions import quote_for_shell
+from harness.scaffold.draft import SuiteRequest, add_data, start_suite
+from harness.scaffold.source import NoteKind
+
+_DEFAULT_SAMPLES = 32
+
+
+def add_arguments(parser: CommandParser) -> None:
+    """Declare the arguments of `harness compare`."""
+    parser.add_positional(
+        "first", type=Path, metavar="A", help="the model that is right: an .onnx or .xml file, or a folder"
+    )
+    parser.add_positional("second", type=Path, metavar="B", help="the model that was made from it, in either format")
+    parser.add_flag("snr_db", type=float, metavar="N", help="exit with 1 if an output is below N dB")
+    parser.add_flag(
+        "samples",
+        type=int,
+        default=_DEFAULT_SAMPLES,
+        metavar="N",
+        help=f"the most to run (default: {_DEFAULT_SAMPLES})",
+    )
+    parser.add_flag("verbose", "-v", action="store_true", help="show every output, layer and change")
+    add_data_flags(parser)
+
+
+def run(args: argparse.Namespace) -> int:
+    """Print the comparison. Return `REGRESSION` only if `--snr-db` is given, and an output does not reach it."""
+    arguments.validate_count("--samples", args.samples)
+    if args.snr_db is not None and not math.isfinite(args.snr_db):
+        raise HarnessError(f"--snr-db is {args.snr_db}, and it must be finite.", "Give a ratio in dB, such as 20.")
+
+    request = SuiteRequest(args.first, args.second, args.data, read_text_options(args), args.samples)
+    with open_temporary_runner() as runner:
+        # This suite is never written. It only carries the model and the data.
+        draft = start_suite(request, Path("test_comparison.py"))
+        add_data(draft, request, runner)
+        suite = replace(draft, recipe_choices=[], checks={"weights": draft.checks["weights"]}).execute()
+        comparison = compare_models(suite, args.second.absolute(), args.samples, runner)
+    comparison.notes += [note.text for note in draft.notes if note.kind in (NoteKind.GUESS, NoteKind.WARNING)]
+    if draft.model.random_node:
+        comparison.notes.append(f"The node {draft.model.random_node!r} draws random numbers, which count as noise too.")
+
+    status = _choose_status(comparison, args.snr_db)
+    gate_command = _format_gate_command(args)
+    if args.json:
+        print(json.dumps({"exit_status": status, **comparison_to_dict(comparison, gate_command)}))
+    else:
+        print(format_comparison(comparison, gate_command, args.verbose))
+    return status
+
+
+def _choose_status(comparison: Comparison, min_snr_db: float | None) -> int:
+    """Return the exit status, and add a note that says why if it is `REGRESSION`."""
+    if comparison.problem is not None:
+        # A NaN or an overflow is the model's own fault, and is below any ratio.
+        is_broken_model = not comparison.problem.bad_input
+        return REGRESSION if is_broken_model and min_snr_db is not None else UNUSABLE
+    if min_snr_db is None:
+        return PASS
+    low_outputs = [output.output for output in comparison.outputs if output.snr_db < min_snr_db]
+    if not low_outputs:
+        return PASS
+    comparison.notes.append(f"Below {min_snr_db:g} dB: {quote_names(low_outputs)}.")
+    return REGRESSION
+
+
+def _format_gate_command(args: argparse.Namespace) -> str:
+    """Write the commands that record a suite of the same two models on the same data."""
+    words = [args.first, args.second]
+    for flag, value in (("--data", args.data), ("--tokenizer", args.tokenizer), ("--label", args.label)):
+        if value is not None:
+            words += [flag, value]
+    if args.text:
+        words += ["--text", *args.text]
+    return f"harness init {' '.join(quote_for_shell(str(word)) for word in words)} && harness refresh"
