@@ -86,6 +86,8 @@ def main() -> int:
         models_by_kind[kind].append(model)
         if kind.startswith("WRONG"):
             print(f"{kind}\n{model!r}", file=sys.stderr, flush=True)
+            if args.keep:
+                save_models(models_by_kind[kind], args.keep / re.sub(r"\W+", "-", kind)[:80])
 
     search()
     for number, (kind, models) in enumerate(sorted(models_by_kind.items())):

@@ -85,10 +85,10 @@ def _choose_status(comparison: Comparison, min_snr_db: float | None) -> int:
 
 def _format_gate_command(args: argparse.Namespace) -> str:
     """Write the commands that record a suite of the same two models on the same data."""
-    words = [args.first, args.second]
+    words = [quote_for_shell(str(args.first)), quote_for_shell(str(args.second))]
     for flag, value in (("--data", args.data), ("--tokenizer", args.tokenizer), ("--label", args.label)):
         if value is not None:
-            words += [flag, value]
+            words += [flag, quote_for_shell(str(value))]
     if args.text:
-        words += ["--text", *args.text]
-    return f"harness init {' '.join(quote_for_shell(str(word)) for word in words)} && harness refresh"
+        words += ["--text", *(quote_for_shell(str(column)) for column in args.text)]
+    return f"harness init {' '.join(words)} && harness refresh"

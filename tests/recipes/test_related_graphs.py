@@ -126,3 +126,26 @@ def test_the_qoperator_format_after_a_fused_operator(tmp_path):
     weights = {"w": normal(0, 8, 8) / 3, "qkv": normal(1, 8, 24) / 4, "bias": normal(2, 24)}
     model = save(tmp_path, nodes, weights, shape=(1, 5, 8))
     assert build_and_measure(recipes.Static(quant_format="qoperator"), model, draw_feeds(1, 5, 8)) > 25
+
+
+@pytest.mark.parametrize("quant_format", ["qdq", "qoperator"])
+def test_a_softmax_over_many_like_values(tmp_path, quant_format):
+    model = save(tmp_path, [node("MatMul", "x w", "h"), node("Softmax", "h", "y")], {"w": normal(0, 8, 800) / 10})
+    assert build_and_measure(recipes.Static(quant_format=quant_format), model, ROWS) > 25
+
+
+@pytest.mark.parametrize("activation_type", ["quint8", "qint8"])
+def test_a_leading_weight_that_is_also_transposed(tmp_path, activation_type):
+    nodes = [node("MatMul", "w x", "h"), node("Transpose", "w", "v"), node("MatMul", "v h", "y")]
+    model = save(tmp_path, nodes, {"w": normal(0, 8, 8) * np.geomspace(0.1, 1, 8, dtype="f")}, shape=(1, 8, 5))
+    recipe = recipes.Static(per_channel=True, activation_type=activation_type)
+    assert build_and_measure(recipe, model, draw_feeds(1, 8, 5)) > 25
+
+
+def test_a_leading_weight_whose_result_only_branches_read(tmp_path):
+    branches = {
+        name: models.graph([node("Tanh", "h", name)], {}, {name: None}) for name in ("then_branch", "else_branch")
+    }
+    nodes = [node("MatMul", "w x", "h"), node("If", "on", "y", **branches)]
+    model = save(tmp_path, nodes, {"w": normal(0, 4, 4) / 2}, shape=(4, 8), on=(TensorProto.BOOL, []))
+    assert build_and_measure(recipes.Static(per_channel=True), model, CHOICES) > 25

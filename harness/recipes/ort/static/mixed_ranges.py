@@ -58,6 +58,13 @@ def find_mixing_nodes(graph: Graph, ranges: Mapping[str, Range | None], bits: in
     return names
 
 
+def find_flat_softmaxes(graph: Graph, ranges: Mapping[str, Range | None], bits: int) -> set[str]:
+    """Return the names of the Softmax nodes whose results are all too small for the scale from 0 to 1 that they get."""
+    smallest_peak = _MIN_STEPS / 2 ** max(bits, _MIN_BITS)
+    softmaxes = [node for node in graph.steps if node.op == "Softmax"]
+    return {node.name for node in softmaxes if 0 < _measure_width(ranges.get(node.outputs[0])) < smallest_peak}
+
+
 def _follow_mixed_tensor(graph: Graph, concat: Node) -> _Spread:
     """Follow the result of a Concat for as long as its small values lie beside its large ones."""
     static_tensors = graph.find_static_tensors()

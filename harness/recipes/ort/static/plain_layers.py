@@ -146,7 +146,7 @@ def _get_bias(node: NodeProto) -> str:
 
 def _find_channel_axis(node: NodeProto, index: int) -> int | None:
     """Return the axis along which the quantizer gives scales to an input of a node, or None if it gives one scale."""
-    if index != _WEIGHT:
+    if index != _WEIGHT and node.op_type != "MatMul":
         return None
     if node.op_type == "Conv" or (node.op_type == "Gemm" and get_attribute(node, "transB")):
         return 0

@@ -32,7 +32,7 @@ from harness.recipes.ort.indexing import use_indexed_lookups
 from harness.recipes.ort.quantizer import QUANT_TYPES, to_ort_quant_type
 from harness.recipes.ort.static import fp8_scales, override_validation, repairs
 from harness.recipes.ort.static.attention_masks import find_mask_nodes
-from harness.recipes.ort.static.mixed_ranges import find_mixing_nodes
+from harness.recipes.ort.static.mixed_ranges import find_flat_softmaxes, find_mixing_nodes
 from harness.recipes.ort.static.overrides import TensorSettings
 from harness.recipes.ort.static.plain_layers import make_layers_plain
 from harness.recipes.ort.static.ranges import Range, calibrate_ranges
@@ -78,6 +78,7 @@ def quantize(model: Path, result: Path, calibration: Calibration, options: _Opti
     selected = _leave_in_float(selected, mask_nodes, "handle masks or infinite values")
     selected = _leave_in_float(selected, find_size_nodes(graph, activations), "compute sizes or indices")
     selected = _leave_in_float(selected, find_mixing_nodes(graph, ranges, bits), "mix values of very different sizes")
+    selected = _leave_in_float(selected, find_flat_softmaxes(graph, ranges, bits), "give only tiny probabilities")
     if options["quant_format"] == "qoperator":
         selected = _leave_in_float(selected, _find_nodes_before_bodies(graph), "give a tensor to an If, Loop or Scan")
         selected = _leave_in_float(selected, _find_nodes_of_unknown_type(graph, ranges), "follow a fused operator")

@@ -163,19 +163,15 @@ def protect_leading_weights(editor: OnnxEditor) -> None:
     """
     initializers = editor.get_initializers()
     per_channel_weights = set()
-    quantized_tensors = set()
+    read_as_float = {value.name for value in editor.graph.output}
     for node in editor.graph.node:
         scales = initializers.get(node.input[1]) if node.op_type == "DequantizeLinear" else None
         if scales is not None and math.prod(scales.dims) > 1:
             per_channel_weights.add(node.output[0])
-        if node.op_type == "QuantizeLinear":
-            quantized_tensors.add(node.input[0])
+        if node.op_type != "QuantizeLinear":
+            read_as_float.update(list_tensors_read(node))
     for node in list(editor.graph.node):
-        if (
-            node.op_type == "MatMul"
-            and node.input[0] in per_channel_weights
-            and node.output[0] not in quantized_tensors
-        ):
+        if node.op_type == "MatMul" and node.input[0] in per_channel_weights and node.output[0] in read_as_float:
             _insert_barrier(editor, node, 1)
 
 
