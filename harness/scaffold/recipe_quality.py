@@ -62,7 +62,7 @@ def settle_recipe(suite_source: SuiteSource, runner: ModelRunner) -> None:
             return
         first_failure = first_failure or (
             f"Left out the {name} recipe: it gives {quality.figure}, where a sound model has {quality.needed}, and "
-            "nothing cheap mends that. Check the preprocessing, or add a recipe and run `harness tune` on it."
+            "nothing cheap mends that. Check the preprocessing, give more data, or add a recipe and run `harness tune`."
         )
         tuned_recipe = _tune(suite_source, runner) if may_tune else None
         may_tune = False

@@ -1,5 +1,6 @@
 """What changed between two models in their interfaces and their weights, as short phrases."""
 
+import re
 from collections import Counter
 from collections.abc import Sequence
 
@@ -11,6 +12,7 @@ from harness.core.text import format_shape, pluralize, quote_names
 
 # A smaller move of the share of zeros comes from rounding, and not from pruning.
 _MIN_SPARSITY_MOVE = 0.05
+_CACHE_TENSOR = re.compile("past|present|beam_idx$|use_cache_branch$")
 _FIGURE_WORDS = {"special_val_ratio": "codes", "top1_val_ratio": "codes", "undecoded": "undecoded elements"}
 
 
@@ -23,15 +25,20 @@ def describe_interface_changes(first: Observation, second: Observation) -> list[
     if first_format != second_format:
         phrases.append(f"{first_format} → {second_format}")
     metadata_keys = []
+    has_other_cache = False
     for name in {**first_rows, **second_rows}:
         before, after = first_rows.get(name), second_rows.get(name)
         is_version = VERSION in (before or after or {})
         if before == after or (is_version and first_format != second_format):
             continue
-        if drop_part(name).startswith(METADATA_ROW_PREFIX):
+        if all(row is None or _CACHE_TENSOR.match(row.get(PORT_NAME, "")) for row in (before, after)):
+            has_other_cache = True
+        elif drop_part(name).startswith(METADATA_ROW_PREFIX):
             metadata_keys.append(drop_part(name).removeprefix(METADATA_ROW_PREFIX))
         else:
             phrases.append(f"{name}: {_describe_row(before)} → {_describe_row(after)}")
+    if has_other_cache:
+        phrases.append("the inputs and outputs of the cache")
     if metadata_keys:
         phrases.append(f"the metadata {quote_names(metadata_keys)}")
     return phrases
