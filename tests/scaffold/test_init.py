@@ -44,7 +44,60 @@ def test_a_folder_of_images(project, command):
 def test_no_data_and_free_dimensions(project, command):
     attention(project.model, "fed")
     assert command("init", "model.onnx")[0] == 0
-    assert works(project, "test_model.py") == {"weights[original]", "memory[original]"}
+    assert works(project, "test_model.py") == {"fidelity[original]", "weights[original]", "memory[original]"}
+    assert 'shapes={"x": (1, 128, 8), "mask": (1, 1, 128)}' in (project.path / "test_model.py").read_text()
+
+
+@pytest.mark.parametrize("kind", ["onnx", "ir"])
+def test_with_no_data_a_wrong_bias_fails(project, command, kind):
+    def export():
+        return models.to_ir(project.model, "net.xml") if kind == "ir" else project.model
+
+    out = command("init", export(), "-o", "test_net.py")[1]
+    assert all(heading in out for heading in ("Gated:", "Guessed:", "Not gated yet:"))
+    works(project, "test_net.py")
+    models.edit_weight(project.model, "conv1.bias", lambda bias: bias + 0.05)
+    export()
+    assert project.gate().failed.keys() == {"fidelity[original]"}
+
+
+def test_a_size_is_found_that_the_model_takes(project, command):
+    nodes = [models.node("Add", "x places", "y")]
+    models.save(project.model, nodes, {"x": ["n", 3, "h", "w"]}, {"y": None}, {"places": np.ones((320, 1), "f")})
+    assert '"x": (1, 3, 320, 320)' in command("init", "model.onnx")[1]
+
+
+def test_a_model_that_takes_no_synthetic_input_keeps_its_other_checks(project, command):
+    models.save(
+        project.model, [models.node("Add", "x b", "y")], {"x": ["n", "t"]}, {"y": None}, {"b": np.ones(77, "f")}
+    )
+    assert "misses a wrong bias" in json.loads(command("init", "model.onnx", "--json")[1])["warnings"][0]
+    assert "weights[original]" in works(project, "test_model.py")
+
+
+def test_a_model_that_draws_random_numbers_gets_a_seed(project, command):
+    nodes = [models.node("RandomNormalLike", "x", "noise"), models.node("Add", "x noise", "y")]
+    models.save(project.model, nodes, {"x": ["n", 4]}, {"y": ["n", 4]})
+    assert command("init", "model.onnx")[0] == 0
+    assert project.command("refresh").returncode == 0
+    assert "fidelity[original-onnxruntime]" in project.gate().passed
+
+
+def test_the_shipped_model(project, command, tmp_path):
+    project.shipped.write_bytes(build(recipes.Dynamic(), tmp_path).read_bytes())
+    out = command("init", "model.onnx", "shipped.onnx")[1]
+    assert 'recipes.Prebuilt("shipped.onnx", batch_dependent=True)' in out
+    assert "Warning" not in out
+
+
+def test_a_ruined_shipped_model_gets_a_warning_here_and_in_the_first_refresh(project, command):
+    models.edit_weight(project.shipped, "fc.weight", models.pruned(0.9))
+    assert (
+        "The shipped model gives"
+        in json.loads(command("init", "model.onnx", "shipped.onnx", "--json")[1])["warnings"][0]
+    )
+    assert project.record().output.count("far from its original") == 1
+    assert "far from its original" not in project.record().output + project.gate().output
 
 
 @pytest.mark.parametrize("kind", ["ir", "quantized"])
@@ -80,11 +133,10 @@ def test_a_model_whose_weights_are_attributes(project, command):
     regressor = models.node("LinearRegressor", "x", "y", "fit", domain="ai.onnx.ml", coefficients=[1.0, 2.0])
     graph, opset = models.graph([regressor], {"x": ["n", 2]}, {"y": ["n", 1]}), helper.make_opsetid("ai.onnx.ml", 1)
     onnx.save(helper.make_model(graph, opset_imports=[opset], ir_version=8), project.model)
-    status, _, error = command("init", "model.onnx")
-    assert (status, "The weights of 'fit' (LinearRegressor) cannot be read" in error) == (2, True)
     np.savez("rows.npz", x=np.arange(12, dtype="f").reshape(6, 2))
     notes = json.loads(command("init", "model.onnx", "--data", "rows.npz", "--json")[1])["notes"]
-    assert (notes[0].startswith("Left out checks.Weights()."), "quantized nothing" in notes[1]) == (True, True)
+    assert notes[0].startswith("Left out checks.Weights(). The weights of 'fit' (LinearRegressor) cannot be read")
+    assert "quantized nothing" in notes[1]
     assert works(project, "test_model.py") == {"fidelity[original]", "memory[original]"}
 
 

@@ -1,0 +1,127 @@
+import json
+import shlex
+
+import numpy as np
+import onnx
+import pytest
+
+from harness import recipes
+from tests.support import decoders, exports, models
+from tests.support.models import node
+from tests.support.recipes import build, decibels, normal
+
+
+@pytest.fixture
+def compare(command):
+    def compare(*arguments):
+        status, out, errors = command("compare", *arguments, "--json")
+        document = json.loads(out)
+        assert document["exit_status"] == status, errors
+        return document
+
+    return compare
+
+
+def test_the_figures_are_those_of_running_both_models(project, compare):
+    images = models.digits()[0][:20]
+    np.save("images.npy", images)
+    models.edit_weight(project.shipped, "conv2.weight", models.pruned(0.99))
+    report = compare("model.onnx", "shipped.onnx", "--data", "images.npy", "--snr-db", "20")
+    wanted, got = (models.run(path, {"image": images})[0] for path in (project.model, project.shipped))
+    (output,) = report["outputs"]
+    assert output["snr_db"] == pytest.approx(decibels(wanted, got), abs=0.01)
+    assert output["top_class_changed"] == np.mean(wanted.argmax(1) != got.argmax(1)) > 0
+    assert (report["exit_status"], report["layers"][0]["layer"], report["synthetic"]) == (1, "conv2", False)
+    assert "sparsity: 'conv2'" in report["weights"]
+
+
+def test_with_no_data_a_wrong_bias_is_found_and_the_last_line_makes_a_gate(project, command):
+    models.edit_weight(project.shipped, "conv2.bias", lambda bias: bias + 1)
+    status, out, _ = command("compare", "model.onnx", "shipped.onnx")
+    lines = out.splitlines()
+    assert (status, "synthetic" in lines[0], "calibrated range" in out, len(lines) <= 24) == (0, True, False, True)
+    assert ["conv2", "Conv", "100.0%"] in [line.split() for line in lines]
+    for gate_command in lines[-1].partition(": ")[2].split(" && "):
+        assert command(*shlex.split(gate_command)[1:])[0] == 0
+    assert "fidelity[shipped]" in project.gate().passed
+
+
+def test_a_static_model_on_synthetic_inputs_has_the_caveat(project, compare, tmp_path):
+    quantized = build(recipes.Static(), tmp_path)
+    report = compare("model.onnx", quantized)
+    assert sum("calibrated range" in note for note in report["notes"]) == 1
+    assert report["weights"] == ["f32 → i8 in 3 of 3 layers"]
+    assert report["file_bytes"] == [project.model.stat().st_size, quantized.stat().st_size]
+    assert report["peak_activation_bytes"][1] < report["peak_activation_bytes"][0]
+
+
+def test_an_ir_whose_input_was_renamed(project, compare):
+    model = onnx.load(project.shipped)
+    model.graph.input[0].name = model.graph.node[0].input[0] = "x"
+    onnx.save(model, project.shipped)
+    report = compare("model.onnx", models.to_ir(project.shipped, "m.xml"), "--data", "test.npz", "--snr-db", "80")
+    assert report["exit_status"] == 0
+    assert report["interface"][:2] == ["ONNX → OpenVINO IR", "input 0: 'image' f32 [?, 1, 8, 8] → 'x' f32 [?, 1, 8, 8]"]
+
+
+def test_scores_that_are_lost_beside_boxes_are_named(project, compare):
+    weight = normal(0, 8, 6) * np.float32([300, 300, 300, 300, 1, 1])
+    models.linear(project.model, weight)
+    models.linear(project.shipped, weight * np.float32([1, 1, 1, 1, 1, 0]))
+    (output,) = compare("model.onnx", "shipped.onnx")["outputs"]
+    assert (output["snr_db"] > 40, output["worst_slice"], output["worst_slice_snr_db"]) == (True, "y[:, 5]", 0)
+
+
+def test_a_nan_is_below_any_ratio_and_other_shapes_cannot_be_compared(project, compare):
+    models.linear(project.model, normal(0, 4, 3))
+    models.save(
+        project.shipped,
+        [node("MatMul", "x w", "h"), node("Sqrt", "h", "y")],
+        {"x": ["n", 4]},
+        {"y": None},
+        {"w": normal(0, 4, 3)},
+    )
+    report = compare("model.onnx", "shipped.onnx", "--snr-db", "0")
+    assert (report["exit_status"], "NaN" in report["problem"]) == (1, True)
+    report = compare("model.onnx", models.linear(project.shipped, normal(0, 4, 5)))
+    assert (report["exit_status"], report["interface"]) == (2, ["output 0: 'y' f32 [?, 3] → 'y' f32 [?, 5]"])
+
+
+@pytest.mark.slow
+def test_language_models_of_two_formats_and_a_broken_cache(project, compare):
+    for name in ("past", "stateful"):
+        decoders.copy_export(name, project.path / name)
+    report = compare("past", "stateful")
+    assert (report["outputs"][0]["snr_db"] > 60, report["decoding"]["same_top"]) == (True, 1)
+    decoders.copy_export("past", project.path / "broken")
+    decoders.edit(project.path / "broken", decoders.ignore_past)
+    assert compare("past", "broken")["decoding"]["cache_kl"] > 1000 * report["decoding"]["cache_kl"]
+
+
+@pytest.mark.slow
+def test_two_exports_of_an_encoder_and_a_decoder(project, compare):
+    exports.t5(project.path / "a")
+    exports.t5(project.path / "b")
+    assert {output["output"]: output["snr_db"] for output in compare("a", "b")["outputs"]} == {
+        "text": 100,
+        "first_log_probabilities": 100,
+    }
+
+
+@pytest.mark.parametrize(
+    ("name", "what", "how"),
+    [
+        ("best.pt", "PyTorch", "torch.onnx.export"),
+        ("model.safetensors", "no graph", "optimum-cli export onnx"),
+        ("llama.Q4.GGUF", "llama.cpp", "optimum-cli export onnx"),
+        ("model.tflite", "TensorFlow Lite", "tf2onnx"),
+        ("saved_model.pb", "TensorFlow", "ovc"),
+        ("model.ort", "ORT format", "Give the .onnx file"),
+    ],
+)
+def test_a_model_in_another_format(project, compare, name, what, how):
+    (project.path / "hub").mkdir()
+    (project.path / "hub" / name).write_bytes(b"weights")
+    for path in (f"hub/{name}", "hub"):
+        error = compare("model.onnx", path)["error"]
+        assert (name in error, what in error, how in error) == (True, True, True)

@@ -1,0 +1,59 @@
+"""The recipe that `harness init` starts people from."""
+
+import json
+
+import numpy as np
+import pytest
+
+from harness.models.file import open_model
+from harness.scaffold.static_recipe import _is_transformer
+from tests.support import models
+from tests.support.models import node
+from tests.support.recipes import attention, normal
+
+
+def init(project, command, nodes, weights):
+    models.save(project.model, nodes, {"x": ["n", 8]}, {"y": None}, weights)
+    np.savez("x.npz", x=normal(1, 60, 8))
+    report = json.loads(command("init", "model.onnx", "--data", "x.npz", "--json")[1])
+    return (project.path / "test_model.py").read_text(), report
+
+
+@pytest.mark.slow
+def test_a_poor_recipe_is_tuned(project, command):
+    nodes = [node("MatMul", "x w", "h", "fc"), node("Add", "h up", "a", "raise"), node("Add", "a down", "y", "lower")]
+    weights = {"w": normal(0, 8, 8) / 3, "up": np.float32(300), "down": np.float32(-300)}
+    _, report = init(project, command, nodes, weights)
+    assert "so it was tuned" in " ".join(report["gated"])
+    assert "far from its original" not in project.record().output
+    assert project.baseline("model/int8/fidelity")["metrics"]["snr_db[y]"] > 20
+
+
+@pytest.mark.slow
+def test_a_recipe_that_stays_poor_is_left_out(project, command):
+    nodes = [node("MatMul", "x w", "h", "fc"), node("Sin", "h", "y")]
+    source, report = init(project, command, nodes, {"w": normal(0, 8, 8) * 300})
+    assert "recipes" not in source
+    assert report["not_gated"][0].startswith("Left out the int8 recipe: it gives")
+
+
+def test_a_model_is_a_transformer_by_where_its_weights_are(tmp_path):
+    def is_transformer(path):
+        model = open_model(path)
+        return _is_transformer(model.reader.read_graph(model.path))
+
+    def save_convolutions(kernel_side, *last_nodes):
+        nodes = [node("Conv", "x k", "c"), node("Flatten", "c", "f"), node("MatMul", "f w", "h"), *last_nodes]
+        weights = {"k": normal(0, 8, 8, kernel_side, kernel_side), "w": normal(1, 8, 16)}
+        return models.save(tmp_path / "m.onnx", nodes, {"x": ["n", 8, kernel_side, kernel_side]}, {"y": None}, weights)
+
+    attends = [
+        node("Transpose", "h", "t"),
+        node("MatMul", "t h", "s"),
+        node("Softmax", "s", "p"),
+        node("Neg", "p", "y"),
+    ]
+    assert is_transformer(attention(tmp_path / "a.onnx", "fed"))
+    assert is_transformer(save_convolutions(1, *attends))
+    assert not is_transformer(save_convolutions(5, *attends))
+    assert not is_transformer(save_convolutions(1, node("Softmax", "h", "p"), node("Neg", "p", "y")))
