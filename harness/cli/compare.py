@@ -13,10 +13,11 @@ from harness.analysis.compare.comparison import Comparison, compare_models
 from harness.cli.first_steps import add_data_flags, open_temporary_runner, read_text_options
 from harness.cli.flags import CommandParser
 from harness.cli.status import PASS, REGRESSION, UNUSABLE
+from harness.cli.terminal import erase_progress
 from harness.core import arguments
 from harness.core.errors import HarnessError
 from harness.core.text import quote_names
-from harness.report.commands.compare import comparison_to_dict, format_comparison
+from harness.report.commands.compare import comparison_to_dict, format_answer, format_details
 from harness.report.failure.suggestions import quote_for_shell
 from harness.scaffold.draft import SuiteRequest, add_data, start_suite
 from harness.scaffold.source import NoteKind
@@ -50,11 +51,17 @@ def run(args: argparse.Namespace) -> int:
 
     request = SuiteRequest(args.first, args.second, args.data, read_text_options(args), args.samples)
     with open_temporary_runner() as runner:
+
+        def print_answer(comparison: Comparison) -> None:
+            if not args.json:
+                erase_progress()
+                print(format_answer(comparison, args.verbose), end="\n\n", flush=True)
+
         # This suite is never written. It only carries the model and the data.
         draft = start_suite(request, Path("test_comparison.py"))
         add_data(draft, request, runner)
         suite = replace(draft, recipe_choices=[], checks={"weights": draft.checks["weights"]}).execute()
-        comparison = compare_models(suite, args.second.absolute(), args.samples, runner)
+        comparison = compare_models(suite, args.second.absolute(), args.samples, runner, print_answer)
     comparison.notes += [note.text for note in draft.notes if note.kind in (NoteKind.GUESS, NoteKind.WARNING)]
     if draft.model.random_node:
         comparison.notes.append(f"The node {draft.model.random_node!r} draws random numbers, which count as noise too.")
@@ -64,7 +71,7 @@ def run(args: argparse.Namespace) -> int:
     if args.json:
         print(json.dumps({"exit_status": status, **comparison_to_dict(comparison, gate_command)}))
     else:
-        print(format_comparison(comparison, gate_command, args.verbose))
+        print(format_details(comparison, gate_command, args.verbose))
     return status
 
 

@@ -2,21 +2,24 @@
 
 from pathlib import Path
 
-from harness.data import Dataset, Npz, TestDataSets
+from harness.data import Dataset, Npy, Npz, TestDataSets
+from harness.data.readers.npy import NPY_SUFFIX
 from harness.data.readers.npz import guess_arrays
 from harness.language.layout import list_supplied_inputs
 from harness.models.file import ModelFile
 
-DATA_HELP = "an .npz file keyed by the model's input names, or a folder of test_data_set_* folders"
+DATA_HELP = "an .npz file keyed by the model's input names, an .npy file, or a folder of test_data_set_* folders"
 
 
 def open_dataset(path: Path, model: ModelFile) -> Dataset:
     """Return the dataset at `path`, with the inputs that `model` takes.
 
-    Any file is read as an .npz archive, whose labels are left out. So is a path that ends in .npz and does not exist,
-    so that the error speaks of a missing file. Any other path is read as a folder of `test_data_set_*` folders, which
-    is the layout of the ONNX model zoo.
+    Any file but an .npy is read as an .npz archive, whose labels are left out. So is a path that ends in .npz and does
+    not exist, so that the error speaks of a missing file. Any other path is read as a folder of `test_data_set_*`
+    folders, which is the layout of the ONNX model zoo.
     """
+    if path.suffix.lower() == NPY_SUFFIX:
+        return Npy(path.absolute())
     is_archive = path.is_file() or path.suffix.lower() == ".npz"
     if not is_archive:
         return TestDataSets(path.absolute())

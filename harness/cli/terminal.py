@@ -24,6 +24,11 @@ def show_progress() -> Iterator[Callable[[str], None]]:
         status_line.clear()
 
 
+def erase_progress() -> None:
+    """Erase the line of progress, so that a result can be printed while the work goes on."""
+    _draw_line("")
+
+
 def _draw_line(text: str) -> None:
     if sys.stderr.isatty():
         print(f"\r{escape_unprintable(text)}{_ERASE_REST_OF_LINE}\r", end="", file=sys.stderr, flush=True)

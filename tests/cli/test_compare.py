@@ -25,7 +25,7 @@ def compare(command):
 def test_the_figures_are_those_of_running_both_models(project, compare):
     images = models.digits()[0][:20]
     np.save("images.npy", images)
-    models.edit_weight(project.shipped, "conv2.weight", models.pruned(0.99))
+    models.edit_weight(project.shipped, "conv2.weight", lambda weight: -3 * models.pruned(0.5)(weight))
     report = compare("model.onnx", "shipped.onnx", "--data", "images.npy", "--snr-db", "20")
     wanted, got = (models.run(path, {"image": images})[0] for path in (project.model, project.shipped))
     (output,) = report["outputs"]

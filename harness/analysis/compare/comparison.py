@@ -4,7 +4,7 @@ The two models become a suite, with the first as its original and the second as 
 report is measured on its own, so that one which fails leaves the others, and a note.
 """
 
-from collections.abc import Iterator, Mapping
+from collections.abc import Callable, Iterator, Mapping
 from contextlib import contextmanager
 from dataclasses import dataclass, field, replace
 from pathlib import Path
@@ -20,6 +20,7 @@ from harness.checks import Check, Decoding, Fidelity, Memory, Weights
 from harness.core.errors import HarnessError
 from harness.core.names import ORIGINAL
 from harness.core.observation import Observation
+from harness.data import TestDataSets
 from harness.data.dataset import Dataset, describe_dataset, is_synthetic, take_at_most
 from harness.engine.built_models import BuiltModel, BuiltPipeline
 from harness.engine.observing import observe
@@ -78,20 +79,32 @@ class Comparison:
     notes: list[str] = field(default_factory=list)
 
 
-def compare_models(suite: SuiteDeclaration, second: Path, max_samples: int, runner: ModelRunner) -> Comparison:
+def compare_models(
+    suite: SuiteDeclaration,
+    second: Path,
+    max_samples: int,
+    runner: ModelRunner,
+    on_outputs: Callable[[Comparison], None],
+) -> Comparison:
     """Compare a second model with the original of a suite, on the suite's evaluation data.
+
+    `on_outputs` is shown the comparison as soon as it has the outputs, since the layers of a large model take minutes.
 
     Raises:
         HarnessError: A model cannot be read, or the first does not run on the data.
     """
     assert suite.evaluation is not None  # The command has chosen some.
-    comparison = Comparison(describe_dataset(suite.evaluation, suite.root), is_synthetic(suite.evaluation))
+    data_name = describe_dataset(suite.evaluation, suite.root)
+    if isinstance(suite.evaluation, TestDataSets):
+        data_name = f"the test_data_set_* folders in {data_name}"
+    comparison = Comparison(data_name, is_synthetic(suite.evaluation))
     suite = replace(suite, recipes={_SECOND: Prebuilt(second)}, checks=(), calibration=None, token="comparison")
     models = [runner.get_or_build(suite, name) for name in (ORIGINAL, _SECOND)]
     comparison.file_bytes = BytesChange(*map(_count_file_bytes, models))
     suite = _fit_data(suite, models, max_samples)
 
     _measure_outputs(comparison, suite, runner, is_language_model=_is_language_model(models[0]))
+    on_outputs(comparison)
     if any(output.snr_db < MAX_SNR_DB for output in comparison.outputs):
         with _note_failure(comparison, "The layers"):
             _add_layers(comparison, _blame(suite, models, runner))

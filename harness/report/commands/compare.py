@@ -23,28 +23,34 @@ _PLAIN_WORDS = (
     (MIN_SOUND_SNR_DB, "a little noisy, as is usual for int8"),
     (10, "far off: check its accuracy"),
 )
+_MANY_FLIPS = 0.25
 _WORST_WORDS = "broken: little of it is left"
 
 
-def describe_in_words(snr_db: float) -> str:
-    """Say what a signal-to-noise ratio means."""
+def describe_in_words(output: OutputChange) -> str:
+    """Say what the figures of an output mean."""
+    # A large offset that all logits share gives a good ratio, however their order changes.
+    if output.snr_db >= MIN_SOUND_SNR_DB and (output.top_class_changed or 0) >= _MANY_FLIPS:
+        return "close, but its top class often changes"
     for lowest_db, words in _PLAIN_WORDS:
-        if snr_db >= lowest_db:
+        if output.snr_db >= lowest_db:
             return words
     return _WORST_WORDS
 
 
-def format_comparison(comparison: Comparison, gate_command: str, verbose: bool) -> str:
-    """Write the outputs, the layers, the other changes, any notes, and the command that makes a gate of it."""
-    paragraphs = [
-        [_describe_data(comparison)],
-        _format_outputs(comparison, verbose),
-        _format_decoding(comparison),
-        _format_layers(comparison, verbose),
-        _format_changes(comparison, verbose),
-        [line for note in comparison.notes for line in note.splitlines()],
-        [f"To make this a gate: {gate_command}"],
-    ]
+def format_answer(comparison: Comparison, verbose: bool) -> str:
+    """Write the first part of the report, which is how far the outputs moved. It is known long before the rest."""
+    return _join([[_describe_data(comparison)], _format_outputs(comparison, verbose), _format_decoding(comparison)])
+
+
+def format_details(comparison: Comparison, gate_command: str, verbose: bool) -> str:
+    """Write the layers, the other changes, any notes, and the command that makes a gate of the comparison."""
+    notes = [line for note in comparison.notes for line in note.splitlines()]
+    gate = [f"To make this a gate: {gate_command}"]
+    return _join([_format_layers(comparison, verbose), _format_changes(comparison, verbose), notes, gate])
+
+
+def _join(paragraphs: Sequence[Sequence[str]]) -> str:
     return "\n\n".join("\n".join(map(escape_unprintable, lines)) for lines in paragraphs if lines)
 
 
@@ -55,7 +61,7 @@ def comparison_to_dict(comparison: Comparison, gate_command: str) -> dict[str, A
         "data": comparison.data,
         "synthetic": comparison.is_synthetic,
         "samples": comparison.samples,
-        "outputs": [{**asdict(output), "words": describe_in_words(output.snr_db)} for output in comparison.outputs],
+        "outputs": [{**asdict(output), "words": describe_in_words(output)} for output in comparison.outputs],
         "problem": str(comparison.problem) if comparison.problem else None,
         "decoding": dict(comparison.decoding),
         "layers": [asdict(layer) for layer in comparison.layers],
@@ -83,9 +89,7 @@ def _format_outputs(comparison: Comparison, verbose: bool) -> list[str]:
     has_classes = any(output.top_class_changed is not None for output in outputs)
     rows = [["output", "SNR, dB", "top class changed", "that is"]]
     for output in outputs:
-        rows.append(
-            [output.output, _format_ratio(output.snr_db), _format_flips(output), describe_in_words(output.snr_db)]
-        )
+        rows.append([output.output, _format_ratio(output.snr_db), _format_flips(output), describe_in_words(output)])
         if output.worst_slice is not None:
             rows.append([output.worst_slice, format_db(output.worst_slice_snr_db), "", "lost beside larger values"])
     if has_classes:
