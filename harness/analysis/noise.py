@@ -57,7 +57,9 @@ def _is_ordinary(floats: Array, reference: Array) -> bool:
 
 def sum_of_squares(values: Array) -> float:
     """Return the sum of the squares of all elements."""
-    return float(np.vdot(values, values))
+    # Unlike `vdot`, this starts no threads of BLAS, which would spin beside those of the runtime.
+    flat_values = np.ravel(values)
+    return float(np.einsum("i,i", flat_values, flat_values))
 
 
 def is_numeric(values: object) -> bool:

@@ -4,6 +4,7 @@
 """
 
 from collections.abc import Collection, Mapping, Sequence
+from functools import cached_property
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, NamedTuple
 
@@ -12,7 +13,7 @@ from harness.models.file import ModelFile
 from harness.models.graph import Graph
 
 if TYPE_CHECKING:
-    from onnx import ValueInfoProto
+    from onnx import ModelProto, ValueInfoProto
 
 
 class Submodel(NamedTuple):
@@ -53,10 +54,17 @@ class SubmodelWriter:
         source = self.model.path
         target = source.with_name(f"{source.stem}.{name}{source.suffix}")
         if self.model.format == "onnx":
-            _write_onnx(source, inputs, needed, outputs, target)
+            _write_onnx(self._whole_onnx_model, inputs, needed, outputs, target)
         else:
             _write_ir(source, inputs, outputs, target)
         return Submodel(target, list(inputs))
+
+    @cached_property
+    def _whole_onnx_model(self) -> "ModelProto":
+        """The parsed ONNX model without its large weights, from which every submodel is cut."""
+        from harness.models.onnx import reader
+
+        return reader.strip_inner_shapes(reader.load_model(self.model.path))
 
 
 def _find_needed_tensors(graph: Graph, available: Collection[str], outputs: Sequence[str]) -> set[str]:
@@ -74,15 +82,17 @@ def _find_needed_tensors(graph: Graph, available: Collection[str], outputs: Sequ
     return needed
 
 
-def _write_onnx(path: Path, inputs: Mapping[str, Port], needed: set[str], outputs: Sequence[str], target: Path) -> None:
+def _write_onnx(
+    whole_model: "ModelProto", inputs: Mapping[str, Port], needed: set[str], outputs: Sequence[str], target: Path
+) -> None:
     """Write an ONNX submodel. Its large weights are not copied: it refers to the whole model's file for them."""
     import onnx
 
-    from harness.models.onnx import reader
     from harness.models.onnx.conversion import get_node_name
     from harness.models.onnx.editor import IR_VERSION_WITH_PLAIN_INITIALIZERS, sort_nodes
 
-    model = reader.strip_inner_shapes(reader.load_model(path))
+    model = onnx.ModelProto()
+    model.CopyFrom(whole_model)
     graph = model.graph
     internal = needed - inputs.keys()
     nodes = [node for node in graph.node if not internal.isdisjoint(node.output)]
