@@ -149,3 +149,11 @@ def test_a_leading_weight_whose_result_only_branches_read(tmp_path):
     nodes = [node("MatMul", "w x", "h"), node("If", "on", "y", **branches)]
     model = save(tmp_path, nodes, {"w": normal(0, 4, 4) / 2}, shape=(4, 8), on=(TensorProto.BOOL, []))
     assert build_and_measure(recipes.Static(per_channel=True), model, CHOICES) > 25
+
+
+def test_a_weight_that_is_quantized_for_one_branch_and_dequantized_for_other_readers(tmp_path):
+    first = models.graph([node("MatMul", "x w", "a")], {}, {"a": None})
+    second = models.graph([node("Gemm", "x w", "b", alpha=0.5)], {}, {"b": None})
+    nodes = [node("If", "on", "h", then_branch=first, else_branch=second), node("Gemm", "h w", "y", alpha=0.5)]
+    model = save(tmp_path, nodes, {"w": normal(0, 8, 8) / 3}, on=(TensorProto.BOOL, []))
+    assert build_and_measure(recipes.Dynamic(enable_subgraph=True), model, CHOICES) > 25

@@ -318,9 +318,21 @@ def try_recipe(model, recipe):
         except HarnessError as error:
             return error
         ratio = measure_worst_ratio(path, result, feeds)
+        if gives_ir and not ratio > 10 and is_right_on_second_calls(path, result, feeds):
+            raise RuntimeFault("is wrong on its first call at a size")
         if gives_ir and ratio > 10 and has_exact_int8_kernels():
             require_right_in_openvino(path, result, feeds, OpenVINO(portable=False), 7, "is right only when portable")
         return ratio
+
+
+def is_right_on_second_calls(model, result, feeds):
+    session = OpenVINO().load(result)
+
+    def run_twice(feed):
+        session(feed)
+        return session(feed)
+
+    return measure_worst_ratio(model, result, feeds, sessions=[run_twice]) > 10
 
 
 def require_right_in_openvino(model, result, feeds, runtime, min_ratio, fault):

@@ -70,7 +70,16 @@ def _has_shared_weight(graph: GraphProto, weights: dict[str, TensorProto]) -> bo
     for node in _list_dequantizers(graph, weights):
         names.update((node.input[0], node.output[0]))
     reads = Counter(name for node in graph.node for name in node.input if name in names)
+    reads.update(names & _list_read_in_bodies(graph))
     return any(read_count > 1 for read_count in reads.values())
+
+
+def _list_read_in_bodies(graph: GraphProto) -> set[str]:
+    names: set[str] = set()
+    for body in _iter_bodies(graph):
+        for node in body.node:
+            names.update(node.input)
+    return names
 
 
 def _list_dequantizers(graph: GraphProto, weight_names: Collection[str]) -> list[NodeProto]:
@@ -80,7 +89,8 @@ def _list_dequantizers(graph: GraphProto, weight_names: Collection[str]) -> list
 def _give_each_reader_a_dequantizer(graph: GraphProto, weight_names: Collection[str], numbers: Iterator[int]) -> None:
     """Copy a weight's DequantizeLinear for each of its readers after the first, so that each can get its own weight."""
     dequantizers = {node.output[0]: node for node in _list_dequantizers(graph, weight_names)}
-    taken_names = set()
+    # The bodies keep the first dequantizer for themselves.
+    taken_names = dequantizers.keys() & _list_read_in_bodies(graph)
     for node in list(graph.node):
         for position, name in enumerate(node.input):
             if name in taken_names:
