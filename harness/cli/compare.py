@@ -63,8 +63,6 @@ def run(args: argparse.Namespace) -> int:
         suite = replace(draft, recipe_choices=[], checks={"weights": draft.checks["weights"]}).execute()
         comparison = compare_models(suite, args.second.absolute(), args.samples, runner, print_answer)
     comparison.notes += [note.text for note in draft.notes if note.kind in (NoteKind.GUESS, NoteKind.WARNING)]
-    if draft.model.random_node:
-        comparison.notes.append(f"The node {draft.model.random_node!r} draws random numbers, which count as noise too.")
 
     status = _choose_status(comparison, args.snr_db)
     gate_command = _format_gate_command(args)

@@ -125,6 +125,8 @@ def _guess_text(suite_source: SuiteSource, path: Path, columns: TextOptions) -> 
         options["text"] = columns.text[0]
     elif columns.text is not None:
         options["text"] = columns.text
+    elif not is_plain_text(path):
+        _require_text_column(path)
 
     if columns.label is not None:
         options["label"] = columns.label
@@ -140,6 +142,16 @@ def _guess_text(suite_source: SuiteSource, path: Path, columns: TextOptions) -> 
         options["max_length"] = input_shape[-1]
         options["pad"] = True
     return DatasetGuess("Text", options, has_labels=columns.label is not None)
+
+
+def _require_text_column(path: Path) -> None:
+    """Refuse a table that lacks the default column of text, with the flag that names another."""
+    try:
+        next(read_rows(path, ["text"], header=False), None)
+    except HarnessError as error:
+        if "has no column" not in error.problem:
+            raise
+        raise HarnessError(error.problem, f"Name the column of text with --text. {error.remedy}") from error
 
 
 def _guess_text_classes(suite_source: SuiteSource, path: Path, label: str | int) -> dict[str, Any]:

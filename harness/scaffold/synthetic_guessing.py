@@ -5,6 +5,7 @@ size after another, starting with any that the files beside it name, and the fir
 """
 
 from collections.abc import Iterator
+from contextlib import suppress
 from dataclasses import replace
 from typing import Any
 
@@ -32,6 +33,10 @@ _IMAGE_SIZES = ((224, 224), (256, 256), (320, 320), (384, 384), (512, 512), (640
 _LENGTHS = (512, 128, 16, 8, 4, 3000, 16_000)
 _SHAPES_OF_UNKNOWN_RANK: tuple[Shape, ...] = ((1, 3, 224, 224), (1, 32), (1, 128, 128), (1,))
 
+_WIDER_IMAGE_RANGES: tuple[Range, ...] = ((-2.5, 2.5), (0, 255))
+# Below this, a probability is mostly the error of a runtime's sigmoid.
+_MIN_TELLING_PEAK = 1e-3
+
 _Shapes = dict[str, Shape]
 
 
@@ -48,8 +53,7 @@ def configure_synthetic_data(suite_source: SuiteSource, runner: ModelRunner, sam
     errors = []
     for shapes in _iter_candidate_shapes(model, settings):
         try:
-            ranges = _choose_ranges(plan_inputs(model, shapes, {}), settings)
-            outputs_vary = _try_inputs(session, model, shapes, ranges)
+            ranges, is_telling = _find_telling_ranges(session, model, shapes, settings)
         except HarnessError as error:
             errors.append(error)
             continue
@@ -57,7 +61,7 @@ def configure_synthetic_data(suite_source: SuiteSource, runner: ModelRunner, sam
         if sample_count == DEFAULT_SAMPLES:
             del options["samples"]
         suite_source.set_dataset("Synthetic", [], {name: value for name, value in options.items() if value})
-        _add_notes(suite_source, shapes, ranges, settings, outputs_vary)
+        _add_notes(suite_source, shapes, ranges, settings, is_telling)
         return
     raise errors[0]
 
@@ -112,18 +116,43 @@ def _is_free(port: Port, axis: int) -> bool:
     return port.shape is not None and port.shape[axis] is None
 
 
+def _find_telling_ranges(
+    session: Session, model: ModelFile, shapes: _Shapes, settings: ImageSettings
+) -> tuple[dict[str, Range], bool]:
+    """Return the ranges of the inputs, and whether the outputs for those would show a change.
+
+    A detector finds nothing in a gentle made-up image. Where nothing says how its images are scaled, a wider range
+    often wakes it.
+    """
+    plans = plan_inputs(model, shapes, {})
+    usual_ranges = _choose_ranges(plans, settings)
+    if _has_telling_outputs(session, model, shapes, usual_ranges):
+        return usual_ranges, True
+    image_names = [plan.port.name for plan in plans if _is_float_image(plan)]
+    if image_names and not settings.has_scaling:
+        for image_range in _WIDER_IMAGE_RANGES:
+            ranges = dict.fromkeys(image_names, image_range)
+            with suppress(HarnessError):
+                if _has_telling_outputs(session, model, shapes, ranges):
+                    return ranges, True
+    return usual_ranges, False
+
+
+def _is_float_image(plan: InputPlan) -> bool:
+    return plan.kind is ValueKind.IMAGE and plan.port.dtype != "u8"
+
+
 def _choose_ranges(plans: list[InputPlan], settings: ImageSettings) -> dict[str, Range]:
     """Return the range of each input of float images, where the settings give another than the default."""
     ranges = {}
     for plan in plans:
-        is_float_image = plan.kind is ValueKind.IMAGE and plan.port.dtype != "u8"
-        if is_float_image and settings.has_scaling and settings.value_range != plan.value_range:
+        if _is_float_image(plan) and settings.has_scaling and settings.value_range != plan.value_range:
             ranges[plan.port.name] = settings.value_range
     return ranges
 
 
-def _try_inputs(session: Session, model: ModelFile, shapes: _Shapes, ranges: dict[str, Range]) -> bool:
-    """Run a model on two samples, and return whether its outputs differ between them."""
+def _has_telling_outputs(session: Session, model: ModelFile, shapes: _Shapes, ranges: dict[str, Range]) -> bool:
+    """Run a model on two samples, and return whether its outputs differ between them and are not all next to 0."""
     dataset = Synthetic(model.path.absolute(), samples=2, shapes=shapes, ranges=ranges)
     first_outputs = []
     for feed in make_model_feeds(stream_samples(dataset, model.path.parent), model, model.path.name, batch_size=1):
@@ -132,23 +161,28 @@ def _try_inputs(session: Session, model: ModelFile, shapes: _Shapes, ranges: dic
         if any(output.dtype.kind == "f" and np.isnan(output).any() for output in outputs):
             raise HarnessError(f"{model.path.name} gives NaN for synthetic inputs.", "Give real data.")
         first_outputs.append([np.array(output) for output in outputs])
+    floats = [output for outputs in first_outputs for output in outputs if output.dtype.kind == "f"]
+    if floats and all(np.abs(output).max(initial=0) < _MIN_TELLING_PEAK for output in floats):
+        return False
     if len(first_outputs) < 2:  # A fixed batch held both samples.
         return True
     return not all(map(np.array_equal, *first_outputs))
 
 
 def _add_notes(
-    suite_source: SuiteSource, shapes: _Shapes, ranges: dict[str, Range], settings: ImageSettings, outputs_vary: bool
+    suite_source: SuiteSource, shapes: _Shapes, ranges: dict[str, Range], settings: ImageSettings, is_telling: bool
 ) -> None:
     if settings.sources and (shapes or ranges):
         sources = " and ".join(settings.sources)
         suite_source.add_note(NoteKind.FINDING, f"The synthetic images follow {sources}.")
+    if ranges and not settings.has_scaling:
+        suite_source.add_note(NoteKind.GUESS, "The images' range is one for which the model gives outputs that tell.")
     if shapes and not settings.input_size:
         sizes = ", ".join(f"{name!r} is {format_shape(shape)}" for name, shape in shapes.items())
         suite_source.add_note(NoteKind.GUESS, f"The free dimensions are a guess: {sizes}.")
-    if not outputs_vary:
+    if not is_telling:
         suite_source.add_note(
             NoteKind.WARNING,
-            "The model gives the same outputs for two different synthetic inputs, so those may hide a change. Give "
-            "--data.",
+            "For synthetic inputs, the model's outputs are all the same or all next to 0. So they may hide a change, "
+            "or make a small one look large. Give --data.",
         )

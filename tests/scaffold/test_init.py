@@ -144,3 +144,9 @@ def test_a_softmax_in_a_convolutional_network_does_not_cost_the_recipe(project, 
     nodes = [models.node("Conv", "image w", "a"), models.node("Softmax", "a", "b"), models.node("Neg", "b", "y")]
     models.save(project.model, nodes, {"image": ["n", 1, 8, 8]}, {"y": None}, {"w": np.full((2, 1, 3, 3), 0.01, "f")})
     assert "int8 = recipes.Static(per_channel=True)" in command("init", "model.onnx", "--data", "test.npz")[1]
+
+
+def test_a_range_is_found_for_which_the_outputs_tell_something(project, command):
+    nodes = [models.node("Sub", "x threshold", "h"), models.node("Sigmoid", "h", "y")]
+    models.save(project.model, nodes, {"x": ["n", 3, 16, 16]}, {"y": None}, {"threshold": np.float32(100)})
+    assert 'ranges={"x": (0, 255)}' in command("init", "model.onnx")[1]

@@ -48,13 +48,14 @@ class BytesChange(NamedTuple):
 
 @dataclass
 class Comparison:
-    """How a second model differs from a first. The fields are keys of the command's JSON.
+    """How a second model differs from a first.
 
     Attributes:
         data: What messages call the data.
         is_synthetic: Whether they are made up.
         samples: The number of samples that both models ran on.
         outputs: How far each output moved. It is empty if there is a `problem`.
+        random_node: The name of a node of the first model that draws random numbers, if it has one.
         problem: Why the second model's outputs could not be compared, if they could not.
         decoding: For a language model with a cache, the figures of `checks.Decoding`.
         layers: The layers that cause the difference, with the most harmful first.
@@ -69,6 +70,7 @@ class Comparison:
     is_synthetic: bool
     samples: int = 0
     outputs: list[OutputChange] = field(default_factory=list)
+    random_node: str | None = None
     problem: HarnessError | None = None
     decoding: Mapping[str, float] = field(default_factory=dict)
     layers: list[LayerBlame] = field(default_factory=list)
@@ -101,6 +103,9 @@ def compare_models(
     suite = replace(suite, recipes={_SECOND: Prebuilt(second)}, checks=(), calibration=None, token="comparison")
     models = [runner.get_or_build(suite, name) for name in (ORIGINAL, _SECOND)]
     comparison.file_bytes = BytesChange(*map(_count_file_bytes, models))
+    comparison.random_node = models[0].random_node or None
+    if comparison.random_node:
+        comparison.notes.append(f"The node {comparison.random_node!r} draws random numbers, which count as noise too.")
     suite = _fit_data(suite, models, max_samples)
 
     _measure_outputs(comparison, suite, runner, is_language_model=_is_language_model(models[0]))

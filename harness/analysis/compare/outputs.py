@@ -17,9 +17,11 @@ from harness.metrics.classification import as_class_scores
 MAX_SNR_DB = 100.0
 # A slice of a sound output is named if it is below this, as scores are that share a scale with boxes.
 _LOST_SLICE_DB = 6
+# A slice after this many axes is a column of pixels.
+_MAP_AXES = 3
 # An output with one of these words in its name has features, whose largest is no class.
 _FEATURE_WORDS = ("embed", "hidden", "pool", "feat", "state")
-_TOKEN_SCORE_WORDS = ("logit", "prob", "softmax", "score")
+_SCORE_WORDS = ("logit", "prob", "softmax", "score")
 _TOKEN_SCORES_RANK = 3
 
 
@@ -31,6 +33,7 @@ class OutputChange:
         output: Its name in the first model.
         snr_db: Its signal-to-noise ratio, up to 100. For classes or text, each value that differs is one unit of noise.
         top_class_changed: The share of samples or tokens whose top class or text changed, or None if it has none.
+        is_discrete: Whether it is a class or a text for each sample, which is either the same or not.
         worst_slice: The name of a slice that is far worse than the whole, if there is one.
         worst_slice_snr_db: That slice's ratio.
     """
@@ -38,6 +41,7 @@ class OutputChange:
     output: str
     snr_db: float
     top_class_changed: float | None = None
+    is_discrete: bool = False
     worst_slice: str | None = None
     worst_slice_snr_db: float | None = None
 
@@ -64,9 +68,11 @@ def describe_outputs(fidelity: Observation, changed: Subject) -> list[OutputChan
             flip_share = mismatches / max(value_count, 1)
         elif choice_counts[name]:
             flip_share = flip_counts[name] / choice_counts[name]
+        is_discrete = snr_db is None
         if snr_db is None:
             snr_db = round(-10 * math.log10(flip_share), 2) + 0.0 if flip_share else MAX_SNR_DB
-        changes.append(OutputChange(name, snr_db, flip_share, *_find_notable_slice(fidelity, name, snr_db)))
+        lost_slice = _find_lost_slice(fidelity, name, snr_db)
+        changes.append(OutputChange(name, snr_db, flip_share, is_discrete, *lost_slice))
     return changes
 
 
@@ -75,19 +81,25 @@ def _find_flips(pair: OutputPair) -> np.ndarray | None:
     name = pair.name.lower()
     if pair.dtype_kind != "f" or not pair.original.size or any(word in name for word in _FEATURE_WORDS):
         return None
+    is_named_as_scores = any(word in name for word in _SCORE_WORDS)
     scores = as_class_scores(pair.original)
-    if scores is not None and may_be_class_scores(name, scores, pair.labels):
+    # One long row on a later axis is a sound.
+    if scores is not None and pair.original.shape[1] == scores.shape[1]:
+        if not is_named_as_scores and not may_be_class_scores(name, scores, pair.labels):
+            return None
         return np.asarray(scores.argmax(axis=1) != pair.changed.reshape(scores.shape).argmax(axis=1))
-    has_token_scores = pair.original.ndim == _TOKEN_SCORES_RANK and any(word in name for word in _TOKEN_SCORE_WORDS)
+    has_token_scores = pair.original.ndim == _TOKEN_SCORES_RANK and is_named_as_scores
     if has_token_scores and pair.original.shape[-1] > 1:
         return np.asarray(pair.original.argmax(axis=-1) != pair.changed.argmax(axis=-1))
     return None
 
 
-def _find_notable_slice(fidelity: Observation, output_name: str, snr_db: float) -> tuple[str | None, float | None]:
+def _find_lost_slice(fidelity: Observation, output_name: str, snr_db: float) -> tuple[str | None, float | None]:
     """Return the name and the ratio of an output's worst slice, if the ratio of the whole hides that it is poor."""
     rows = [row for row in fidelity.slices if row["name"].startswith(f"{output_name}[:")]
+    # A slice that is rounded to zero has 0 dB. One far below that has next to no signal, as an empty part of a map has.
+    rows = [row for row in rows if abs(row["snr_db"]) < _LOST_SLICE_DB and row["name"].count(":") < _MAP_AXES]
     worst = min(rows, key=lambda row: row["snr_db"], default=None)
-    if worst is None or snr_db < MIN_SOUND_SNR_DB or worst["snr_db"] >= _LOST_SLICE_DB:
+    if worst is None or snr_db < MIN_SOUND_SNR_DB:
         return None, None
     return worst["name"], worst["snr_db"]

@@ -3,11 +3,20 @@
 import re
 from collections import Counter
 from collections.abc import Sequence
+from dataclasses import replace
 
 from harness.baselines.matching import match_layers
 from harness.baselines.table_comparison import PRESENCE, compare_tables
 from harness.core.names import drop_part
-from harness.core.observation import METADATA_ROW_PREFIX, OUTPUT_SHAPE, PORT_NAME, VERSION, Observation, Row
+from harness.core.observation import (
+    ARRANGEMENT,
+    METADATA_ROW_PREFIX,
+    OUTPUT_SHAPE,
+    PORT_NAME,
+    VERSION,
+    Observation,
+    Row,
+)
 from harness.core.text import format_shape, pluralize, quote_names
 
 # A smaller move of the share of zeros comes from rounding, and not from pruning.
@@ -46,6 +55,8 @@ def describe_interface_changes(first: Observation, second: Observation) -> list[
 
 def describe_weight_changes(first: Observation, second: Observation) -> list[str]:
     """Return phrases for the layers that changed their type or their values, and for those that came or went."""
+    if _find_format(first.interface) != _find_format(second.interface):
+        first, second = _forget_layouts(first), _forget_layouts(second)
     matches = match_layers(first.layers, second.layers)
     type_changes: Counter[str] = Counter()
     retyped_names = set()
@@ -72,6 +83,15 @@ def describe_weight_changes(first: Observation, second: Observation) -> list[str
     if abs(second_sparsity - first_sparsity) >= _MIN_SPARSITY_MOVE:
         phrases.append(f"zeros in all: {first_sparsity:.1%} → {second_sparsity:.1%}")
     return phrases
+
+
+def _forget_layouts(weights: Observation) -> Observation:
+    """Return the layers as flat lists, since each format lays out the same weight in its own way."""
+    rows = []
+    for row in weights.layers:
+        flat_row = {column: value for column, value in row.items() if column != ARRANGEMENT}
+        rows.append({**flat_row, "shape": [row["numel"]]})
+    return replace(weights, layers=rows)
 
 
 def _find_format(rows: Sequence[Row]) -> str:

@@ -27,8 +27,12 @@ _MANY_FLIPS = 0.25
 _WORST_WORDS = "broken: little of it is left"
 
 
-def describe_in_words(output: OutputChange) -> str:
+def describe_in_words(output: OutputChange, comparison: Comparison) -> str:
     """Say what the figures of an output mean."""
+    if comparison.random_node is not None and output.snr_db < MIN_SOUND_SNR_DB:
+        return "cannot be told, since the model draws random numbers"
+    if output.is_discrete and output.top_class_changed:
+        return "differs for that share of the samples"
     # A large offset that all logits share gives a good ratio, however their order changes.
     if output.snr_db >= MIN_SOUND_SNR_DB and (output.top_class_changed or 0) >= _MANY_FLIPS:
         return "close, but its top class often changes"
@@ -61,7 +65,9 @@ def comparison_to_dict(comparison: Comparison, gate_command: str) -> dict[str, A
         "data": comparison.data,
         "synthetic": comparison.is_synthetic,
         "samples": comparison.samples,
-        "outputs": [{**asdict(output), "words": describe_in_words(output)} for output in comparison.outputs],
+        "outputs": [
+            {**asdict(output), "words": describe_in_words(output, comparison)} for output in comparison.outputs
+        ],
         "problem": str(comparison.problem) if comparison.problem else None,
         "decoding": dict(comparison.decoding),
         "layers": [asdict(layer) for layer in comparison.layers],
@@ -89,7 +95,9 @@ def _format_outputs(comparison: Comparison, verbose: bool) -> list[str]:
     has_classes = any(output.top_class_changed is not None for output in outputs)
     rows = [["output", "SNR, dB", "top class changed", "that is"]]
     for output in outputs:
-        rows.append([output.output, _format_ratio(output.snr_db), _format_flips(output), describe_in_words(output)])
+        rows.append(
+            [output.output, _format_ratio(output.snr_db), _format_flips(output), describe_in_words(output, comparison)]
+        )
         if output.worst_slice is not None:
             rows.append([output.worst_slice, format_db(output.worst_slice_snr_db), "", "lost beside larger values"])
     if has_classes:
