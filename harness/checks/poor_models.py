@@ -8,10 +8,24 @@ MIN_SOUND_SNR_DB = 20.0
 MAX_SOUND_KL = 0.5
 
 
+def describe_divergence(metrics: Mapping[str, float]) -> tuple[str, float]:
+    """Name the figure of `Decoding` by which a language model is judged, and give its value.
+
+    That is `kl`, which is of cached decoding. A full pass can be much worse, which shows in `cache_kl` alone.
+    """
+    kl = metrics["kl"]
+    both = kl + metrics.get("cache_kl", 0)
+    if kl <= MAX_SOUND_KL < both:
+        return "kl plus cache_kl", both
+    return "kl", kl
+
+
 def describe_poor_figure(metrics: Mapping[str, float]) -> str | None:
     """Describe the figure of `Fidelity` or `Decoding` that shows a model to be poor. It is None if none does."""
-    if metrics.get("kl", 0) > MAX_SOUND_KL:
-        return f"kl is {metrics['kl']:.2g}, where a sound language model has under {MAX_SOUND_KL:g}"
+    if "kl" in metrics:
+        name, divergence = describe_divergence(metrics)
+        if divergence > MAX_SOUND_KL:
+            return f"{name} is {divergence:.2g}, where a sound language model has under {MAX_SOUND_KL:g}"
     ratios = {name: value for name, value in metrics.items() if name.startswith("snr_db[")}
     worst_name = min(ratios, key=ratios.__getitem__, default=None)
     if worst_name is None or ratios[worst_name] >= MIN_SOUND_SNR_DB:

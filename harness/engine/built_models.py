@@ -73,7 +73,7 @@ class BuiltPipeline:
         if self.unused_file is not None:
             notes.append(
                 f"{display_path(self.unused_file)} is not gated, since the two decoders beside it are. "
-                'If you ship it, give the model as {"encoder": PATH, "decoder": PATH}. If not, delete it.'
+                'If you ship it, give the model as {"encoder": PATH, "decoder": PATH}. If not, move it away.'
             )
         return notes
 

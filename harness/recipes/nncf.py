@@ -10,7 +10,7 @@ from harness.core.extras import import_extra
 from harness.language.layout import is_causal_language_model
 from harness.models.file import open_model
 from harness.recipes.calibration import count_usable_samples
-from harness.recipes.default_session import note_faulty_default_session
+from harness.recipes.openvino_faults import note_faulty_default_session, refuse_ranges_spoiled_by_an_if
 from harness.recipes.options import (
     ConfigurableRecipe,
     Option,
@@ -69,6 +69,8 @@ class _NncfRecipe(ConfigurableRecipe):
             raise make_no_effect_error(self)
         self._require_requested_types(graph_after)
         verify_result(self, result, calibration)
+        if self.calibrates and any(node.op == "If" for node in graph_before.all_nodes):
+            refuse_ranges_spoiled_by_an_if(source, result, calibration)
         if self.calibrates:
             note_faulty_default_session(result, calibration)
         return result

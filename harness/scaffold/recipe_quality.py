@@ -12,7 +12,7 @@ from harness.analysis.blame.suites import blame_on_suite_data
 from harness.analysis.trials import TrialRunner, find_worst_snr_db
 from harness.analysis.tune.tuning import TuningTarget, tune_recipe
 from harness.checks import Decoding, Fidelity
-from harness.checks.poor_models import MAX_SOUND_KL, MIN_SOUND_SNR_DB
+from harness.checks.poor_models import MAX_SOUND_KL, MIN_SOUND_SNR_DB, describe_divergence
 from harness.core.errors import HarnessError
 from harness.core.names import ORIGINAL
 from harness.data.dataset import take_at_most
@@ -90,8 +90,9 @@ def _measure(suite_source: SuiteSource, recipe_name: str, runner: ModelRunner) -
     suite = _declare_small_suite(suite_source, _SLOW_SAMPLES if decodes or suite_source.export_folder else None)
     if decodes:
         observation = observe(Case(suite, recipe_name, Decoding(), None), runner)
-        kl = observation.metrics["kl"]
-        return _Quality(kl <= MAX_SOUND_KL, f"a kl of {kl:.2g}", f"under {MAX_SOUND_KL:g}", tuple(observation.notes))
+        name, divergence = describe_divergence(observation.metrics)
+        figure = f"a {name} of {divergence:.2g}"
+        return _Quality(divergence <= MAX_SOUND_KL, figure, f"under {MAX_SOUND_KL:g}", tuple(observation.notes))
 
     observation = observe(Case(suite, recipe_name, _FIDELITY, None), runner)
     snr_db = find_worst_snr_db(observation)
@@ -101,7 +102,7 @@ def _measure(suite_source: SuiteSource, recipe_name: str, runner: ModelRunner) -
         models = [runner.get_or_build_model(suite, name).file for name in (ORIGINAL, recipe_name)]
         report = blame_on_suite_data(models[0], models[1], suite, DEFAULT_SAMPLES, runner.progress)
         snr_db = _FIDELITY.cap if report.snr_db is None else report.snr_db
-        where = " before it selects its results"
+        where = " (before it selects its results)"
     return _Quality(snr_db >= MIN_SOUND_SNR_DB, f"{snr_db:.1f} dB{where}", notes=tuple(observation.notes))
 
 

@@ -3,7 +3,7 @@
 from harness.data.dataset import count_samples
 from harness.models.graph import Graph
 from harness.recipes.validation import count_quantized_constants
-from harness.scaffold.source import RecipeSource, SuiteSource
+from harness.scaffold.source import NoteKind, RecipeSource, SuiteSource
 from harness.weights.layers import find_layers
 
 _MAX_CALIBRATION_SAMPLES = 128
@@ -30,7 +30,10 @@ def add_static_recipe(suite_source: SuiteSource) -> None:
 
     model = suite_source.model
     graph = model.reader.read_graph(model.path)
-    if model.format != "onnx" or suite_source.calibration_samples == 0 or count_quantized_constants(graph) > 0:
+    if suite_source.calibration_samples == 0 or count_quantized_constants(graph) > 0:
+        return
+    if model.format != "onnx":
+        suite_source.add_note(NoteKind.GAP, "Quantization. For an IR, add recipes.Nncf(), which needs the extra nncf.")
         return
     if _is_transformer(graph):
         # The options for transformers do not suit every such model, so the plain recipe gets a try too.

@@ -6,7 +6,7 @@ import numpy as np
 import pytest
 from onnx import TensorProto, numpy_helper
 
-from harness import recipes
+from harness import HarnessError, recipes
 from tests.support import models
 from tests.support.models import node
 from tests.support.ordinary_graphs import build_and_measure, draw_feeds, measure_worst_ratio
@@ -157,3 +157,19 @@ def test_a_weight_that_is_quantized_for_one_branch_and_dequantized_for_other_rea
     nodes = [node("If", "on", "h", then_branch=first, else_branch=second), node("Gemm", "h w", "y", alpha=0.5)]
     model = save(tmp_path, nodes, {"w": normal(0, 8, 8) / 3}, on=(TensorProto.BOOL, []))
     assert build_and_measure(recipes.Dynamic(enable_subgraph=True), model, CHOICES) > 25
+
+
+def test_a_model_with_an_if_is_refused_if_its_ranges_are_stray_values(tmp_path):
+    branches = {
+        name: models.graph([node(op, "x", name)], {}, {name: None})
+        for name, op in (("then_branch", "Tanh"), ("else_branch", "Relu"))
+    }
+    nodes = [node("If", "on", "h", **branches), node("Sin", "h", "s"), node("Add", "s x", "a")]
+    nodes.append(node("MatMul", "a w", "y"))
+    model = save(tmp_path, nodes, {"w": normal(0, 8, 8)}, shape=(4, 8), on=(TensorProto.BOOL, []))
+    assert measure_worst_ratio(model, build(recipes.Nncf(), tmp_path, CHOICES, model), CHOICES) > 20
+
+    # What OpenVINO reads from stray memory differs from run to run, so one huge sample stands in for it.
+    stray_feed = {**CHOICES[0], "x": CHOICES[0]["x"] * 1e30}
+    with pytest.raises(HarnessError, match="The usual cause is an If"):
+        build(recipes.Nncf(), tmp_path, [*CHOICES, stray_feed], model)

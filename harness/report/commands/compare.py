@@ -6,7 +6,7 @@ from typing import Any
 
 from harness.analysis.compare.comparison import BytesChange, Comparison
 from harness.analysis.compare.outputs import MAX_SNR_DB, OutputChange
-from harness.checks.poor_models import MAX_SOUND_KL, MIN_SOUND_SNR_DB
+from harness.checks.poor_models import MAX_SOUND_KL, MIN_SOUND_SNR_DB, describe_divergence
 from harness.core.quantities import format_bytes
 from harness.core.text import escape_unprintable, pluralize
 from harness.report.figures import ABSENT, format_db
@@ -20,7 +20,7 @@ _PLAIN_WORDS = (
     (MAX_SNR_DB, "the same"),
     (55, "the same, apart from float noise"),
     (30, "close, as after good quantization"),
-    (MIN_SOUND_SNR_DB, "a little noisy, as is usual for int8"),
+    (MIN_SOUND_SNR_DB, "a little noisy, as is usual after quantizing"),
     (10, "far off: check its accuracy"),
 )
 _MANY_FLIPS = 0.25
@@ -127,10 +127,15 @@ def _format_decoding(comparison: Comparison) -> list[str]:
         return []
     lines = [
         f"Decoding token by token, it picks the same token {figures['same_top']:.1%} of the time. "
-        f"Its kl is {figures['kl']:.2g} nats, and a sound model has under {MAX_SOUND_KL:g}."
+        f"Its kl is {figures['kl']:.2g} nats."
     ]
     if "cache_kl" in figures:
-        lines.append(f"Its cache adds a kl of {figures['cache_kl']:.2g} to its own full pass.")
+        lines.append(f"Its full pass and its cached decoding differ by a cache_kl of {figures['cache_kl']:.2g}.")
+    name, divergence = describe_divergence(figures)
+    if divergence > MAX_SOUND_KL:
+        lines.append(f"That is far off, so check its perplexity. A sound model has a {name} under {MAX_SOUND_KL:g}.")
+    else:
+        lines.append(f"That is within the {MAX_SOUND_KL:g} of a sound model.")
     return lines
 
 
