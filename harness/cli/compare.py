@@ -61,7 +61,7 @@ def run(args: argparse.Namespace) -> int:
         draft = start_suite(request, Path("test_comparison.py"))
         add_data(draft, request, runner)
         suite = replace(draft, recipe_choices=[], checks={"weights": draft.checks["weights"]}).execute()
-        comparison = compare_models(suite, args.second.absolute(), args.samples, runner, print_answer)
+        comparison = compare_models(suite, args.second.absolute(), args.samples, runner, print_answer, args.verbose)
     comparison.notes += [note.text for note in draft.notes if note.kind in (NoteKind.GUESS, NoteKind.WARNING)]
 
     status = _choose_status(comparison, args.snr_db)

@@ -125,3 +125,20 @@ def test_a_model_in_another_format(project, compare, name, what, how):
     for path in (f"hub/{name}", "hub"):
         error = compare("model.onnx", path)["error"]
         assert (name in error, what in error, how in error) == (True, True, True)
+
+
+@pytest.mark.parametrize(("lead", "has_note"), [(30, True), (0, False)])
+def test_probabilities_that_hide_noise_get_a_note(project, compare, lead, has_note):
+    nodes = [node("Gemm", "x w b", "h", "fc"), node("Softmax", "h", "y")]
+    for name, seed in (("a.onnx", 0), ("b.onnx", 1)):
+        weights = {"w": normal(seed, 8, 3) / 8, "b": np.float32([lead, 0, 0])}
+        models.save(project.path / name, nodes, {"x": ["n", 8]}, {"y": None}, weights)
+    assert ("hides noise" in " ".join(compare("a.onnx", "b.onnx")["notes"])) == has_note
+
+
+def test_float_noise_in_a_large_model_is_ranked_only_on_request(project, compare, monkeypatch):
+    monkeypatch.setattr("harness.analysis.compare.comparison._LARGE_MODEL_BYTES", 1000)
+    models.edit_weight(project.shipped, "conv2.weight", lambda weight: weight * np.float32(1.0002))
+    report = compare("model.onnx", "shipped.onnx")
+    assert (report["layers"], "-v ranks them" in " ".join(report["notes"])) == ([], True)
+    assert compare("model.onnx", "shipped.onnx", "-v")["layers"][0]["layer"] == "conv2"

@@ -13,7 +13,13 @@ from typing import Any, NamedTuple
 from harness.analysis.blame.attribution import BlameReport, LayerBlame
 from harness.analysis.blame.pipelines import blame_pipelines
 from harness.analysis.blame.suites import blame_on_suite_data
-from harness.analysis.compare.outputs import MAX_SNR_DB, OutputChange, describe_outputs
+from harness.analysis.compare.outputs import (
+    FLOAT_NOISE_DB,
+    MAX_SNR_DB,
+    OutputChange,
+    describe_outputs,
+    find_sure_outputs,
+)
 from harness.analysis.compare.structure import describe_interface_changes, describe_weight_changes
 from harness.analysis.trials import thin_out_tokens
 from harness.checks import Check, Decoding, Fidelity, Memory, Weights
@@ -36,6 +42,7 @@ _SECOND = "second"
 _BLAME_SAMPLES = 4
 # A window of text, or a text that is written token by token, takes seconds.
 _MAX_SLOW_SAMPLES = 4
+_LARGE_MODEL_BYTES = 100 << 20
 _PEAK = "peak_activation_bytes"
 
 
@@ -87,10 +94,12 @@ def compare_models(
     max_samples: int,
     runner: ModelRunner,
     on_outputs: Callable[[Comparison], None],
+    always_rank: bool,
 ) -> Comparison:
     """Compare a second model with the original of a suite, on the suite's evaluation data.
 
     `on_outputs` is shown the comparison as soon as it has the outputs, since the layers of a large model take minutes.
+    For that reason, such layers are not ranked for mere float noise, unless `always_rank` is set.
 
     Raises:
         HarnessError: A model cannot be read, or the first does not run on the data.
@@ -110,7 +119,11 @@ def compare_models(
 
     _measure_outputs(comparison, suite, runner, is_language_model=_is_language_model(models[0]))
     on_outputs(comparison)
-    if any(output.snr_db < MAX_SNR_DB for output in comparison.outputs):
+    worst_snr_db = min((output.snr_db for output in comparison.outputs), default=MAX_SNR_DB)
+    is_large = comparison.file_bytes.first > _LARGE_MODEL_BYTES
+    if is_large and FLOAT_NOISE_DB <= worst_snr_db < MAX_SNR_DB and not always_rank:
+        comparison.notes.append("The layers of so large a model are not ranked for float noise. -v ranks them.")
+    elif worst_snr_db < MAX_SNR_DB:
         with _note_failure(comparison, "The layers"):
             _add_layers(comparison, _blame(suite, models, runner))
     with _note_failure(comparison, "The interface and the weights"):
@@ -164,6 +177,8 @@ def _measure_outputs(
     except HarnessError as error:
         comparison.problem = error
         return
+    for name in find_sure_outputs(second):
+        comparison.notes.append(f"The first model is all but sure of {name!r} on these samples, which hides noise.")
     comparison.notes += [note for note in fidelity.notes if note == SYNTHETIC_CAVEAT]
     if is_language_model:
         with _note_failure(comparison, "Decoding"):

@@ -15,6 +15,10 @@ from harness.metrics.classification import as_class_scores
 
 # Ratios above this count as this. It is far beyond float32 noise in a deep network.
 MAX_SNR_DB = 100.0
+# A conversion, or fp16, mostly stays above this.
+FLOAT_NOISE_DB = 55.0
+# Probabilities whose largest is above this barely move, even when their logits do.
+_SURE_PROBABILITY = 0.99
 # A slice of a sound output is named if it is below this, as scores are that share a scale with boxes.
 _LOST_SLICE_DB = 6
 # A slice after this many axes is a column of pixels.
@@ -74,6 +78,23 @@ def describe_outputs(fidelity: Observation, changed: Subject) -> list[OutputChan
         lost_slice = _find_lost_slice(fidelity, name, snr_db)
         changes.append(OutputChange(name, snr_db, flip_share, is_discrete, *lost_slice))
     return changes
+
+
+def find_sure_outputs(changed: Subject) -> list[str]:
+    """Return the names of the outputs in which the first model gives one class nearly all of its probability."""
+    assert changed.original is not None
+    is_sure: dict[str, bool] = {}
+    for pair in pair_outputs(changed.original, changed):
+        is_sure[pair.name] = is_sure.get(pair.name, True) and _are_sure_probabilities(pair)
+    return [name for name in is_sure if is_sure[name]]
+
+
+def _are_sure_probabilities(pair: OutputPair) -> bool:
+    scores = pair.original
+    if pair.dtype_kind != "f" or scores.ndim < 2 or not scores.size:
+        return False
+    are_probabilities = scores.min() >= 0 and np.allclose(scores.sum(axis=-1), 1, atol=1e-3)
+    return bool(are_probabilities and scores.max(axis=-1).min() > _SURE_PROBABILITY)
 
 
 def _find_flips(pair: OutputPair) -> np.ndarray | None:

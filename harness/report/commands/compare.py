@@ -5,7 +5,7 @@ from dataclasses import asdict
 from typing import Any
 
 from harness.analysis.compare.comparison import BytesChange, Comparison
-from harness.analysis.compare.outputs import MAX_SNR_DB, OutputChange
+from harness.analysis.compare.outputs import FLOAT_NOISE_DB, MAX_SNR_DB, OutputChange
 from harness.checks.poor_models import MAX_SOUND_KL, MIN_SOUND_SNR_DB, describe_divergence
 from harness.core.quantities import format_bytes
 from harness.core.text import escape_unprintable, pluralize
@@ -18,7 +18,7 @@ _MAX_PHRASES = 4
 # The lowest ratio in dB for which each description holds.
 _PLAIN_WORDS = (
     (MAX_SNR_DB, "the same"),
-    (55, "the same, apart from float noise"),
+    (FLOAT_NOISE_DB, "the same, apart from float noise"),
     (30, "close, as after good quantization"),
     (MIN_SOUND_SNR_DB, "a little noisy, as is usual after quantizing"),
     (10, "far off: check its accuracy"),
