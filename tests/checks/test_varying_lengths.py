@@ -108,3 +108,17 @@ def test_a_lost_class_0_is_a_mismatch(tmp_path, list_classes, is_gained):
     options = {"evaluation": [np.float32([1, 0])], "postprocess": lambda outputs, inputs: list_classes(outputs[0] > 0)}
     observed = measure(checks.Fidelity(), *paths[:: -1 if is_gained else 1], **options)
     assert observed.metrics["mismatches[output]"] == 1
+
+
+def test_blame_does_not_call_models_the_same_that_differ_after_their_selection(tmp_path, command):
+    nodes = [node("MatMul", "x w", "h", "fc"), node("Relu", "h", "r"), node("NonZero", "r", "places")]
+    nodes += [node("Cast", "places", "p", to=TensorProto.FLOAT), node("Add", "p bias", "y", "late")]
+    for name, bias in (("a.onnx", 0), ("b.onnx", 1)):
+        weights = {"w": np.eye(4, dtype="f"), "bias": np.float32(bias)}
+        models.save(tmp_path / name, nodes, {"x": [1, 4]}, {"y": [2, "k"]}, weights)
+    np.savez(tmp_path / "x.npz", x=np.float32([[1, -1, 2, 3]]))
+    status, out, errors = command(
+        "blame", *(str(tmp_path / name) for name in ("a.onnx", "b.onnx")), "--data", str(tmp_path / "x.npz")
+    )
+    assert (status, "The outputs may still differ" in out) == (0, True)
+    assert "The stored values of 'late' differ." in errors

@@ -142,3 +142,11 @@ def test_float_noise_in_a_large_model_is_ranked_only_on_request(project, compare
     report = compare("model.onnx", "shipped.onnx")
     assert (report["layers"], "-v ranks them" in " ".join(report["notes"])) == ([], True)
     assert compare("model.onnx", "shipped.onnx", "-v")["layers"][0]["layer"] == "conv2"
+
+
+def test_scores_that_are_far_off_beside_boxes_get_a_row(project, command):
+    for name, gain in (("a.onnx", 1), ("b.onnx", 1.25)):
+        weights = {"gain": np.float32([640, 640, 640, 640, gain, gain])}
+        models.save(project.path / name, [node("Mul", "x gain", "y")], {"x": ["n", 5, 6]}, {"y": None}, weights)
+    # An error of a quarter is 12.0 dB.
+    assert "12.0   far off beside larger values" in command("compare", "a.onnx", "b.onnx")[1]

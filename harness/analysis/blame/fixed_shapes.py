@@ -2,6 +2,9 @@
 
 from pathlib import Path
 
+import numpy as np
+
+from harness.core.text import quote_names
 from harness.models.file import ModelFile, open_model
 from harness.models.graph import Graph
 from harness.models.varying_shapes import NMS_OPS, find_varying_tensors
@@ -28,6 +31,21 @@ def cut_before_selection(original: ModelFile, changed: ModelFile, folder: Path) 
     cut_original = _expose(original, original_tensors, folder / "original")
     cut_changed = _expose(changed, changed_tensors, folder / "changed")
     return cut_original, cut_changed
+
+
+def note_changed_constants(original: ModelFile, changed: ModelFile) -> list[str]:
+    """Return a note that names the nodes whose stored values differ, for models that are the same before the cut."""
+    original_graph = original.reader.read_graph(original.path)
+    changed_constants = changed.reader.read_graph(changed.path).constants
+    changed_names = set()
+    for name, constant in original_graph.constants.items():
+        counterpart = changed_constants.get(name)
+        if counterpart is not None and not np.array_equal(constant.read(), counterpart.read()):
+            changed_names.add(name)
+    nodes = [node.name for node in original_graph.all_nodes if not changed_names.isdisjoint(node.inputs)]
+    if not nodes:
+        return []
+    return [f"The stored values of {quote_names(nodes)} differ."]
 
 
 def _list_nms_inputs(graph: Graph) -> list[str]:

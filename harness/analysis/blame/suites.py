@@ -8,7 +8,7 @@ from pathlib import Path
 
 from harness.analysis.blame.attribution import BlameReport, blame_layers
 from harness.analysis.blame.decoders import blame_decoders
-from harness.analysis.blame.fixed_shapes import CUT_NOTE, cut_before_selection
+from harness.analysis.blame.fixed_shapes import CUT_NOTE, cut_before_selection, note_changed_constants
 from harness.analysis.trials import stream_trial_samples
 from harness.data.batching import find_fixed_batch, make_feeds
 from harness.data.dataset import count_samples, is_synthetic
@@ -35,7 +35,8 @@ def blame_on_suite_data(
             report = blame_layers(original, changed, arrays, Path(folder), progress, suite.postprocess)
         else:
             report = blame_layers(*cut_models, arrays, Path(folder), progress)
-            report = replace(report, notes=[CUT_NOTE, *report.notes])
+            later_changes = note_changed_constants(original, changed) if report.snr_db is None else []
+            report = replace(report, notes=[CUT_NOTE, *later_changes, *report.notes])
 
     # The analysis counts feeds. A model with a fixed batch has several samples in each, and the last may be padded.
     samples_per_feed = find_fixed_batch(original.signature.inputs) or 1

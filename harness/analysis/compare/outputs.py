@@ -20,7 +20,9 @@ FLOAT_NOISE_DB = 55.0
 # Probabilities whose largest is above this barely move, even when their logits do.
 _SURE_PROBABILITY = 0.99
 # A slice of a sound output is named if it is below this, as scores are that share a scale with boxes.
-_LOST_SLICE_DB = 6
+LOST_SLICE_DB = 6
+# It is also named if it is this far below the whole, and is poor itself.
+_HIDDEN_SLICE_GAP_DB = 20
 # A slice after this many axes is a column of pixels.
 _MAP_AXES = 3
 # An output with one of these words in its name has features, whose largest is no class.
@@ -75,8 +77,8 @@ def describe_outputs(fidelity: Observation, changed: Subject) -> list[OutputChan
         is_discrete = snr_db is None
         if snr_db is None:
             snr_db = round(-10 * math.log10(flip_share), 2) + 0.0 if flip_share else MAX_SNR_DB
-        lost_slice = _find_lost_slice(fidelity, name, snr_db)
-        changes.append(OutputChange(name, snr_db, flip_share, is_discrete, *lost_slice))
+        poor_slice = _find_poor_slice(fidelity, name, snr_db, has_classes=flip_share is not None)
+        changes.append(OutputChange(name, snr_db, flip_share, is_discrete, *poor_slice))
     return changes
 
 
@@ -115,11 +117,18 @@ def _find_flips(pair: OutputPair) -> np.ndarray | None:
     return None
 
 
-def _find_lost_slice(fidelity: Observation, output_name: str, snr_db: float) -> tuple[str | None, float | None]:
+def _find_poor_slice(
+    fidelity: Observation, output_name: str, snr_db: float, has_classes: bool
+) -> tuple[str | None, float | None]:
     """Return the name and the ratio of an output's worst slice, if the ratio of the whole hides that it is poor."""
     rows = [row for row in fidelity.slices if row["name"].startswith(f"{output_name}[:")]
     # A slice that is rounded to zero has 0 dB. One far below that has next to no signal, as an empty part of a map has.
-    rows = [row for row in rows if abs(row["snr_db"]) < _LOST_SLICE_DB and row["name"].count(":") < _MAP_AXES]
+    rows = [row for row in rows if row["snr_db"] > -LOST_SLICE_DB and row["name"].count(":") < _MAP_AXES]
+    highest_db: float = LOST_SLICE_DB
+    # The score of an unlikely class is noisy in any model, and the top class already says whether that matters.
+    if not has_classes:
+        highest_db = max(LOST_SLICE_DB, min(MIN_SOUND_SNR_DB, snr_db - _HIDDEN_SLICE_GAP_DB))
+    rows = [row for row in rows if row["snr_db"] < highest_db]
     worst = min(rows, key=lambda row: row["snr_db"], default=None)
     if worst is None or snr_db < MIN_SOUND_SNR_DB:
         return None, None

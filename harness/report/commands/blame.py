@@ -1,6 +1,7 @@
 """The output of `harness blame`, which finds the layers that cause the difference between two models' outputs."""
 
 from harness.analysis.blame.attribution import BlameReport
+from harness.analysis.blame.fixed_shapes import CUT_NOTE
 from harness.core.text import pluralize
 from harness.report.figures import format_db
 from harness.report.table import align_columns
@@ -16,6 +17,9 @@ def format_blame(report: BlameReport, verbose: bool) -> str:
     """Write how close the outputs are, and a table of the layers with the most harmful first."""
     samples = pluralize(report.samples, "sample")
     fault_lines = [sentence for fault in report.runtime_faults for sentence in fault.describe()]
+    if report.snr_db is None and CUT_NOTE in report.notes:
+        answer = f"On {samples}, the layers that can be ranked are the same. The outputs may still differ."
+        return "\n".join([answer, *fault_lines])
     if report.snr_db is None:
         return "\n".join([f"The two models give the same outputs on {samples}.", *fault_lines])
     if fault_lines:

@@ -5,7 +5,7 @@ from dataclasses import asdict
 from typing import Any
 
 from harness.analysis.compare.comparison import BytesChange, Comparison
-from harness.analysis.compare.outputs import FLOAT_NOISE_DB, MAX_SNR_DB, OutputChange
+from harness.analysis.compare.outputs import FLOAT_NOISE_DB, LOST_SLICE_DB, MAX_SNR_DB, OutputChange
 from harness.checks.poor_models import MAX_SOUND_KL, MIN_SOUND_SNR_DB, describe_divergence
 from harness.core.quantities import format_bytes
 from harness.core.text import escape_unprintable, pluralize
@@ -98,8 +98,9 @@ def _format_outputs(comparison: Comparison, verbose: bool) -> list[str]:
         rows.append(
             [output.output, _format_ratio(output.snr_db), _format_flips(output), describe_in_words(output, comparison)]
         )
-        if output.worst_slice is not None:
-            rows.append([output.worst_slice, format_db(output.worst_slice_snr_db), "", "lost beside larger values"])
+        if output.worst_slice is not None and output.worst_slice_snr_db is not None:
+            state = "lost" if output.worst_slice_snr_db < LOST_SLICE_DB else "far off"
+            rows.append([output.worst_slice, format_db(output.worst_slice_snr_db), "", f"{state} beside larger values"])
     if has_classes:
         lines = align_columns(rows, right=(1, 2))
     else:
