@@ -150,3 +150,14 @@ def test_scores_that_are_far_off_beside_boxes_get_a_row(project, command):
         models.save(project.path / name, [node("Mul", "x gain", "y")], {"x": ["n", 5, 6]}, {"y": None}, weights)
     # An error of a quarter is 12.0 dB.
     assert "12.0   far off beside larger values" in command("compare", "a.onnx", "b.onnx")[1]
+
+
+@pytest.mark.slow
+def test_the_parts_of_a_large_pipeline_are_ranked_as_wholes(project, compare, monkeypatch):
+    monkeypatch.setattr("harness.analysis.compare.comparison._LARGE_MODEL_BYTES", 1000)
+    exports.t5(project.path / "a")
+    exports.t5(project.path / "b")
+    encoder = project.path / "b" / "encoder_model.onnx"
+    largest = max(onnx.load(encoder).graph.initializer, key=lambda tensor: tensor.ByteSize())
+    models.edit_weight(encoder, largest.name, lambda weight: -weight)
+    assert [(layer["layer"], layer["share"]) for layer in compare("a", "b")["layers"]] == [("encoder: (all layers)", 1)]

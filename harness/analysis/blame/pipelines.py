@@ -29,6 +29,7 @@ from harness.pipelines.exports import find_export_parts
 from harness.suite import SuiteDeclaration
 
 _SHARE_DECIMALS = 6
+_WHOLE_PART = LayerBlame("(all layers)", "", 1, None)
 
 
 def open_earlier_pipeline(path: Path, pipeline: BuiltPipeline) -> BuiltPipeline:
@@ -42,9 +43,17 @@ def open_earlier_pipeline(path: Path, pipeline: BuiltPipeline) -> BuiltPipeline:
 
 
 def blame_pipelines(
-    original: BuiltPipeline, changed: BuiltPipeline, suite: SuiteDeclaration, max_samples: int, runner: ModelRunner
+    original: BuiltPipeline,
+    changed: BuiltPipeline,
+    suite: SuiteDeclaration,
+    max_samples: int,
+    runner: ModelRunner,
+    parts_only: bool = False,
 ) -> BlameReport:
-    """Compare two pipelines on a suite's calibration data, or else on its evaluation data."""
+    """Compare two pipelines on a suite's calibration data, or else on its evaluation data.
+
+    With `parts_only`, each part answers as a whole, which is much quicker.
+    """
     if original.parts.keys() != changed.parts.keys():
         raise HarnessError(
             f"One model has the parts {quote_names(original.parts)}, and the other {quote_names(changed.parts)}.",
@@ -59,7 +68,7 @@ def blame_pipelines(
     data_name = describe_dataset(dataset, suite.root)
     reference = run(ORIGINAL, original)
     total_noise = _measure_noise(reference, run("the changed model", changed), data_name)
-    part_feeds = runner.get_part_feeds(trial_suite, original, dataset, role="evaluation")
+    part_feeds = None if parts_only else runner.get_part_feeds(trial_suite, original, dataset, role="evaluation")
     layers: list[tuple[float, LayerBlame]] = []
     notes = _note_other_differences(original, changed)
     for name, part in changed.parts.items():
@@ -67,6 +76,9 @@ def blame_pipelines(
             continue
         hybrid = replace(original, parts={**original.parts, name: part})
         part_noise = _measure_noise(reference, run(f"the changed {name} alone", hybrid), data_name)
+        if part_feeds is None:
+            layers.append((part_noise, replace(_WHOLE_PART, layer=add_part(name, _WHOLE_PART.layer))))
+            continue
         feeds = islice(part_feeds.iter_feeds(name), max_samples)
         report = _blame_part(original.parts[name], part, feeds, runner.progress)
         for layer in report.layers:
@@ -97,7 +109,7 @@ def _blame_part(
         with tempfile.TemporaryDirectory(prefix="harness-") as folder:
             return blame_layers(original.file, changed.file, chain([first_feed], feeds), Path(folder), progress)
     except HarnessError as error:
-        return BlameReport([LayerBlame("(all layers)", "", 1, None)], None, 0, [error.problem])
+        return BlameReport([_WHOLE_PART], None, 0, [error.problem])
 
 
 def _rank_layers(layers: list[tuple[float, LayerBlame]]) -> list[LayerBlame]:

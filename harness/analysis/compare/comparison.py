@@ -99,7 +99,7 @@ def compare_models(
     """Compare a second model with the original of a suite, on the suite's evaluation data.
 
     `on_outputs` is shown the comparison as soon as it has the outputs, since the layers of a large model take minutes.
-    For that reason, such layers are not ranked for mere float noise, unless `always_rank` is set.
+    Unless `always_rank` is set, they are not ranked for mere float noise, nor within the parts of a pipeline.
 
     Raises:
         HarnessError: A model cannot be read, or the first does not run on the data.
@@ -120,12 +120,12 @@ def compare_models(
     _measure_outputs(comparison, suite, runner, is_language_model=_is_language_model(models[0]))
     on_outputs(comparison)
     worst_snr_db = min((output.snr_db for output in comparison.outputs), default=MAX_SNR_DB)
-    is_large = comparison.file_bytes.first > _LARGE_MODEL_BYTES
-    if is_large and FLOAT_NOISE_DB <= worst_snr_db < MAX_SNR_DB and not always_rank:
+    saves_time = comparison.file_bytes.first > _LARGE_MODEL_BYTES and not always_rank
+    if saves_time and FLOAT_NOISE_DB <= worst_snr_db < MAX_SNR_DB:
         comparison.notes.append("The layers of so large a model are not ranked for float noise. -v ranks them.")
     elif worst_snr_db < MAX_SNR_DB:
         with _note_failure(comparison, "The layers"):
-            _add_layers(comparison, _blame(suite, models, runner))
+            _add_layers(comparison, _blame(suite, models, runner, parts_only=saves_time))
     with _note_failure(comparison, "The interface and the weights"):
         first_weights, second_weights = _observe_both(suite, Weights(), runner)
         comparison.interface = describe_interface_changes(first_weights, second_weights)
@@ -185,10 +185,15 @@ def _measure_outputs(
             comparison.decoding = _observe(suite, _SECOND, Decoding(), runner).metrics
 
 
-def _blame(suite: SuiteDeclaration, models: list[BuiltModel | BuiltPipeline], runner: ModelRunner) -> BlameReport:
+def _blame(
+    suite: SuiteDeclaration, models: list[BuiltModel | BuiltPipeline], runner: ModelRunner, parts_only: bool
+) -> BlameReport:
     first, second = models
     if isinstance(first, BuiltPipeline) and isinstance(second, BuiltPipeline):
-        return blame_pipelines(first, second, suite, 1, runner)
+        report = blame_pipelines(first, second, suite, 1, runner, parts_only)
+        if parts_only:
+            report.notes.append("The parts of so large a model are ranked as wholes. -v ranks their layers.")
+        return report
     if isinstance(first, BuiltModel) and isinstance(second, BuiltModel):
         return blame_on_suite_data(first.file, second.file, suite, _BLAME_SAMPLES, runner.progress)
     raise HarnessError("One model has several parts, and the other is one file.", "Compare one part with it.")
