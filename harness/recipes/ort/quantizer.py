@@ -3,7 +3,7 @@
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, Literal, NamedTuple
 
-from harness.core.errors import HarnessError, wrap_errors
+from harness.core.errors import HarnessError, is_full_disk, wrap_errors
 from harness.recipes.options import ConfigurableRecipe, bool_option, names_option
 from harness.recipes.protocol import Calibration
 from harness.recipes.validation import (
@@ -91,7 +91,10 @@ class OrtQuantizer(ConfigurableRecipe):
         require_real_names(self._options, reader.read_graph(model))
         try:
             return self._build_wherever_layers_are(model, calibration)
-        except HarnessError:
+        except HarnessError as error:
+            # A second try would find files that are cut short, and blame the model for that.
+            if is_full_disk(error):
+                raise
             rewritten_model = rewrite_for_second_try(model, self._needs_plain_weights)
             if rewritten_model is None:
                 raise
