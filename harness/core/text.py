@@ -29,14 +29,14 @@ def escape_unprintable(text: str) -> str:
     return "".join(pieces)
 
 
-def quote_names(names: Iterable[str]) -> str:
+def quote_names(names: Iterable[str], limit: int = _MAX_QUOTED_NAMES) -> str:
     """List the first few names in quotes, and count the rest."""
     quoted = [repr(name) for name in names]
     if not quoted:
         return "none"
-    text = ", ".join(quoted[:_MAX_QUOTED_NAMES])
-    if len(quoted) > _MAX_QUOTED_NAMES:
-        text += f" and {len(quoted) - _MAX_QUOTED_NAMES} more"
+    text = ", ".join(quoted[:limit])
+    if len(quoted) > limit:
+        text += f" and {len(quoted) - limit} more"
     return text
 
 

@@ -6,6 +6,7 @@ import onnx
 import pytest
 
 from harness import recipes
+from harness.report.figures import ABSENT
 from tests.support import decoders, exports, models
 from tests.support.models import node
 from tests.support.recipes import build, decibels, normal
@@ -161,3 +162,17 @@ def test_the_parts_of_a_large_pipeline_are_ranked_as_wholes(project, compare, mo
     largest = max(onnx.load(encoder).graph.initializer, key=lambda tensor: tensor.ByteSize())
     models.edit_weight(encoder, largest.name, lambda weight: -weight)
     assert [(layer["layer"], layer["share"]) for layer in compare("a", "b")["layers"]] == [("encoder: (all layers)", 1)]
+
+
+def test_a_class_has_no_ratio_and_the_scores_decide_on_synthetic_inputs(project, command):
+    nodes = [node("MatMul", "x w", "scores", "fc"), node("ArgMax", "scores", "label", axis=1, keepdims=0)]
+    outputs = {"scores": None, "label": (onnx.TensorProto.INT64, None)}
+    for name, sign in (("a.onnx", 1), ("b.onnx", -1)):
+        weights = {"w": sign * normal(0, 8, 3)}
+        models.save(project.path / name, nodes, {"x": ["n", 8]}, outputs, weights)
+    rows = {
+        line.split()[0]: line.split()[1:] for line in command("compare", "a.onnx", "b.onnx")[1].splitlines() if line
+    }
+    # The negative of a signal has twice its size as noise, which is -6.0 dB.
+    assert (rows["scores"][0], rows["label"][:2]) == ("-6.0", [ABSENT, "100.0%"])
+    assert rows["label"][-4:] == ["go", "by", "the", "scores"]

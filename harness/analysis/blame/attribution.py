@@ -47,6 +47,7 @@ DEFAULT_SAMPLES = 32
 # Fewer feeds are used if the changed model's stored tensors would take more of the disk than this, which is 4 GiB.
 _MAX_STORED_BYTES = 4 << 30
 _SHARE_DECIMALS = 6
+_MAX_NAMED_LAYERS = 3
 _UNRELATED_MODELS_REMEDY = "Give two versions of one network."
 
 
@@ -77,6 +78,7 @@ class BlameReport:
         samples: How much data the models ran on. `blame_layers` counts feeds, and the command turns that into samples.
         notes: Sentences for the user about the layers that could not be measured.
         runtime_faults: The models that are worse as a whole than in parts. `layers` is about the parts.
+        is_cut: Whether the models were compared before a step that selects their results, and not at their outputs.
     """
 
     layers: list[LayerBlame]
@@ -84,6 +86,12 @@ class BlameReport:
     samples: int
     notes: list[str]
     runtime_faults: list[RuntimeFault] = field(default_factory=list)
+    is_cut: bool = False
+
+    def list_all_notes(self) -> list[str]:
+        """Return a note for each fault of the runtime, and then the other notes."""
+        fault_notes = [" ".join(fault.describe()) for fault in self.runtime_faults]
+        return [*fault_notes, *self.notes]
 
 
 class ChangedFeeds(NamedTuple):
@@ -316,12 +324,17 @@ def _list_notes(layers: Sequence[Node], pairs: Sequence[LayerPair], unswapped_la
     notes = []
     if unpaired_layers:
         notes.append(
-            f"The changed model has no counterpart of {quote_names(unpaired_layers)}. "
+            f"The changed model has no counterpart of {_name_first(unpaired_layers)}. "
             "What changed there counts for the layers around."
         )
     if unswapped_layers:
         notes.append(
-            f"No tensor of the changed model matches the result of {quote_names(unswapped_layers)}. "
+            f"No tensor of the changed model matches the result of {_name_first(unswapped_layers)}. "
             "What changed there counts for the layers after."
         )
     return notes
+
+
+def _name_first(layers: Sequence[str]) -> str:
+    """Name the first layers only, since the names that exporters give are long."""
+    return quote_names(layers, limit=_MAX_NAMED_LAYERS)

@@ -83,8 +83,7 @@ def blame_pipelines(
         report = _blame_part(original.parts[name], part, feeds, runner.progress)
         for layer in report.layers:
             layers.append((part_noise * layer.share, replace(layer, layer=add_part(name, layer.layer))))
-        fault_notes = [" ".join(fault.describe()) for fault in report.runtime_faults]
-        notes += [f"In the part {name!r}: {note}" for note in (*fault_notes, *report.notes)]
+        notes += [f"In the part {name!r}: {note}" for note in report.list_all_notes()]
     return BlameReport(_rank_layers(layers), to_snr_db(total_noise), reference.fingerprint.samples, notes)
 
 

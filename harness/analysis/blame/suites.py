@@ -36,7 +36,7 @@ def blame_on_suite_data(
         else:
             report = blame_layers(*cut_models, arrays, Path(folder), progress)
             later_changes = note_changed_constants(original, changed) if report.snr_db is None else []
-            report = replace(report, notes=[CUT_NOTE, *later_changes, *report.notes])
+            report = replace(report, notes=[CUT_NOTE, *later_changes, *report.notes], is_cut=True)
 
     # The analysis counts feeds. A model with a fixed batch has several samples in each, and the last may be padded.
     samples_per_feed = find_fixed_batch(original.signature.inputs) or 1

@@ -76,37 +76,48 @@ def compare_wholes_with_parts(
     """Run the original and the changed model as an application would, and say why if one is worse than its parts."""
     # Noise that is small beside the difference between the two models explains nothing, so one bound serves both.
     max_noise = _MAX_NOISE_FACTOR * hybrids.total_noise + _ROUNDING_NOISE
-    original = _compare_whole("original", original_format, hybrids.measure_whole_original, 0, max_noise)
-    changed = _compare_whole("changed", changed_format, hybrids.measure_whole_changed, hybrids.total_noise, max_noise)
+    compare_original = _compare_whole_onnx if original_format == "onnx" else _compare_whole_ir
+    compare_changed = _compare_whole_onnx if changed_format == "onnx" else _compare_whole_ir
+    original = compare_original("original", hybrids.measure_whole_original, 0, max_noise)
+    changed = compare_changed("changed", hybrids.measure_whole_changed, hybrids.total_noise, max_noise)
     return original, changed
 
 
-def _compare_whole(
-    model: str, model_format: str, meter: NoiseMeter, parts_noise: float, max_noise: float
-) -> WholeModelResult:
-    """Measure one whole model, and look for the cause if it has more than `max_noise`."""
-
-    def measure(load: Loader) -> float:
-        try:
-            return meter(load)
-        except HarnessError:
-            return math.inf
+def _compare_whole_onnx(model: str, meter: NoiseMeter, parts_noise: float, max_noise: float) -> WholeModelResult:
+    """Measure a whole ONNX model, and look for the cause if it has more than `max_noise`."""
 
     def is_cured_without(optimizations: Sequence[str]) -> bool:
-        return measure(partial(load_ordinary_session, disabled=optimizations)) <= max_noise
+        return _measure(meter, partial(load_ordinary_session, disabled=optimizations)) <= max_noise
 
-    is_onnx = model_format == "onnx"
-    whole_noise = measure(load_ordinary_session if is_onnx else OpenVINO().load)
+    whole_noise = _measure(meter, load_ordinary_session)
     if whole_noise <= max_noise:
-        if is_onnx or measure(OpenVINO(portable=False).load) <= max(max_noise, _PROCESSOR_NOISE):
-            return WholeModelResult()
+        return WholeModelResult()
+    snr_db = _to_whole_snr_db(whole_noise)
+    if snr_db is not None and _measure(meter, partial(load_ordinary_session, may_saturate=False)) <= max_noise:
+        return WholeModelResult(notes=[_describe_saturation(model, snr_db)])
+    return WholeModelResult(RuntimeFault(model, snr_db, to_snr_db(parts_noise), _find_cure(is_cured_without)))
+
+
+def _compare_whole_ir(model: str, meter: NoiseMeter, parts_noise: float, max_noise: float) -> WholeModelResult:
+    """Measure a whole IR with the portable settings, and then with OpenVINO's defaults."""
+    whole_noise = _measure(meter, OpenVINO().load)
+    if whole_noise > max_noise:
+        return WholeModelResult(RuntimeFault(model, _to_whole_snr_db(whole_noise), to_snr_db(parts_noise)))
+    if _measure(meter, OpenVINO(portable=False).load) > max(max_noise, _PROCESSOR_NOISE):
         return WholeModelResult(notes=[_DEFAULT_SESSION_NOTE.format(model=model)])
-    whole_snr_db = None if math.isinf(whole_noise) else to_snr_db(whole_noise)
-    if not is_onnx:
-        return WholeModelResult(RuntimeFault(model, whole_snr_db, to_snr_db(parts_noise)))
-    if whole_snr_db is not None and measure(partial(load_ordinary_session, may_saturate=False)) <= max_noise:
-        return WholeModelResult(notes=[_describe_saturation(model, whole_snr_db)])
-    return WholeModelResult(RuntimeFault(model, whole_snr_db, to_snr_db(parts_noise), _find_cure(is_cured_without)))
+    return WholeModelResult()
+
+
+def _measure(meter: NoiseMeter, load: Loader) -> float:
+    """Return the noise of a whole model, which is infinite if it fails to load or to run."""
+    try:
+        return meter(load)
+    except HarnessError:
+        return math.inf
+
+
+def _to_whole_snr_db(noise: float) -> float | None:
+    return None if math.isinf(noise) else to_snr_db(noise)
 
 
 def _describe_saturation(model: str, snr_db: float) -> str:

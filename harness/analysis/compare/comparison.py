@@ -18,7 +18,6 @@ from harness.analysis.compare.outputs import (
     MAX_SNR_DB,
     OutputChange,
     describe_outputs,
-    find_sure_outputs,
 )
 from harness.analysis.compare.structure import describe_interface_changes, describe_weight_changes
 from harness.analysis.trials import thin_out_tokens
@@ -119,13 +118,8 @@ def compare_models(
 
     _measure_outputs(comparison, suite, runner, is_language_model=_is_language_model(models[0]))
     on_outputs(comparison)
-    worst_snr_db = min((output.snr_db for output in comparison.outputs), default=MAX_SNR_DB)
-    saves_time = comparison.file_bytes.first > _LARGE_MODEL_BYTES and not always_rank
-    if saves_time and FLOAT_NOISE_DB <= worst_snr_db < MAX_SNR_DB:
-        comparison.notes.append("The layers of so large a model are not ranked for float noise. -v ranks them.")
-    elif worst_snr_db < MAX_SNR_DB:
-        with _note_failure(comparison, "The layers"):
-            _add_layers(comparison, _blame(suite, models, runner, parts_only=saves_time))
+    with _note_failure(comparison, "The layers"):
+        _rank_layers(comparison, suite, models, runner, always_rank)
     with _note_failure(comparison, "The interface and the weights"):
         first_weights, second_weights = _observe_both(suite, Weights(), runner)
         comparison.interface = describe_interface_changes(first_weights, second_weights)
@@ -177,12 +171,34 @@ def _measure_outputs(
     except HarnessError as error:
         comparison.problem = error
         return
-    for name in find_sure_outputs(second):
-        comparison.notes.append(f"The first model is all but sure of {name!r} on these samples, which hides noise.")
+    for output in comparison.outputs:
+        if output.is_sure:
+            note = f"The first model is all but sure of {output.output!r} on these samples, which hides noise."
+            comparison.notes.append(note)
     comparison.notes += [note for note in fidelity.notes if note == SYNTHETIC_CAVEAT]
     if is_language_model:
         with _note_failure(comparison, "Decoding"):
             comparison.decoding = _observe(suite, _SECOND, Decoding(), runner).metrics
+
+
+def _rank_layers(
+    comparison: Comparison,
+    suite: SuiteDeclaration,
+    models: list[BuiltModel | BuiltPipeline],
+    runner: ModelRunner,
+    always_rank: bool,
+) -> None:
+    """Fill in the layers that cause the difference, if there is one that is worth the time."""
+    worst_snr_db = min((output.snr_db for output in comparison.outputs), default=MAX_SNR_DB)
+    if worst_snr_db >= MAX_SNR_DB:
+        return
+    takes_shortcuts = comparison.file_bytes.first > _LARGE_MODEL_BYTES and not always_rank
+    if takes_shortcuts and worst_snr_db >= FLOAT_NOISE_DB:
+        comparison.notes.append("The layers of so large a model are not ranked for float noise. -v ranks them.")
+        return
+    report = _blame(suite, models, runner, parts_only=takes_shortcuts)
+    comparison.layers = report.layers
+    comparison.notes += [note for note in report.list_all_notes() if note not in comparison.notes]
 
 
 def _blame(
@@ -197,12 +213,6 @@ def _blame(
     if isinstance(first, BuiltModel) and isinstance(second, BuiltModel):
         return blame_on_suite_data(first.file, second.file, suite, _BLAME_SAMPLES, runner.progress)
     raise HarnessError("One model has several parts, and the other is one file.", "Compare one part with it.")
-
-
-def _add_layers(comparison: Comparison, report: BlameReport) -> None:
-    comparison.layers = report.layers
-    comparison.notes += [" ".join(fault.describe()) for fault in report.runtime_faults]
-    comparison.notes += [note for note in report.notes if note not in comparison.notes]
 
 
 def _observe_both(suite: SuiteDeclaration, check: Check, runner: ModelRunner) -> list[Observation]:

@@ -42,6 +42,7 @@ class OutputChange:
         is_discrete: Whether it is a class or a text for each sample, which is either the same or not.
         worst_slice: The name of a slice that is far worse than the whole, if there is one.
         worst_slice_snr_db: That slice's ratio.
+        is_sure: Whether the first model gives one class nearly all of its probability, on every sample.
     """
 
     output: str
@@ -50,6 +51,7 @@ class OutputChange:
     is_discrete: bool = False
     worst_slice: str | None = None
     worst_slice_snr_db: float | None = None
+    is_sure: bool = False
 
 
 def describe_outputs(fidelity: Observation, changed: Subject) -> list[OutputChange]:
@@ -58,8 +60,11 @@ def describe_outputs(fidelity: Observation, changed: Subject) -> list[OutputChan
     value_counts: Counter[str] = Counter()
     choice_counts: Counter[str] = Counter()
     flip_counts: Counter[str] = Counter()
+    unsure_outputs = set()
     for pair in pair_outputs(changed.original, changed):
         value_counts[pair.name] += pair.original.size
+        if not _are_sure_probabilities(pair):
+            unsure_outputs.add(pair.name)
         flips = _find_flips(pair)
         if flips is not None:
             choice_counts[pair.name] += flips.size
@@ -78,17 +83,8 @@ def describe_outputs(fidelity: Observation, changed: Subject) -> list[OutputChan
         if snr_db is None:
             snr_db = round(-10 * math.log10(flip_share), 2) + 0.0 if flip_share else MAX_SNR_DB
         poor_slice = _find_poor_slice(fidelity, name, snr_db, has_classes=flip_share is not None)
-        changes.append(OutputChange(name, snr_db, flip_share, is_discrete, *poor_slice))
+        changes.append(OutputChange(name, snr_db, flip_share, is_discrete, *poor_slice, name not in unsure_outputs))
     return changes
-
-
-def find_sure_outputs(changed: Subject) -> list[str]:
-    """Return the names of the outputs in which the first model gives one class nearly all of its probability."""
-    assert changed.original is not None
-    is_sure: dict[str, bool] = {}
-    for pair in pair_outputs(changed.original, changed):
-        is_sure[pair.name] = is_sure.get(pair.name, True) and _are_sure_probabilities(pair)
-    return [name for name in is_sure if is_sure[name]]
 
 
 def _are_sure_probabilities(pair: OutputPair) -> bool:

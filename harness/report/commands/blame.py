@@ -1,7 +1,6 @@
 """The output of `harness blame`, which finds the layers that cause the difference between two models' outputs."""
 
 from harness.analysis.blame.attribution import BlameReport
-from harness.analysis.blame.fixed_shapes import CUT_NOTE
 from harness.core.text import pluralize
 from harness.report.figures import format_db
 from harness.report.table import align_columns
@@ -17,7 +16,7 @@ def format_blame(report: BlameReport, verbose: bool) -> str:
     """Write how close the outputs are, and a table of the layers with the most harmful first."""
     samples = pluralize(report.samples, "sample")
     fault_lines = [sentence for fault in report.runtime_faults for sentence in fault.describe()]
-    if report.snr_db is None and CUT_NOTE in report.notes:
+    if report.snr_db is None and report.is_cut:
         answer = f"On {samples}, the layers that can be ranked are the same. The outputs may still differ."
         return "\n".join([answer, *fault_lines])
     if report.snr_db is None:

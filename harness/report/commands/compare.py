@@ -32,6 +32,8 @@ def describe_in_words(output: OutputChange, comparison: Comparison) -> str:
     if comparison.random_node is not None and output.snr_db < MIN_SOUND_SNR_DB:
         return "cannot be told, since the model draws random numbers"
     if output.is_discrete and output.top_class_changed:
+        if comparison.is_synthetic and not all(other.is_discrete for other in comparison.outputs):
+            return "differs, but made-up inputs tip it easily: go by the scores"
         return "differs for that share of the samples"
     # A large offset that all logits share gives a good ratio, however their order changes.
     if output.snr_db >= MIN_SOUND_SNR_DB and (output.top_class_changed or 0) >= _MANY_FLIPS:
@@ -96,7 +98,7 @@ def _format_outputs(comparison: Comparison, verbose: bool) -> list[str]:
     rows = [["output", "SNR, dB", "top class changed", "that is"]]
     for output in outputs:
         rows.append(
-            [output.output, _format_ratio(output.snr_db), _format_flips(output), describe_in_words(output, comparison)]
+            [output.output, _format_ratio(output), _format_flips(output), describe_in_words(output, comparison)]
         )
         if output.worst_slice is not None and output.worst_slice_snr_db is not None:
             state = "lost" if output.worst_slice_snr_db < LOST_SLICE_DB else "far off"
@@ -110,10 +112,13 @@ def _format_outputs(comparison: Comparison, verbose: bool) -> list[str]:
     return lines
 
 
-def _format_ratio(snr_db: float) -> str:
-    if snr_db >= MAX_SNR_DB:
+def _format_ratio(output: OutputChange) -> str:
+    # The share that changed, in the next column, is all that there is to say of classes or texts.
+    if output.is_discrete:
+        return ABSENT
+    if output.snr_db >= MAX_SNR_DB:
         return f"{MAX_SNR_DB:g}+"
-    return format_db(snr_db)
+    return format_db(output.snr_db)
 
 
 def _format_flips(output: OutputChange) -> str:
