@@ -53,19 +53,32 @@ class NewerSchemaError(DamagedBaselineError):
 
 def dumps(baseline: Baseline) -> str:
     """Return the text of a baseline's file."""
+    return format_document(_encode(baseline))
+
+
+def dumps_in_order(figures: Observation) -> str:
+    """Return compact text from which `loads` gives these figures in their order. A baseline's file sorts them."""
+    return json.dumps(_encode(Baseline(figures)), separators=(",", ":"), allow_nan=False)
+
+
+def digest_baseline(baseline: Baseline) -> str:
+    """Return a digest of all that a baseline holds, which does not depend on how its file is laid out."""
+    return _digest_document(_encode(baseline))
+
+
+def _encode(baseline: Baseline) -> dict[str, Any]:
     figures = baseline.figures
     sections = {
         **_encode_judged_sections(figures),
         "schema": SCHEMA,
         "accepted": _encode_acceptance(baseline.accepted),
-        "reported": figures.reported,
-        "breakdown": figures.breakdown,
-        "groups": figures.groups,
-        "itemized": {metric: items.figures for metric, items in figures.itemized.items() if items.figures},
-        "provenance": figures.provenance,
+        "reported": dict(figures.reported),
+        "breakdown": {metric: dict(counts) for metric, counts in figures.breakdown.items()},
+        "groups": {metric: dict(counts) for metric, counts in figures.groups.items()},
+        "itemized": {metric: dict(items.figures) for metric, items in figures.itemized.items() if items.figures},
+        "provenance": dict(figures.provenance),
     }
-    document = {key: section for key, section in sections.items() if section or key in _REQUIRED_KEYS}
-    return format_document(document)
+    return {key: section for key, section in sections.items() if section or key in _REQUIRED_KEYS}
 
 
 def digest_figures(figures: Observation) -> str:
@@ -74,6 +87,10 @@ def digest_figures(figures: Observation) -> str:
     It goes into the digest that ties an accepted reason to these figures. So it must not change between releases.
     """
     document = {key: section for key, section in _encode_judged_sections(figures).items() if section}
+    return _digest_document(document)
+
+
+def _digest_document(document: dict[str, Any]) -> str:
     text = json.dumps(document, sort_keys=True)
     return hashlib.sha256(text.encode()).hexdigest()[:_DIGEST_LENGTH]
 

@@ -11,26 +11,17 @@ from harness.core.verdict import Status, Verdict
 _SIGNIFICANT_DIGITS = 4
 
 
-def needs_second_measurement(observed: Observation, verdict: Verdict, recording: bool) -> bool:
+def needs_second_measurement(observed: Observation, verdict: Verdict) -> bool:
     """Return whether a noisy metric would fail, improve, be undecided or be recorded, and so must be measured again.
 
-    An interval covers the noise within one measurement, but not an unlucky session of the runtime or a busy minute.
-
-    Args:
-        observed: The first measurement.
-        verdict: The verdict on it.
-        recording: Whether this run is a refresh, which may write the figure into a baseline.
+    An interval covers the noise within one measurement, but not an unlucky session of the runtime or a busy minute. A
+    check is as careful as a refresh, since `refresh --from` may record its figures.
     """
-    settled_statuses = {Status.PASSED}
-    if not recording:
-        # These do not depend on the figure's value, which matters only if it is to be recorded.
-        settled_statuses |= {Status.MISSING, Status.STALE}
-
     # A shift is the comparison of one figure with its baseline, and a remark is any other finding about the test.
     for shift in verdict.shifts:
         is_of_whole_model = not shift.row
         is_noisy_metric = is_of_whole_model and shift.figure in observed.intervals
-        if is_noisy_metric and shift.status not in settled_statuses:
+        if is_noisy_metric and shift.status is not Status.PASSED:
             return True
     for remark in verdict.remarks:
         if remark.kind in ("limit", "undecided") and remark.figure in observed.intervals:

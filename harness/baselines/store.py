@@ -38,6 +38,9 @@ _SAFE_FOLDER_NAME = re.compile(r"[\w-][\w.-]*", re.ASCII)
 _SAFE_TEST_NAME = re.compile(r"(Test\w*\.)*[a-z0-9_]+(\[[a-z0-9_.+=,-]*\])?", re.ASCII)
 _MAX_SAFE_NAME_LENGTH = 100
 
+# One folder or file name in a key. It cannot be "..", hide a file, or name a drive.
+_KEY_PART = re.compile(r"(?!\.)[\w.\[\]+=,@~-]+")
+
 # Any other name is cleaned, cut short, and made unique by a digest.
 _UNSAFE_CHARACTER = re.compile(r"[^\w.\[\]-]", re.ASCII)
 _MAX_CLEANED_NAME_LENGTH = 80
@@ -154,6 +157,15 @@ def make_case_key(suite: str, recipe: str, check: str, runtime: str | None) -> s
     if runtime:
         return f"{suite}/{recipe}/{check}.{runtime}"
     return f"{suite}/{recipe}/{check}"
+
+
+def is_valid_key(key: str) -> bool:
+    """Return whether some text could be the key of a test, and so names a file inside the `baselines` folder."""
+    top_folder, *other_parts = key.split("/")
+    is_reserved = top_folder.startswith("_") and top_folder not in (HAND_WRITTEN, GATES)
+    if is_reserved or not other_parts:
+        return False
+    return all(_KEY_PART.fullmatch(part) for part in (top_folder, *other_parts))
 
 
 def make_hand_written_key(file: str, test: str) -> str:

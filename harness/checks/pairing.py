@@ -51,7 +51,7 @@ def pair_batches(original_batches: Iterable[Batch], changed_batches: Iterator[Ba
             if changed_batch is None or start == _get_end(changed_batch):
                 changed_batch = next(changed_batches)
             stop = min(_get_end(original_batch), _get_end(changed_batch))
-            yield _take_samples(original_batch, start, stop), _take_samples(changed_batch, start, stop)
+            yield take_samples(original_batch, start, stop), take_samples(changed_batch, start, stop)
             start = stop
 
 
@@ -133,7 +133,7 @@ def _get_end(batch: Batch) -> int:
     return batch.start + batch.size
 
 
-def _take_samples(batch: Batch, start: int, stop: int) -> Batch:
+def take_samples(batch: Batch, start: int, stop: int) -> Batch:
     """Return a batch's samples from `start` to `stop`, which count from the start of the dataset."""
     rows = slice(start - batch.start, stop - batch.start)
     outputs = Outputs({name: output[rows] for name, output in batch.outputs.items()})

@@ -51,6 +51,8 @@ COMMANDS = {
     "compare": Command("harness.cli.compare", "Show how a second model differs from a first, with or without data."),
     "init": Command("harness.cli.init", "Write a first suite for a model."),
     "diff": Command("harness.cli.diff", "Show what this branch does to the baselines, and whether it says why."),
+    "history": Command("harness.cli.history", "Show each figure over the commits that changed it.", starts_pytest=True),
+    "audit": Command("harness.cli.audit", "Plant faults in the models, and show which are caught.", starts_pytest=True),
     "prune": Command("harness.cli.prune", "Remove the baselines that no test owns.", starts_pytest=True),
     "report": Command("harness.cli.report", "Write reports from the results of a run, or of all its shards."),
     "weights": Command("harness.cli.weights", "Show the statistics of each layer's weight."),

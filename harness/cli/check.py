@@ -29,7 +29,7 @@ def run(args: argparse.Namespace) -> int:
         print("harness: pytest ran no test. Look for a flag such as --collect-only in addopts.", file=sys.stderr)
         status = UNUSABLE
     if args.json:
-        print_json_results(status, observer)
+        print_json_results(status, observer.results)
     return status
 
 

@@ -6,11 +6,11 @@ shares with `--base`. It runs no model, and imports neither pytest nor NumPy.
 
 import argparse
 import json
-import os
+from collections.abc import Sequence
 from pathlib import Path
 
 from harness.baselines.branch.git import Repository
-from harness.baselines.branch.review import review_baselines
+from harness.baselines.branch.review import BaselineChange, review_baselines
 from harness.baselines.branch.sides import BranchSides
 from harness.cli.flags import CommandParser
 from harness.cli.status import PASS, REGRESSION
@@ -30,17 +30,7 @@ def add_arguments(parser: CommandParser) -> None:
 
 def run(args: argparse.Namespace) -> int:
     """Print each change to the baselines, and return `REGRESSION` if the review objects to any of them."""
-    repository = Repository(Path.cwd())
-    merge_base = repository.find_merge_base(args.base)
-    excluded = [_make_path_from_top(repository, path) for path in args.exclude or ()]
-    sides = BranchSides(repository, merge_base, excluded)
-    if not sides.base and not sides.now:
-        raise HarnessError(
-            "This repository has no baselines, now or at the merge base.",
-            "Record them with `harness refresh`, and see that git does not ignore them. If they lie in a submodule, "
-            "check it out.",
-        )
-    changes = review_baselines(sides.base, sides.now, sides.read_earlier_versions)
+    changes, merge_base, sides = review_branch(args.base, args.exclude or ())
     status = PASS
     if any(change.objection for change in changes):
         status = REGRESSION
@@ -52,6 +42,15 @@ def run(args: argparse.Namespace) -> int:
     return status
 
 
-def _make_path_from_top(repository: Repository, path: str) -> str:
-    """Turn a path from the working folder into one from the top of the repository."""
-    return Path(os.path.relpath(path, repository.top)).as_posix()
+def review_branch(base: str, excluded_paths: Sequence[str] = ()) -> tuple[list[BaselineChange], str, BranchSides]:
+    """Return what the working tree does to the baselines of `base`, the hash of the merge base, and both sides."""
+    repository = Repository(Path.cwd())
+    merge_base = repository.find_merge_base(base)
+    sides = BranchSides(repository, merge_base, [repository.make_path_from_top(path) for path in excluded_paths])
+    if not sides.base and not sides.now:
+        raise HarnessError(
+            "This repository has no baselines, now or at the merge base.",
+            "Record them with `harness refresh`, and see that git does not ignore them. If they lie in a submodule, "
+            "check it out.",
+        )
+    return review_baselines(sides.base, sides.now, sides.read_earlier_versions), merge_base, sides

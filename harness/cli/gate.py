@@ -28,9 +28,9 @@ def run_gate(plugin_flags: Sequence[str], args: argparse.Namespace) -> tuple[int
         return run_pytest(pytest_arguments)
 
 
-def print_json_results(status: int, observer: RunObserver) -> None:
+def print_json_results(status: int, results: Sequence[Result]) -> None:
     """Print the exit status and the result of every test as one JSON document."""
-    entries = [_result_to_dict(result) for result in sort_by_suite(observer.results)]
+    entries = [_result_to_dict(result) for result in sort_by_suite(results)]
     print(json.dumps({"exit_status": status, "results": entries}, indent=2))
 
 

@@ -13,6 +13,9 @@ from collections.abc import Callable, Sequence
 from pathlib import Path
 from typing import NamedTuple
 
+from harness.baselines.branch.git import Repository
+from harness.baselines.history.reading import is_of_folder, read_histories
+from harness.cli.diff import review_branch
 from harness.cli.flags import CommandParser
 from harness.cli.status import PASS, REGRESSION, UNUSABLE
 from harness.core.errors import HarnessError
@@ -21,11 +24,11 @@ from harness.core.text import display_path, escape_unprintable
 from harness.report import results_file
 from harness.report.formats import exports
 from harness.report.formats.markdown import append_markdown, format_markdown
-from harness.report.formats.page import format_html
+from harness.report.formats.page import GitFacts, format_html
 from harness.report.overview import format_headline
 from harness.report.result import SKIPPED
 from harness.report.results_file import Results
-from harness.report.summary import format_overview
+from harness.report.summary import format_overview, format_remote_refresh
 
 
 class _ReportFormat(NamedTuple):
@@ -55,6 +58,7 @@ def add_arguments(parser: CommandParser) -> None:
     )
     for name, report_format in _REPORT_FORMATS.items():
         parser.add_flag(name, type=Path, metavar="FILE", help=f"write {report_format.description}")
+    parser.add_flag("base", metavar="REF", help="with --html: show what this branch does to that one's baselines")
 
 
 def run(args: argparse.Namespace) -> int:
@@ -62,7 +66,11 @@ def run(args: argparse.Namespace) -> int:
     report_paths = _validate_report_paths(args)
     merged = results_file.read(args.results)
     for name, path in report_paths.items():
-        write_text_atomically(path, _REPORT_FORMATS[name].format_text(merged), "report")
+        if name == "html":
+            text = format_html(merged, _read_git_facts(merged, args.base))
+        else:
+            text = _REPORT_FORMATS[name].format_text(merged)
+        write_text_atomically(path, text, "report")
         print(escape_unprintable(f"Wrote {display_path(path)}."), file=sys.stderr)
     # GitHub Actions shows the Markdown in this file on the page of the job.
     step_summary = os.environ.get("GITHUB_STEP_SUMMARY")
@@ -74,7 +82,7 @@ def run(args: argparse.Namespace) -> int:
     if args.json:
         print(json.dumps({"exit_status": status, "gaps": gaps, **results_file.results_to_dict(merged)}))
     else:
-        print(_format_summary(merged, gaps))
+        print("\n".join([_format_summary(merged, gaps), *_suggest_refresh(merged, gaps, args.results)]))
     return status
 
 
@@ -91,7 +99,32 @@ def _validate_report_paths(args: argparse.Namespace) -> dict[str, Path]:
                 f"--{name} {display_path(path)} would overwrite a JSON file.", f"Name the report after --{name}."
             )
         report_paths[name] = path
+    if args.base is not None and "html" not in report_paths:
+        raise HarnessError("--base is for the HTML report.", "Add --html FILE, or run `harness diff --base`.")
     return report_paths
+
+
+def _read_git_facts(merged: Results, base: str | None) -> GitFacts:
+    """Return the changes of the branch if a base is given, and the history of the run's baselines if git has one."""
+    branch_changes = review_branch(base)[0] if base is not None else None
+    baselines = {result.baseline for result in merged.results}
+    try:
+        repository = Repository(Path.cwd())
+        here = repository.make_path_from_top(Path.cwd())
+        histories = read_histories(
+            repository, lambda path: _drop_project(path) in baselines and is_of_folder(path, here)
+        )
+    except HarnessError:  # A report needs no repository.
+        return GitFacts(branch_changes)
+    failed_baselines = {result.baseline for result in merged.results if result.failed}
+    histories.sort(key=lambda history: _drop_project(history.path) not in failed_baselines)
+    return GitFacts(branch_changes, histories, repository.is_shallow())
+
+
+def _drop_project(path: str) -> str:
+    """Turn the path of a baseline from the top of the repository into one from its project, as a result has it."""
+    _, _, path_in_folder = f"/{path}".rpartition("/baselines/")
+    return f"baselines/{path_in_folder}"
 
 
 def _choose_exit_status(merged: Results, gaps: Sequence[str]) -> int:
@@ -104,6 +137,13 @@ def _choose_exit_status(merged: Results, gaps: Sequence[str]) -> int:
     if merged.runs and all(result.status == SKIPPED for result in merged.results):
         return UNUSABLE
     return PASS
+
+
+def _suggest_refresh(merged: Results, gaps: Sequence[str], paths: Sequence[Path]) -> list[str]:
+    """Return the lines that say how to record the failures, if the results are complete and in one place."""
+    if gaps or len(paths) != 1:
+        return []
+    return format_remote_refresh(merged.results, display_path(paths[0]))
 
 
 def _format_summary(merged: Results, gaps: list[str]) -> str:

@@ -34,6 +34,7 @@ class RunObserver:
     Attributes:
         items: The tests that were collected and selected.
         results: Our plugin's result for each of the gate's tests.
+        root: pytest's root directory.
         started: Whether the session began. It does not after a wrong flag, or an error in a conftest.py.
         could_run_tests: Whether pytest set out to run tests. It does not with `--collect-only` or `--markers`.
         collection_failed: Whether some file could not be collected.
@@ -44,14 +45,16 @@ class RunObserver:
     def __init__(self) -> None:
         self.items: list[pytest.Item] = []
         self.results: list[Result] = []
+        self.root = Path.cwd()
         self.started = False
         self.could_run_tests = False
         self.collection_failed = False
         self.search_path = sys.path
         self.no_tests_remedy = NO_TESTS_REMEDY
 
-    def pytest_sessionstart(self) -> None:
-        """Note that the session began."""
+    def pytest_sessionstart(self, session: pytest.Session) -> None:
+        """Note that the session began, and where."""
+        self.root = session.config.rootpath
         self.started = True
 
     def pytest_collectreport(self, report: pytest.CollectReport) -> None:

@@ -51,7 +51,8 @@ class Dataset(ABC):
         - `_read_catalog` is optional. It lists the samples for `split` without decoding them.
         - `_digest_source` is optional. With it, an unchanged dataset is not read sample by sample.
         - `_may_have_labels`, `_task`, `_libraries` and `_is_slow_to_decode` are optional too.
-        - `_load_token_speller` is for text, and `_bind_model` for samples that depend on the model.
+        - `_load_token_speller` is for text, `_name_classes` for labels that have names, and `_bind_model` for samples
+          that depend on the model.
 
         Each member's own docstring or comment has its rules. Stored baselines depend on the order of the samples, on
         their digests and on their names in the catalog, so none of those may change after a release.
@@ -156,6 +157,10 @@ class Dataset(ABC):
         """Return a function that turns tokens back into text, for messages, or None if there is no tokenizer."""
         return None
 
+    def _name_classes(self, root: Path) -> dict[int, str]:
+        """Return the name of each class by its index, for reports, as far as the dataset has names."""
+        return {}
+
     def _bind_model(self, model: Path) -> "Dataset":
         """Return this dataset for a suite with this model. Only one whose samples depend on the model makes a copy."""
         return self
@@ -223,6 +228,11 @@ def load_token_speller(dataset: Dataset, root: Path) -> TokenSpeller | None:
     return dataset._load_token_speller(root)
 
 
+def name_classes(dataset: Dataset, root: Path) -> dict[int, str]:
+    """Return the name of each class by its index, as far as a dataset has names."""
+    return dataset._name_classes(root)
+
+
 def is_slow_to_decode(dataset: Dataset) -> bool:
     """Return whether a dataset's samples are worth decoding once and keeping for the rest of the run."""
     return dataset._is_slow_to_decode
@@ -258,6 +268,9 @@ class _DerivedDataset(Dataset):
 
     def _load_token_speller(self, root: Path) -> TokenSpeller | None:
         return self._parent._load_token_speller(root)
+
+    def _name_classes(self, root: Path) -> dict[int, str]:
+        return self._parent._name_classes(root)
 
     def _describe(self, root: Path) -> str:
         return self._parent._describe(root)

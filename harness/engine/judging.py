@@ -66,7 +66,7 @@ def judge(
     source = baselines.find(key)
     try:
         stored = baselines.read(source) if source else None
-        observed, verdict = _measure_and_compare(measure, stored, is_refresh=policy is not None)
+        observed, verdict = _measure_and_compare(measure, stored)
         if stored is not None and measure_quarters is not None:
             verdict = allow_for_recalibration(verdict, observed, stored, measure_quarters)
         # A variant gets a file of its own only where the plain baseline does not pass.
@@ -87,14 +87,12 @@ def judge(
         return Outcome(Verdict(Status.ERROR), source, problem)
 
 
-def _measure_and_compare(
-    measure: Callable[[], Observation], stored: Baseline | None, is_refresh: bool
-) -> tuple[Observation, Verdict]:
+def _measure_and_compare(measure: Callable[[], Observation], stored: Baseline | None) -> tuple[Observation, Verdict]:
     """Return the observation and its verdict. A noisy figure must be measured twice to fail or to be recorded."""
     stored_figures = stored.figures if stored else None
     observed = measure()
     verdict = compare(observed, stored_figures)
-    if noisy_figures.needs_second_measurement(observed, verdict, recording=is_refresh):
+    if noisy_figures.needs_second_measurement(observed, verdict):
         observed = noisy_figures.merge_measurements(observed, measure())
         verdict = compare(observed, stored_figures)
     return observed, verdict

@@ -89,6 +89,7 @@ class ModelRunner:
         progress: A function that is told what is going on, in a few words.
         cache_settings: The settings of the cache. Without them, nothing is kept between runs.
         executors: The executors of the jobs, which the caller closes. By default the runner has its own.
+        parent: The scratch folder of another runner, whose finished work this one may read.
     """
 
     def __init__(
@@ -97,11 +98,12 @@ class ModelRunner:
         progress: Callable[[str], None] = lambda text: None,
         cache_settings: CacheSettings | None = None,
         executors: Executors | None = None,
+        parent: ScratchFolder | None = None,
     ) -> None:
         cache = None
         if cache_settings is not None and cache_settings.folder is not None:
             cache = Cache(cache_settings.folder, cache_settings.limit)
-        self.scratch = ScratchFolder(folder, cache)
+        self.scratch = ScratchFolder(folder, cache, parent)
         self.executors = executors or Executors()
         self._builder = ModelBuilder(self.scratch, self.executors, progress)
         self._loader = ModelLoader(self.scratch, self.executors)

@@ -42,15 +42,19 @@ class ScratchFolder:
     Args:
         folder: Where the work goes. It is created if need be, and the caller removes it at the end of the run.
         cache: The cache that keeps work between runs, or None if it is turned off.
+        parent: A scratch folder whose finished work counts here too. Nothing is added to it.
     """
 
-    def __init__(self, folder: Path, cache: Cache | None) -> None:
+    def __init__(self, folder: Path, cache: Cache | None, parent: "ScratchFolder | None" = None) -> None:
         self._folder = folder
         self._cache = cache
+        self._parent = parent
 
     @property
     def has_cache(self) -> bool:
-        """Whether work is kept between runs."""
+        """Whether work is kept between runs. That decides the keys of some work, so the parent's answer holds."""
+        if self._parent is not None:
+            return self._parent.has_cache
         return self._cache is not None
 
     def make_once(
@@ -67,6 +71,8 @@ class ScratchFolder:
             HarnessError: If `make` raised one, now or earlier in this run. That work is not tried again. Any other
                 exception, apart from a full disk, is not recorded, so the next caller tries again.
         """
+        if self._parent is not None and self._parent._make_path(cache_key or name).with_suffix(".json").exists():
+            return self._parent.make_once(name, make, cache_key)
         folder = self._make_path(cache_key or name)
         record_path = folder.with_suffix(".json")
         error_path = self._make_path(name).with_suffix(".error")

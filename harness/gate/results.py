@@ -3,6 +3,8 @@
 import math
 from pathlib import Path
 
+from harness.baselines import file_format
+from harness.baselines.acceptance import get_valid_acceptance
 from harness.baselines.noisy_figures import has_noisy_improvement, is_from_another_processor
 from harness.checks.poor_models import describe_poor_figure
 from harness.core.observation import ORIGINAL_MODEL, Observation
@@ -33,7 +35,18 @@ def make_result(test: FailedTest, outcome: Outcome, baseline: Path | None) -> Re
         sparsity=plot_data.sparsity,
         histograms=plot_data.histograms,
         steps=plot_data.steps,
+        moved=figures.list_moved_figures(outcome.verdict.shifts),
+        reason=_find_reason(outcome),
     )
+
+
+def _find_reason(outcome: Outcome) -> str:
+    """Return the accepted reason of the baseline that a refresh is to write, or else of the one that was read."""
+    baseline = outcome.stored
+    if outcome.refreshed_text is not None:
+        baseline = file_format.loads(outcome.refreshed_text.encode())
+    accepted = get_valid_acceptance(baseline)
+    return accepted.reason if accepted else ""
 
 
 def _encode_metrics(observed: Observation | None) -> dict[str, float | None]:

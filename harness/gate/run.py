@@ -16,8 +16,9 @@ from harness.checks import Decoding
 from harness.core.cache_settings import CacheSettings
 from harness.core.observation import Observation
 from harness.core.verdict import Status, Verdict
-from harness.engine.judging import MeasureQuarters, judge
+from harness.engine.judging import MeasureQuarters, Outcome, judge
 from harness.gate.machine import MachineResources, make_run_token
+from harness.gate.measurements import pack_measurement
 from harness.gate.results import make_result
 from harness.report.failure.context import FailedTest
 from harness.report.result import Result
@@ -37,12 +38,14 @@ class RunSettings:
         cache: The settings of the cache.
         policy: What a refresh may record, or None in an ordinary run, which records nothing.
         dask_address: The address of the Dask scheduler that takes the builds and runs, if any.
+        keeps_samples: Whether results get previews of the samples that changed most.
     """
 
     store: BaselineStore
     cache: CacheSettings
     policy: RefreshPolicy | None = None
     dask_address: str | None = None
+    keeps_samples: bool = False
 
 
 class GateRun:
@@ -91,6 +94,7 @@ class GateRun:
     def judge_case(self, case: "Case", test: FailedTest) -> Result:
         """Measure a case of a suite, and judge it. `test` has what only the caller knows, such as the id."""
         from harness.engine.observing import observe, observe_quarters, require_vouched_original
+        from harness.gate.previews import add_previews
         from harness.recipes.options import has_options
 
         suite = case.suite
@@ -101,7 +105,7 @@ class GateRun:
         has_data_to_tune = bool(suite.calibration) or case.check.name == Decoding.name
         is_tunable = has_options(suite.recipes.get(case.recipe_name)) and has_data_to_tune and not suite.is_pipeline
         test = replace(test, subject=subject, check=case.check.name, recipe=case.recipe_name, tunable=is_tunable)
-        result, _ = self._judge(
+        result, outcome = self._judge(
             case.baseline_key,
             test,
             self._settings.policy,
@@ -109,6 +113,8 @@ class GateRun:
             measure_quarters=lambda: observe_quarters(case, self.runner),
             before_recording=lambda: require_vouched_original(suite, self.runner),
         )
+        if self._settings.keeps_samples:
+            add_previews(result, case, outcome, self.runner)
         return replace(result, **case.parts)  # type: ignore[arg-type]
 
     def judge_figures(self, key: str, test: FailedTest, figures: Observation, is_partial: bool) -> Result | None:
@@ -122,10 +128,12 @@ class GateRun:
                 and fail only by what they show themselves. Otherwise there is no result.
         """
         policy = None if is_partial else self._settings.policy
-        result, verdict = self._judge(key, test, policy, measure=lambda: figures)
-        if is_partial and not _has_failing_figure(verdict):
-            return None
-        return result
+        result, outcome = self._judge(key, test, policy, measure=lambda: figures)
+        if not is_partial:
+            return result
+        if _has_failing_figure(outcome.verdict):
+            return replace(result, measurement=None)
+        return None
 
     def close(self) -> None:
         """End the run's child processes, and leave the cluster."""
@@ -139,18 +147,29 @@ class GateRun:
         measure: Callable[[], Observation],
         measure_quarters: MeasureQuarters | None = None,
         before_recording: Callable[[], None] = lambda: None,
-    ) -> tuple[Result, Verdict]:
+    ) -> tuple[Result, Outcome]:
         store = self._settings.store
         # A test whose baselines are elsewhere is not new, so it is left to fail as missing.
         if test.other_root is not None:
             policy = None
-        outcome = judge(measure, key, store, policy, measure_quarters, before_recording)
+        quarters: list[Observation] = []
+
+        def measure_and_keep_quarters() -> list[Observation]:
+            assert measure_quarters is not None
+            quarters.extend(measure_quarters())
+            return quarters
+
+        get_quarters = measure_and_keep_quarters if measure_quarters else None
+        outcome = judge(measure, key, store, policy, get_quarters, before_recording)
 
         # The result names the baseline that is to be written, or else the one that was read.
         baseline = store.get_write_path(key) if outcome.refreshed_text else outcome.baseline_path
         if baseline is not None:
             baseline = baseline.relative_to(store.folder.parent)
-        return make_result(replace(test, variant=store.variant), outcome, baseline), outcome.verdict
+        result = make_result(replace(test, variant=store.variant), outcome, baseline)
+        if test.other_root is None:
+            result.measurement = pack_measurement(key, store.variant, outcome, quarters, before_recording)
+        return result, outcome
 
 
 @contextmanager

@@ -132,7 +132,7 @@ def find_cached_decoder(model: ModelFile) -> DecoderLayout | None:
     """Return the layout of a model if it is a decoder that has a cache, and otherwise None."""
     signature = model.signature
     input_names = [port.name for port in signature.inputs]
-    has_past_inputs = bool(_list_past_inputs(signature))
+    has_past_inputs = bool(list_past_inputs(signature))
     has_results = not all(_PRESENT.match(name) for name in signature.outputs)
     if TOKENS not in input_names or not has_results or not (has_past_inputs or signature.state):
         return None
@@ -184,7 +184,7 @@ def is_causal_language_model(model: ModelFile) -> bool:
 def _make_layout(model: ModelFile) -> DecoderLayout:
     signature = model.signature
     config = read_decoder_config(model.path)
-    past_ports = _list_past_inputs(signature)
+    past_ports = list_past_inputs(signature)
     present_names = _find_present_outputs(past_ports, signature)
     past = []
     unfed_past = []
@@ -201,7 +201,7 @@ def _make_layout(model: ModelFile) -> DecoderLayout:
     return DecoderLayout(signature, tuple(past), tuple(filter(None, state)), config.max_positions, tuple(unfed_past))
 
 
-def _list_past_inputs(signature: Signature) -> list[Port]:
+def list_past_inputs(signature: Signature) -> list[Port]:
     """Return the past inputs: those that are named so, or else those that look like keys and values."""
     named_ports = [port for port in signature.inputs if _PAST.match(port.name)]
     if named_ports or "logits" not in signature.outputs:

@@ -5,15 +5,17 @@ pytest-xdist's workers. Either way a test only measures and judges. It sends its
 `harness_results` of its report, together with the text of any baseline that is to be written.
 """
 
+import os
 from pathlib import Path
 
 import pytest
 
+from harness.core.text import display_path
 from harness.core.verdict import Status
 from harness.gate.writing import write_baseline
 from harness.plugin.attempts import Attempt, format_rerun_note, is_from_dead_worker, will_be_rerun
 from harness.plugin.options import PluginOptions
-from harness.report import summary
+from harness.report import results_file, summary
 from harness.report.result import SKIPPED, Result
 
 
@@ -70,11 +72,12 @@ class Controller:
     def _finish_test(self, attempt: Attempt, report: pytest.TestReport) -> None:
         """Keep a test's results. Write their new baselines, if both the collection and the test itself went well."""
         for result in attempt.make_results():
+            result.node_id = getattr(report, "harness_node_id", report.nodeid)
+            result.marks = getattr(report, "harness_marks", [])
             if attempt.may_write_baselines and not self._collection_failed:
                 self._write_baseline(result, report)
-            elif result.text:
-                # The result counted as a pass only because its baseline was going to be written.
-                result.failed = True
+            else:
+                _forbid_recording(result)
             if report.nodeid in self._rerun_notes and not result.failed and result.status != SKIPPED:
                 result.passed_on_rerun = True
                 result.notes.append(self._rerun_notes[report.nodeid])
@@ -96,4 +99,24 @@ class Controller:
             return []
         if self._options.refresh:
             return summary.format_refresh_summary(self._results)
-        return summary.format_gate_summary(self._results, self._options.variant)
+        lines = summary.format_gate_summary(self._results, self._options.variant)
+        if self._options.results_path or _is_in_ci():
+            lines += summary.format_remote_refresh(self._results, self._name_results())
+        return lines
+
+    def _name_results(self) -> str:
+        """Return the path that `refresh --from` is to be given: the results file, or the folder of all shards."""
+        path = self._options.results_path or results_file.get_default_path(self._root, self._options.shard)
+        return display_path(path.parent if self._options.shard else path)
+
+
+def _forbid_recording(result: Result) -> None:
+    result.measurement = None
+    if result.text:
+        # The result counted as a pass only because its baseline was going to be written.
+        result.failed = True
+
+
+def _is_in_ci() -> bool:
+    """Return whether this is a job of a CI service, by the variables that pytest goes by."""
+    return bool(os.environ.get("CI") or os.environ.get("BUILD_NUMBER"))

@@ -36,6 +36,7 @@ class PluginOptions:
         results_path: Where to write the results file, if not in the default place.
         cache_settings: Where the cache is and how large it may grow, or that it is off.
         dask_address: The address of the Dask scheduler that takes the builds and runs, if any.
+        keeps_samples: Whether the results get previews of the samples that changed most.
     """
 
     gate_only: bool
@@ -48,6 +49,7 @@ class PluginOptions:
     results_path: Path | None
     cache_settings: CacheSettings
     dask_address: str | None
+    keeps_samples: bool
 
 
 def add_options(parser: pytest.Parser) -> None:
@@ -75,6 +77,7 @@ def add_options(parser: pytest.Parser) -> None:
     add_flag("no-cache", "Neither read nor write the cache.")
     add_flag("strict", "Fail unless every declared case and every stored baseline is run and passes.")
     add_flag("dask", "Send builds and runs to the Dask scheduler at this address.", "ADDRESS")
+    add_flag("samples", "Keep the samples that changed most in the results, for the HTML report. They may be private.")
 
 
 def read_options(config: pytest.Config) -> PluginOptions:
@@ -108,6 +111,7 @@ def read_options(config: pytest.Config) -> PluginOptions:
         results_path=_read_results_path(config),
         cache_settings=cache_settings,
         dask_address=flags.harness_dask,
+        keeps_samples=flags.harness_samples,
     )
 
 
@@ -118,13 +122,21 @@ def _require_valid_refresh_flags(flags: Namespace) -> None:
         raise pytest.UsageError("A check never writes baselines. Drop --harness-refresh, from addopts too.")
     if (reason is not None or flags.harness_allow_worse) and not flags.harness_refresh:
         raise pytest.UsageError("--harness-accept and --harness-allow-worse need --harness-refresh.")
-    if reason is not None and not reason.strip():
-        raise pytest.UsageError("The reason to accept is empty. Say why the figures changed.")
-    # If the user forgets the reason, the test id after it takes its place, and every other test would be accepted too.
-    if reason and _is_test_selection(reason):
-        raise pytest.UsageError(f"{reason!r} names tests, so it cannot be the reason. Put the reason before it.")
+    problem = describe_wrong_reason(reason) if reason is not None else None
+    if problem:
+        raise pytest.UsageError(" ".join(problem))
     if flags.harness_allow_worse and reason is None:
         raise pytest.UsageError("Recording worse figures needs a reason: add --harness-accept REASON.")
+
+
+def describe_wrong_reason(reason: str) -> tuple[str, str] | None:
+    """Return the problem and the remedy if some text cannot be the reason to accept, and otherwise None."""
+    if not reason.strip():
+        return "The reason to accept is empty.", "Say why the figures changed."
+    # If the user forgets the reason, the test id after it takes its place, and every other test would be accepted too.
+    if _is_test_selection(reason):
+        return f"{reason!r} names tests, so it cannot be the reason.", "Put the reason before it."
+    return None
 
 
 def _refuse_configured_shard(config: pytest.Config) -> None:

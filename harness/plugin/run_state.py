@@ -6,8 +6,8 @@ Under pytest-xdist, the process that started the run is the *controller*, and *w
 process has a `RunState` of its own, and only plain data can pass between them:
 
 - To a worker, in `workerinput`: the run's token and, if the worker is remote, the baselines.
-- From a worker, as attributes of a test's report: `harness_results`, `harness_plan`, `harness_parts` and
-  `harness_failed_by_results`.
+- From a worker, as attributes of a test's report: `harness_results`, `harness_plan`, `harness_parts`,
+  `harness_node_id`, `harness_marks` and `harness_failed_by_results`.
 - From a worker at its end, in `workeroutput`: the plan, whether any shard has tests, and the inventory.
 
 Without pytest-xdist, one process plays both parts.
@@ -112,7 +112,9 @@ class RunState:
         if self._run is None:
             options = self.options
             policy = RefreshPolicy(options.reason, options.allow_worse) if options.refresh else None
-            settings = RunSettings(self.store, options.cache_settings, policy, options.dask_address)
+            settings = RunSettings(
+                self.store, options.cache_settings, policy, options.dask_address, options.keeps_samples
+            )
             self._run = GateRun(settings, self._machine.scratch_folder, self.progress.show)
         return self._run
 
@@ -248,6 +250,9 @@ class RunState:
             vars(report)["harness_plan"] = list(self._plan)
             # These are the names of the test's suite, recipe, check and runtime. A hand-written test has none.
             vars(report)["harness_parts"] = dict(getattr(item, "parts", {}))
+            file = _format_relative_path(item.path, self._config.rootpath)
+            vars(report)["harness_node_id"] = f"{file}::{format_name_in_file(item)}"
+            vars(report)["harness_marks"] = sorted({mark.name for mark in item.iter_markers()})
         if call.excinfo is not None and call.excinfo.value is item.stash.get(GATE_FAILURE, None):
             vars(report)["harness_failed_by_results"] = True
             _shorten_crash_message(report, str(call.excinfo.value))

@@ -13,6 +13,7 @@ from harness.baselines.table_comparison import PRESENCE
 from harness.core.quantities import format_figure, format_interval, format_number
 from harness.core.text import format_shape
 from harness.core.verdict import Shift, Status
+from harness.report.result import MovedFigure
 
 # The text of a figure that has no value.
 ABSENT = "-"
@@ -153,16 +154,28 @@ def summarize_shifts(shifts: Sequence[Shift]) -> str:
 
     The figures of the whole model come first, and then those of the worst rows. All but the first few are only counted.
     """
-    moved_shifts = [shift for shift in shifts if shift.status is not Status.PASSED]
-    model_shifts = [shift for shift in moved_shifts if not shift.row]
-    row_shifts = [shift for shift in moved_shifts if shift.row]
-    ordered_shifts = model_shifts + sort_worst_first(row_shifts)
-
+    ordered_shifts = _sort_for_summary([shift for shift in shifts if shift.status is not Status.PASSED])
     summary = ", ".join(_summarize_shift(shift) for shift in ordered_shifts[:_MAX_SUMMARIZED_SHIFTS])
     hidden_count = len(ordered_shifts) - _MAX_SUMMARIZED_SHIFTS
     if hidden_count > 0:
         summary += f" and {hidden_count} more"
     return summary
+
+
+def list_moved_figures(shifts: Sequence[Shift]) -> list[MovedFigure]:
+    """Return the first few figures that got worse or changed beyond their tolerances, in the order of a summary."""
+    moved_shifts = [shift for shift in shifts if shift.status.fails and shift.status is not Status.MISSING]
+    figures = []
+    for shift in _sort_for_summary(moved_shifts)[:_MAX_SUMMARIZED_SHIFTS]:
+        cells = format_shift(shift)
+        figures.append(MovedFigure(shift.row, cells.metric, cells.baseline, cells.observed, cells.change))
+    return figures
+
+
+def _sort_for_summary(shifts: Sequence[Shift]) -> list[Shift]:
+    model_shifts = [shift for shift in shifts if not shift.row]
+    row_shifts = [shift for shift in shifts if shift.row]
+    return model_shifts + sort_worst_first(row_shifts)
 
 
 def _summarize_shift(shift: Shift) -> str:

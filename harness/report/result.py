@@ -14,6 +14,7 @@ from typing import NamedTuple
 
 from harness.core.names import format_case_name
 from harness.core.observation import MemoryStep, WeightHistogram
+from harness.core.previews import SamplePreview
 from harness.report.typed_json import parse_as
 
 # The status of a test that pytest skipped. It is not a `Status`, because such a test has no verdict.
@@ -58,6 +59,45 @@ class LayerSparsity(NamedTuple):
     failed: bool
 
 
+@dataclass(frozen=True)
+class Measurement:
+    """What `harness refresh --from` needs in order to judge a test again, with no model.
+
+    The fields from `figures` on are filled only if some refresh would write the test's baseline.
+
+    Attributes:
+        key: The key of the test's baseline in the store.
+        variant: The variant that the run used, if any.
+        baseline_digest: The digest of the baseline that it was judged against, or None if it had none.
+        figures: The observed figures, as the text of a baseline.
+        intervals: The lowest and the highest that each noisy figure may truly be.
+        original: The original model's figures, for the floors.
+        quarters: The figures for each quarter of the calibration data, if a recalibration called for those.
+        refreshed_digests: The digests of the figures that a refresh would record, with a reason and without.
+        objection: The problem and the remedy of an error that forbids recording them, or nothing.
+    """
+
+    key: str
+    variant: str | None
+    baseline_digest: str | None
+    figures: str | None = None
+    intervals: dict[str, list[float]] = field(default_factory=dict)
+    original: dict[str, float] = field(default_factory=dict)
+    quarters: list[str] = field(default_factory=list)
+    refreshed_digests: list[str] = field(default_factory=list)
+    objection: list[str] = field(default_factory=list)
+
+
+class MovedFigure(NamedTuple):
+    """A figure that is past its tolerance, as text for a table. `place` is its layer or slice, if it has one."""
+
+    place: str
+    figure: str
+    baseline: str
+    observed: str
+    change: str
+
+
 @dataclass
 class Result:
     """What the summary and the reports need to know about one test that has run.
@@ -86,6 +126,12 @@ class Result:
         steps: The activation memory at each node, for the plots.
         xfailed: Whether the test failed, and pytest let that pass because of an xfail mark.
         passed_on_rerun: Whether the test failed at first, and passed when pytest-rerunfailures ran it again.
+        node_id: pytest's own id of the test, which starts at the root directory. `id` starts where pytest was started.
+        marks: The names of the test's marks.
+        measurement: What a later refresh needs, or None if the test could not be measured or may not be recorded.
+        moved: The first few figures that are past their tolerances, with the worst first.
+        reason: The reason with which its baseline was accepted, if it has one.
+        samples: The samples that changed most, if the run was asked for them.
     """
 
     id: str
@@ -109,11 +155,22 @@ class Result:
     steps: list[MemoryStep] = field(default_factory=list, repr=False)
     xfailed: bool = False
     passed_on_rerun: bool = False
+    node_id: str = field(default="", repr=False)
+    marks: list[str] = field(default_factory=list, repr=False)
+    measurement: Measurement | None = field(default=None, repr=False)
+    moved: list[MovedFigure] = field(default_factory=list, repr=False)
+    reason: str = field(default="", repr=False)
+    samples: list[SamplePreview] = field(default_factory=list, repr=False)
 
     @property
     def is_left_out(self) -> bool:
         """Whether this stands for something that did not run, and that fails the run because it had to."""
         return self.failed and self.status == SKIPPED
+
+    @property
+    def can_be_recorded(self) -> bool:
+        """Whether some refresh would write its baseline, given a reason if it needs one."""
+        return self.measurement is not None and self.measurement.figures is not None
 
     @property
     def case_within_test(self) -> str:

@@ -1,6 +1,6 @@
 """The results file, which a run leaves behind and from which every report is made.
 
-It is a JSON object with the keys `kind` and `schema` and the fields of `Results`. docs/reports.md describes it. The
+It is a JSON object with the keys `kind` and `checksum` and the fields of `Results`. docs/reports.md describes it. The
 names of the fields in this module are its keys, so they may not change.
 
 By default the files go to `.harness/results` in pytest's root directory. A whole run writes `gate.json`. A run that is
@@ -8,11 +8,12 @@ split over CI jobs writes a file for each part, or shard, such as `gate-2-of-4.j
 `fp8-SUITE.json`. `harness report` merges several files, and must never take incomplete or earlier results for a pass.
 """
 
+import hashlib
 import json
 from collections import Counter
 from collections.abc import Iterable, Sequence
 from contextlib import suppress
-from dataclasses import asdict, dataclass, field
+from dataclasses import asdict, dataclass, field, replace
 from pathlib import Path
 from typing import Any
 
@@ -24,7 +25,7 @@ from harness.report.result import Result, RunPlan, Shard
 from harness.report.typed_json import parse_as
 
 # The version of the format.
-SCHEMA = 1
+SCHEMA = 2
 # The default folder of results files, from pytest's root directory.
 FOLDER = Path(HARNESS_FOLDER, "results")
 
@@ -33,7 +34,9 @@ _KIND = "pytest-model-harness results"
 _HEAD_BYTES = 200
 # This sorts after the names of suites, so that the tests which have no suite come last.
 _NO_SUITE = "~"
-_KEYS_ONLY_IF_TRUE = ("xfailed", "passed_on_rerun")
+_KEYS_ONLY_IF_SET = ("xfailed", "passed_on_rerun", "node_id", "marks", "measurement", "moved", "reason", "samples")
+# The first format whose results can be recorded as baselines.
+_FIRST_RECORDABLE_SCHEMA = 2
 _FAILING_STATUSES = [status for status in Status if status.fails]
 
 
@@ -94,11 +97,12 @@ class SweepRecord:
 
 @dataclass(frozen=True)
 class Results:
-    """The content of one results file, or of several that were merged."""
+    """The content of one results file, or of several that were merged. `schema` is then the oldest format."""
 
     runs: list[RunRecord] = field(default_factory=list)
     results: list[Result] = field(default_factory=list)
     sweeps: list[SweepRecord] = field(default_factory=list)
+    schema: int = SCHEMA
 
     def find_gaps(self, expects_all_shards: bool = True) -> list[str]:
         """Return a sentence for each reason why these are not the results of all tests.
@@ -178,10 +182,10 @@ def find_last_folder() -> Path:
 
 def results_to_dict(results: Results) -> dict[str, Any]:
     """Return the JSON object of a results file."""
-    document = {"kind": _KIND, "schema": SCHEMA, **asdict(results)}
+    document = {"kind": _KIND, "schema": results.schema, **asdict(results)}
     for entry in document["results"]:
         del entry["text"]  # The content of a new baseline belongs in the baseline's own file.
-        for key in _KEYS_ONLY_IF_TRUE:
+        for key in _KEYS_ONLY_IF_SET:
             if not entry[key]:
                 del entry[key]
     return document
@@ -192,8 +196,15 @@ def write(path: Path, results: Results) -> None:
     folder_above = path.parent.parent
     if folder_above.name == HARNESS_FOLDER:
         make_harness_folder(folder_above.parent)
-    text = json.dumps(results_to_dict(results), separators=(",", ":"))
-    write_text_atomically(path, text + "\n", "results file")
+    document = results_to_dict(results)
+    document["checksum"] = _compute_checksum(document)
+    write_text_atomically(path, json.dumps(document, separators=(",", ":")) + "\n", "results file")
+
+
+def _compute_checksum(document: dict[str, Any]) -> str:
+    """Return a digest of a file's runs and results. It guards against accidents, and anyone can compute it."""
+    text = json.dumps([document.get("runs"), document.get("results")], sort_keys=True)
+    return hashlib.sha256(text.encode()).hexdigest()
 
 
 def mark_unfinished(path: Path, shard: Shard | None = None) -> None:
@@ -218,12 +229,13 @@ def mark_all_unfinished(paths: Iterable[Path]) -> None:
             mark_unfinished(path, shard)
 
 
-def read(paths: Sequence[Path]) -> Results:
+def read(paths: Sequence[Path], for_recording: bool = False) -> Results:
     """Read results files and merge them, with the results in the order of their suites' names.
 
     Args:
         paths: Results files and folders. A folder stands for the results files at any depth in it. With no path,
             the results are those of the last run. A file that is named twice is read once.
+        for_recording: Whether to refuse a file of an old format, or one that has changed since a run wrote it.
     """
     files = []
     for path in paths or [find_last_folder()]:
@@ -232,7 +244,8 @@ def read(paths: Sequence[Path]) -> Results:
     merged = Results()
     left_out_ids: set[str] = set()
     for file in dict.fromkeys(files):
-        part = _read_file(file)
+        part = _read_file(file, for_recording)
+        merged = replace(merged, schema=min(merged.schema, part.schema))
         merged.runs.extend(part.runs)
         for result in part.results:
             _fail_if_xfailed(result)
@@ -278,7 +291,7 @@ def _looks_like_results_file(path: Path) -> bool:
     return path.name.startswith("gate") or _KIND.encode() in head.replace(b"\0", b"")
 
 
-def _read_file(path: Path) -> Results:
+def _read_file(path: Path, for_recording: bool = False) -> Results:
     """Read one results file, and refuse one that is other JSON, too new or damaged."""
     document = read_json(path, "results file")
     has_kind = isinstance(document, dict) and document.get("kind") == _KIND
@@ -293,9 +306,26 @@ def _read_file(path: Path) -> Results:
             f"The results file {display_path(path)} has format {schema}, and this release reads format {SCHEMA}.",
             "Upgrade pytest-model-harness.",
         )
+    # The file of an FP8 sweep has no run, and nothing to record.
+    if for_recording and document.get("runs") != []:
+        _require_recordable(document, path)
     try:
         return parse_as(document, Results)
     except ValueError as error:
         raise HarnessError(
             f"The results file {display_path(path)} is damaged: {error}.", "Run its tests again."
         ) from None
+
+
+def _require_recordable(document: dict[str, Any], path: Path) -> None:
+    if document["schema"] < _FIRST_RECORDABLE_SCHEMA:
+        raise HarnessError(
+            f"The results file {display_path(path)} has format {document['schema']}, which lacks the figures that "
+            "baselines need.",
+            "Run the check again with this release of pytest-model-harness, and give that run's results.",
+        )
+    if document.get("checksum") != _compute_checksum(document):
+        raise HarnessError(
+            f"The results file {display_path(path)} is damaged: it is not as `harness check` wrote it.",
+            "Download it again, or run the check again.",
+        )

@@ -10,7 +10,7 @@ from collections.abc import Sequence
 
 from harness.core.text import escape_unprintable, pluralize
 from harness.core.verdict import Status
-from harness.report.failure.suggestions import format_refresh_command
+from harness.report.failure.suggestions import format_refresh_command, quote_for_shell
 from harness.report.overview import format_cells, group_into_rows
 from harness.report.result import SKIPPED, Result
 from harness.report.table import align_columns
@@ -62,6 +62,24 @@ def _format_improvements(results: Sequence[Result], variant: str | None) -> list
     for command in dict.fromkeys(commands):
         lines.append(f"To hold the model to its better figures: {command}")
     return lines
+
+
+def format_remote_refresh(results: Sequence[Result], results_path: str) -> list[str]:
+    """Return the lines that tell the reader of a CI job how to record its failures at home, if any can be."""
+    command = format_refresh_from_results(results, results_path)
+    if command is None:
+        return []
+    advice = f"If this is intended, download {escape_unprintable(results_path)} and run this, which needs no model:"
+    return [advice, f"  {escape_unprintable(command)}"]
+
+
+def format_refresh_from_results(results: Sequence[Result], results_path: str) -> str | None:
+    """Write the `refresh --from` that records all failures that can be recorded, or return None if there are none."""
+    statuses = {result.status for result in results if result.failed and result.can_be_recorded}
+    for status in (Status.REGRESSED, Status.STALE, Status.CHANGED, Status.MISSING):
+        if status in statuses:
+            return f"{format_refresh_command(status, variant=None)} --from {quote_for_shell(results_path)}"
+    return None
 
 
 def format_refresh_summary(results: Sequence[Result]) -> list[str]:

@@ -77,6 +77,10 @@ class Repository:
                 environment.pop(name, None)
         return Repository(self.top / path, environment)
 
+    def make_path_from_top(self, path: str | Path) -> str:
+        """Turn a path from the working folder into one from the top of the repository."""
+        return Path(os.path.relpath(path, self.top)).as_posix()
+
     def format_command(self) -> str:
         """Write the start of a command that runs git in this repository from the working folder."""
         if self.top == Path.cwd():
@@ -107,8 +111,7 @@ class Repository:
 
     def _make_history_error(self, ref: str, problem: str, remedy: str) -> HarnessError:
         """Return the error for a missing merge base. A shallow clone is the likely cause, and has its own remedy."""
-        is_shallow = self._query("rev-parse", "--is-shallow-repository") == "true"
-        if not is_shallow:
+        if not self.is_shallow():
             return HarnessError(f"{problem}.", remedy)
         remote_branch = shlex.quote("origin/" + ref.removeprefix("origin/"))
         return HarnessError(
@@ -116,6 +119,23 @@ class Repository:
             f"Run `git fetch --unshallow origin {_format_refspec(ref)}`, and give --base {remote_branch}.\n"
             f"{FULL_CLONE_HINT}",
         )
+
+    def is_shallow(self) -> bool:
+        """Return whether this clone lacks the early commits."""
+        return self._query("rev-parse", "--is-shallow-repository") == "true"
+
+    def read_log(self, *arguments: str) -> list[str]:
+        """Run `git log -z` in a way that the user's settings cannot change, and return the parts of its output."""
+        plain_flags = (
+            "-z",
+            "--root",
+            "--no-abbrev",
+            "--no-renames",
+            "--no-follow",
+            "--no-show-signature",
+            "--no-color",
+        )
+        return _split_at_nul(self._read_output("log", *plain_flags, "--encoding=UTF-8", *arguments))
 
     def has_commit(self, commit: str) -> bool:
         """Return whether this clone has a commit."""
@@ -161,7 +181,7 @@ class Repository:
             HarnessError: If one is missing, as in a partial clone that cannot reach its remote.
         """
         requests = "".join(f"{entry.object_id}\n" for entry in entries)
-        process = self._run("cat-file", "--batch", stdin=requests.encode())
+        process = self._run("cat-file", "--batch", "--buffer", stdin=requests.encode())
         answers = io.BytesIO(process.stdout)
         contents = []
         for entry in entries:

@@ -10,6 +10,8 @@ from typing import NamedTuple
 
 import numpy as np
 
+from harness.core.names import ORIGINAL
+from harness.core.previews import Prediction, SamplePreview
 from harness.core.quantities import format_number
 from harness.data.sample import Array
 from harness.language.scoring import WindowScores
@@ -17,6 +19,8 @@ from harness.language.scoring import WindowScores
 _SHOWN_PLACES = 3
 _SHOWN_TOKENS_BEFORE = 12
 _KL_DIGITS = 3
+# A smaller divergence is float noise.
+_MIN_PREVIEWED_KL = 1e-5
 # A cache tensor differs if its noise is over this share of its signal, and over this share of the worst tensor's noise.
 _MIN_CACHE_ERROR = 1e-8
 _MIN_SHARE_OF_WORST_ERROR = 1e-3
@@ -88,26 +92,52 @@ def explain_cache_kl(text: DecodedText) -> list[str]:
     return lines
 
 
-def _find_worst_places(divergences_by_window: Sequence[Array]) -> list[_Place]:
+def preview_worst_places(
+    text: DecodedText, original_text: DecodedText | None, model: str, count: int
+) -> list[SamplePreview]:
+    """Return the places at which a model is furthest from the original, or the original from its own full pass."""
+    previews = []
+    divergences = [window.cache_kl if original_text is None else window.kl for window in text.windows]
+    for place in _find_worst_places(divergences, count):
+        if place.divergence < _MIN_PREVIEWED_KL:
+            break
+        window = text.windows[place.window]
+        reference = _Choices("the full pass", window.full_pass_top, window.full_pass_probability)
+        if original_text is not None:
+            original_window = original_text.windows[place.window]
+            reference = _Choices(ORIGINAL, original_window.top, original_window.top_probability)
+        both_choices = (reference, _Choices(model, window.top, window.top_probability))
+        predictions = [Prediction(choices.writer, _describe_choice(text, place, choices)) for choices in both_choices]
+        name = f"the next word in window {place.window}, with a KL of {format_number(place.divergence, _KL_DIGITS)}"
+        previews.append(SamplePreview(name, predictions, text=f"…{_spell_words_before(text, place)}"))
+    return previews
+
+
+def _find_worst_places(divergences_by_window: Sequence[Array], count: int = _SHOWN_PLACES) -> list[_Place]:
     places = []
     for window, divergences in enumerate(divergences_by_window):
-        for step in np.argsort(-divergences, kind="stable")[:_SHOWN_PLACES].tolist():
+        for step in np.argsort(-divergences, kind="stable")[:count].tolist():
             places.append(_Place(window, step, float(divergences[step])))
     places.sort(key=lambda place: -place.divergence)
-    return places[:_SHOWN_PLACES]
+    return places[:count]
 
 
 def _format_place(text: DecodedText, place: _Place, first: _Choices, second: _Choices) -> list[str]:
     """Write a place as two lines: the words up to it, and what the two writers would put next."""
+    divergence = format_number(place.divergence, _KL_DIGITS)
+    next_words = [f"{choices.writer} writes {_describe_choice(text, place, choices)}" for choices in (first, second)]
+    return [f"  KL {divergence} after {_quote(_spell_words_before(text, place))}", f"    {', and '.join(next_words)}"]
+
+
+def _spell_words_before(text: DecodedText, place: _Place) -> str:
     window = text.windows[place.window]
     end = len(window.tokens) - len(window.top) + place.step + 1
-    words_before = text.spell(window.tokens[max(end - _SHOWN_TOKENS_BEFORE, 0) : end].tolist())
-    divergence = format_number(place.divergence, _KL_DIGITS)
-    next_words = []
-    for writer, tokens, probabilities in (first, second):
-        word = text.spell([int(tokens[place.step])])
-        next_words.append(f"{writer} writes {_quote(word)} ({probabilities[place.step]:.0%})")
-    return [f"  KL {divergence} after {_quote(words_before)}", f"    {', and '.join(next_words)}"]
+    return text.spell(window.tokens[max(end - _SHOWN_TOKENS_BEFORE, 0) : end].tolist())
+
+
+def _describe_choice(text: DecodedText, place: _Place, choices: _Choices) -> str:
+    word = text.spell([int(choices.tokens[place.step])])
+    return f"{_quote(word)} ({choices.probabilities[place.step]:.0%})"
 
 
 def _quote(words: str) -> str:

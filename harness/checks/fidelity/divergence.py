@@ -49,12 +49,21 @@ def compare_class_scores(original: Array, changed: Array) -> Array:
     """
     is_flipped = original.argmax(axis=1) != changed.argmax(axis=1)
 
-    is_probability_row = (original.min(axis=1) >= 0) & (np.abs(original.sum(axis=1) - 1) < _MAX_SUM_ERROR)
+    is_probability_row = _find_probability_rows(original)
     log_p = _to_log_probabilities(original, is_probability_row)
     log_q = _to_log_probabilities(changed, is_probability_row)
     divergences = (np.exp(log_p) * (log_p - log_q)).sum(axis=1)
     divergences = np.maximum(divergences, 0)  # Rounding can leave one just below 0.
     return np.stack([is_flipped, divergences], axis=1)
+
+
+def to_probabilities(scores: Array) -> Array:
+    """Return the probabilities of a matrix of samples by classes, which holds either logits or probabilities."""
+    return np.asarray(np.exp(_to_log_probabilities(scores, _find_probability_rows(scores))))
+
+
+def _find_probability_rows(scores: Array) -> Array:
+    return np.asarray((scores.min(axis=1) >= 0) & (np.abs(scores.sum(axis=1) - 1) < _MAX_SUM_ERROR))
 
 
 def _to_log_probabilities(scores: Array, is_probability_row: Array) -> Array:

@@ -49,7 +49,7 @@ class TaskCheck:
         retain: float | None = None,
         alpha: float | None = 0.01,
     ) -> None:
-        metrics = _list_metrics(metric)
+        metrics = _to_list(metric)
         if not metrics:
             raise DeclarationError(f"{type(self).__name__} has no metric.", "Give one, such as metrics.Top1().")
         if alpha is not None:
@@ -153,7 +153,12 @@ def get_highest_retain(check: TaskCheck) -> float:
     return max(checked.tolerance.retain or 0 for checked in check._metrics.values())
 
 
-def _list_metrics(metric: object) -> list[object]:
+def list_metrics(check: TaskCheck) -> list[Metric]:
+    """Return the metrics of a check."""
+    return check._list_metrics()
+
+
+def _to_list(metric: object) -> list[object]:
     """Turn the `metric` argument of `Accuracy` into a list."""
     if metric is None:
         return [Top1()]

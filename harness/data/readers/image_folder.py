@@ -94,6 +94,13 @@ class ImageFolder(Dataset):
             catalog.append((normalize_name(relative_path), label))
         return catalog
 
+    def _name_classes(self, root: Path) -> dict[int, str]:
+        names = {}
+        for path, label in self._list_images(root):
+            if label is not None:
+                names[int(label)] = path.relative_to(root / self._path).parts[0]
+        return names
+
     def _digest_source(self, root: Path) -> str:
         digest = xxhash.xxh3_128(repr(("images", self._preprocessing.key)).encode())
         # The names count because `split` chooses by them. They start below the dataset's folder, which may move.

@@ -43,10 +43,10 @@ class OnnxEditor:
 
     def __init__(self, path: Path, weights: bool = True) -> None:
         model = reader.load_model(path)
-        _load_external_tensors(model, path, max_bytes=_SMALL_TENSOR_BYTES)
+        load_external_tensors(model, path, max_bytes=_SMALL_TENSOR_BYTES)
         self.model: onnx.ModelProto = onnx.shape_inference.infer_shapes(model)
         if weights:
-            _load_external_tensors(self.model, path)
+            load_external_tensors(self.model, path)
         self._used_names = _collect_names(self.graph)
 
     @property
@@ -242,7 +242,7 @@ def _collect_names(graph: GraphProto) -> set[str]:
     return names
 
 
-def _load_external_tensors(model: onnx.ModelProto, path: Path, max_bytes: float = math.inf) -> None:
+def load_external_tensors(model: onnx.ModelProto, path: Path, max_bytes: float = math.inf) -> None:
     """Read into the model each tensor of up to `max_bytes` whose values are still in a file."""
     # onnx's own loader refuses external data behind a link, which is how the Hugging Face cache stores it.
     for tensor in tensors.iter_tensors(model):

@@ -107,7 +107,7 @@ def read_interface(path: Path) -> ModelInterface:
 
 def read_graph(path: Path) -> Graph:
     """Return a model's graph, with its local functions inlined."""
-    model = _inline_functions(load_model(path))
+    model = inline_functions(load_model(path))
     opsets = {opset.domain: opset.version for opset in model.opset_import}
     return convert_graph(model.graph, opsets, path)
 
@@ -190,7 +190,7 @@ def strip_inner_shapes(model: onnx.ModelProto) -> onnx.ModelProto:
     An exporter's notes on shapes may be for another batch size, or simply out of date. A model that has no functions
     is changed in place.
     """
-    model = _inline_functions(model)
+    model = inline_functions(model)
     for _, graph in _iter_scoped_graphs(model.graph):
         del graph.value_info[:]
         for value in graph.output:
@@ -199,7 +199,7 @@ def strip_inner_shapes(model: onnx.ModelProto) -> onnx.ModelProto:
     return model
 
 
-def _inline_functions(model: onnx.ModelProto) -> onnx.ModelProto:
+def inline_functions(model: onnx.ModelProto) -> onnx.ModelProto:
     """Return a copy of a model with its local functions inlined, or the model itself if it has none."""
     from onnx.inliner import inline_local_functions
 

@@ -1,20 +1,29 @@
 """The HTML report's page, put together from the results of a run.
 
-From top to bottom it has the headline, the failures, the table of recipes, the other results that are worth a look, the
-plots of each suite, and the FP8 sweeps. Among suites, recipes and rows, those that failed come first.
+From top to bottom it has the advice on merging with what got worse, the failures, the table of recipes, the samples
+that changed most, the other results that are worth a look, the history, the plots of each suite, and the FP8 sweeps.
+Among suites, recipes and rows, those that failed come first.
 """
 
 from collections.abc import Sequence
+from dataclasses import dataclass
 from importlib import resources
 from itertools import groupby
 from xml.etree.ElementTree import Element, tostring
 
+from harness.baselines.branch.review import BaselineChange
+from harness.baselines.history.reading import BaselineHistory
+from harness.core.text import pluralize
 from harness.core.verdict import Status
+from harness.report.formats.page.first_screen import build_answer, build_findings, build_stored_reasons
 from harness.report.formats.page.fp8_plots import plot_sweep
+from harness.report.formats.page.history_plots import build_history_section
 from harness.report.formats.page.markup import make_details, make_element
 from harness.report.formats.page.memory_plot import plot_memory
 from harness.report.formats.page.quality_plots import plot_quality_against_size
+from harness.report.formats.page.samples import build_samples_section
 from harness.report.formats.page.weight_plots import plot_histograms, plot_sparsity
+from harness.report.merge_advice import advise_on_merge
 from harness.report.overview import OverviewRow, format_cells, format_headline, group_into_rows, sort_failed_first
 from harness.report.result import Result
 from harness.report.results_file import Results, SweepRecord
@@ -24,33 +33,71 @@ _MAX_OPEN_FAILURES = 10
 # A suite with no more recipes than this shows the plots of all of them at once.
 _MAX_OPEN_RECIPES = 3
 
-# The browser may load nothing and run no script. It may only apply the page's own styles.
-_CONTENT_SECURITY_POLICY = "default-src 'none'; style-src 'unsafe-inline'"
+# The browser may load nothing and run no script. It may only apply the page's own styles and pictures.
+_CONTENT_SECURITY_POLICY = "default-src 'none'; style-src 'unsafe-inline'; img-src data:"
 
 
-def format_html(document: Results) -> str:
-    """Write the results as one HTML page, with its styles and plots inside it."""
-    gaps = document.find_gaps()
+@dataclass(frozen=True)
+class GitFacts:
+    """What the repository adds to a report.
+
+    Attributes:
+        branch_changes: What the branch does to the baselines, or None if no base was given.
+        histories: The histories of the run's baselines.
+        is_shallow: Whether the clone lacks early commits.
+    """
+
+    branch_changes: Sequence[BaselineChange] | None = None
+    histories: Sequence[BaselineHistory] = ()
+    is_shallow: bool = False
+
+
+def format_html(document: Results, git_facts: GitFacts | None = None) -> str:
+    """Write the results as one HTML page, with its styles, plots and pictures inside it."""
+    git_facts = git_facts or GitFacts()
     rows = group_into_rows(document.results)
-    failures = [result for result in document.results if result.failed]
     # Results that have no run of pytest come from `harness fp8` alone.
-    title = format_headline(document.results, gaps) if document.runs else "FP8 sweep"
-    title_class = "bad" if failures or gaps else "good"
+    title = format_headline(document.results, document.find_gaps()) if document.runs else "FP8 sweep"
 
-    body = make_element("body", make_element("h1", title, class_=title_class))
-    for gap in gaps:
-        body.append(make_element("p", gap, class_="gap"))
-    body.extend(_build_failures_section(failures))
+    body = make_element("body", *_build_first_screen(document, title, git_facts.branch_changes))
+    body.extend(_build_failures_section([result for result in document.results if result.failed]))
     body.extend(_build_recipes_section(rows))
+    body.extend(build_samples_section(document.results))
     body.extend(_build_other_results_section(document.results))
+    body.extend(build_history_section(git_facts.histories, git_facts.is_shallow))
     for suite_rows in _group_rows(rows, by="suite"):
         body.extend(_build_suite_section(suite_rows))
     for sweep in document.sweeps:
         body.extend(_build_sweep_section(sweep))
+    return _format_page(title, body)
 
+
+def format_history_html(histories: Sequence[BaselineHistory], is_shallow: bool) -> str:
+    """Write a page that has only the history of some baselines."""
+    title = f"The history of {pluralize(len(histories), 'baseline')}"
+    section = build_history_section(histories, is_shallow)[1:] or [make_element("p", "None of them has ever changed.")]
+    return _format_page(title, make_element("body", make_element("h1", title), *section))
+
+
+def _format_page(title: str, body: Element) -> str:
     page = make_element("html", _build_head(title), body, lang="en")
     html = tostring(page, "unicode", method="html")
     return f"<!DOCTYPE html>\n{html}\n"
+
+
+def _build_first_screen(
+    document: Results, title: str, branch_changes: Sequence[BaselineChange] | None
+) -> list[Element]:
+    heading = make_element("h1", title)
+    if not document.runs:
+        return [heading]
+    advice = advise_on_merge(document, branch_changes)
+    elements = [build_answer(advice), heading]
+    elements += [make_element("p", gap, class_="gap") for gap in document.find_gaps()]
+    elements += build_findings(advice.findings)
+    if branch_changes is None:
+        elements += build_stored_reasons(document.results)
+    return elements
 
 
 def _build_head(title: str) -> Element:
