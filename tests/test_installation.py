@@ -66,4 +66,12 @@ def test_a_fresh_install_gates_a_model(tmp_path, source):
     assert "14 passed" in call(programs / "pytest", cwd=work)
     models.edit_weight(work / "model.onnx", "conv2.weight", models.pruned(0.5))
     assert "conv2   sparsity" in call(programs / "harness", "check", cwd=work, status=1)
+
+    first_steps = tmp_path / "first"
+    first_steps.mkdir()
+    shutil.copy(models.DIGITS, first_steps)
+    shutil.copy(work / "model.onnx", first_steps / "pruned.onnx")
+    assert "conv2" in call(programs / "harness", "compare", "model.onnx", "pruned.onnx", cwd=first_steps)
+    for arguments in (["init", "model.onnx"], ["refresh"], ["check"], ["report", "--html", "report.html"]):
+        call(programs / "harness", *arguments, cwd=first_steps)
     shutil.rmtree(tmp_path / "venv")

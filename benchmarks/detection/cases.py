@@ -4,17 +4,15 @@ from collections.abc import Callable
 from dataclasses import dataclass, field, replace
 from typing import Any
 
-import numpy as np
 from onnx import TensorProto
 
 from benchmarks.detection import edits, harmless_edits, interface_edits
 from harness import data
+from harness.analysis.audit import activation_faults, weight_faults
 from harness.data.dataset import take_at_most
 
 Edit = Callable[[Any], None]
 
-# The positions of a DequantizeLinear node's inputs.
-CODES, SCALE, ZERO_POINT = range(3)
 # The suites whose models have feature maps and class scores.
 IMAGE_SUITES = ("mnist", "resnet18")
 # The suites whose models take any number of samples at once. MNIST takes one image, and MiniLM one stacked pair.
@@ -64,8 +62,6 @@ class ModelSetup:
         samples: The number of evaluation samples to use.
         options: Other options for the int8 recipe.
         layer: The layer to damage, which is in the middle of the network.
-        channel_axis: The axis of that layer's weight that counts its output channels.
-        activation: The node of an activation function, to be removed.
         miscalibrated: A function that turns a sample's inputs into ones that give other ranges.
         spoiled: Mistakes in preprocessing, by name.
     """
@@ -73,8 +69,6 @@ class ModelSetup:
     samples: int
     options: dict[str, Any]
     layer: str
-    channel_axis: int
-    activation: str
     miscalibrated: Callable[[Any], Any]
     spoiled: dict[str, Callable[[Any], Any]]
 
@@ -90,8 +84,6 @@ MODELS = {
         samples=2000,
         options={"per_channel": True},
         layer="Convolution110",
-        channel_axis=0,
-        activation="ReLU114",
         miscalibrated=_double,
         spoiled={"pixels from 0 to 1": lambda inputs: {"Input3": inputs["Input3"] / 255}},
     ),
@@ -99,8 +91,6 @@ MODELS = {
         samples=200,
         options={},
         layer="layer3.0.conv1",
-        channel_axis=0,
-        activation="layer3.1.act1",
         miscalibrated=_double,
         spoiled={"swapped colour channels": lambda image: image[::-1]},
     ),
@@ -108,8 +98,6 @@ MODELS = {
         samples=200,
         options={},
         layer="/encoder/layer.3/intermediate/dense/MatMul",
-        channel_axis=1,
-        activation="/encoder/layer.3/intermediate/intermediate_act_fn/Erf",
         miscalibrated=lambda inputs: {name: array[:, 1:4] for name, array in inputs.items()},
         spoiled={"the first token lost": lambda inputs: {name: array[:, 1:] for name, array in inputs.items()}},
     ),
@@ -120,11 +108,8 @@ def list_regressions(suite: str) -> dict[str, Change]:
     """Return the regressions to plant in one suite, by name."""
     model = MODELS[suite]
 
-    def weight(part: int, function) -> Change:
-        return Change(int8=edits.edit_dequantizer(model.layer, 1, part, function))
-
-    def activation(part: int, function) -> Change:
-        return Change(int8=edits.edit_dequantizer(model.layer, 0, part, function))
+    def plant(make_patches, size: float) -> Change:
+        return Change(int8=edits.plant(make_patches, size, model.layer))
 
     packed = Change({"nodes_to_exclude": list(edits.PACKING)}, float=edits.pack_outputs)
     class_map = Change(
@@ -135,17 +120,19 @@ def list_regressions(suite: str) -> dict[str, Change]:
         "calibration data of another range": Change(calibration=lambda samples: samples.map(model.miscalibrated)),
         "per-tensor for per-channel": Change({"per_channel": False}),
         "weights of 7 bits": Change({"reduce_range": True}),
-        "a weight's scale times 1.25": weight(SCALE, lambda scale: scale * 1.25),
-        "a weight's zero point off by 2": weight(ZERO_POINT, lambda point: point + 2),
-        "an activation's scale times 1.25": activation(SCALE, lambda scale: scale * 1.25),
-        "an activation's zero point off by 4": activation(ZERO_POINT, lambda point: point + 4),
-        "a layer pruned by 30%": weight(CODES, edits.prune),
-        "a layer coarsened to 4 bits": weight(CODES, edits.coarsen),
-        "a dead layer": weight(CODES, np.zeros_like),
-        "a dead channel": weight(CODES, edits.make_channel_zeroer(model.channel_axis)),
+        "a weight's scale times 1.25": plant(weight_faults.rescale, 1.25),
+        "a weight's zero point off by 2": plant(weight_faults.shift_zero_point, 2),
+        "an activation's scale times 1.25": plant(activation_faults.rescale_input, 1.25),
+        "an activation's zero point off by 4": plant(activation_faults.shift_input, 4),
+        "a layer pruned by 30%": plant(weight_faults.prune, 0.3),
+        "a layer coarsened to 4 bits": plant(weight_faults.coarsen, 4),
+        "a dead layer": plant(weight_faults.kill_channels, 1),
+        "a dead channel": plant(weight_faults.kill_channels, 0),
         "a layer falls back to float": Change({"nodes_to_exclude": [model.layer]}),
         "the model falls back to float": Change(unquantized=True),
-        "a lost activation function": Change(float=edits.replace_with_identity(model.activation)),
+        "a lost activation function": Change(
+            float=edits.plant(activation_faults.remove_activation, layer_name=model.layer)
+        ),
         "activations of 16 bits": Change({"activation_type": "quint16"}),
         "an output renamed": Change(int8=interface_edits.append_output_node("Identity", "result")),
         "an output in float16": Change(int8=interface_edits.append_output_node("Cast", None, to=TensorProto.FLOAT16)),
@@ -170,7 +157,7 @@ def list_regressions(suite: str) -> dict[str, Change]:
             packed, int8=edits.round_packed, baseline=packed, suites=IMAGE_SUITES
         ),
         "a wrong zero point, hidden by removing a sample": replace(
-            activation(ZERO_POINT, lambda point: point + 4),
+            plant(activation_faults.shift_input, 4),
             evaluation=lambda samples: take_at_most(samples, model.samples - 1),
             needs_allow_worse=True,
         ),

@@ -1,74 +1,36 @@
-"""Damage to the computation of an ONNX model in memory, made with the onnx library alone.
+"""Damage to the computation of an ONNX model in memory.
 
-An edit is a function that changes a `ModelProto` in place. The functions here are edits, make an edit from their
-arguments, or compute new values for a tensor.
+An edit is a function that changes a `ModelProto` in place. The faults of a layer are planted by the code of
+`harness audit`.
 """
+
+from pathlib import Path
 
 import numpy as np
 from onnx import ModelProto, TensorProto, helper, numpy_helper
+
+from harness.models.onnx.conversion import convert_graph
+from harness.models.onnx.patching import OnnxPatcher
+from harness.models.operands import WEIGHT_OPERANDS
+from harness.weights.layers import find_layers
 
 
 def find_node(model: ModelProto, name: str):
     return next(node for node in model.graph.node if node.name == name)
 
 
-def _find_producer(model: ModelProto, tensor: str):
-    return next(node for node in model.graph.node if tensor in node.output)
-
-
-def _change_initializer(model: ModelProto, name: str, function) -> None:
-    tensor = next(tensor for tensor in model.graph.initializer if tensor.name == name)
-    before = numpy_helper.to_array(tensor)
-    after = np.asarray(function(before.astype(np.float64))).astype(before.dtype)
-    tensor.CopyFrom(numpy_helper.from_array(after, name))
-
-
-def edit_dequantizer(layer: str, operand: int, part: int, function):
-    """Make an edit that changes one input of the DequantizeLinear node in front of a layer.
-
-    Args:
-        layer: The name of the layer's node.
-        operand: 0 for the node of the layer's input, or 1 for that of its weight.
-        part: 0 for the codes, 1 for the scale, or 2 for the zero point.
-        function: A function from the old values to the new ones.
-    """
+def plant(make_patches, size: float = 0, layer_name: str | None = None):
+    """Make the edit that plants one of the faults of `harness audit` in a layer, or else in the middle one."""
 
     def edit(model: ModelProto) -> None:
-        node = _find_producer(model, find_node(model, layer).input[operand])
-        if sum(node.input[part] in other.input for other in model.graph.node) > 1:
-            # Give it a copy of its own, since the node that quantizes reads the same scale and zero point.
-            source = next(tensor for tensor in model.graph.initializer if tensor.name == node.input[part])
-            node.input[part] = f"{source.name}_planted"
-            model.graph.initializer.append(numpy_helper.from_array(numpy_helper.to_array(source), node.input[part]))
-        _change_initializer(model, node.input[part], function)
-
-    return edit
-
-
-def prune(codes):
-    return np.where(np.abs(codes) <= np.quantile(np.abs(codes), 0.3), 0, codes)
-
-
-def coarsen(codes):
-    return np.round(codes / 18) * 18
-
-
-def make_channel_zeroer(axis: int):
-    """Make a function that zeroes the codes of the second channel along this axis."""
-
-    def zero_channel(codes):
-        is_kept = np.arange(codes.shape[axis]) != 1
-        other_axes = [other for other in range(codes.ndim) if other != axis]
-        return codes * np.expand_dims(is_kept, other_axes)
-
-    return zero_channel
-
-
-def replace_with_identity(name: str):
-    """Make an edit that turns the node of this name into an Identity."""
-
-    def edit(model: ModelProto) -> None:
-        find_node(model, name).op_type = "Identity"
+        opsets = {opset.domain: opset.version for opset in model.opset_import}
+        layers = find_layers(convert_graph(model.graph, opsets, Path("model.onnx")))
+        layers = [layer for layer in layers if layer.node.op in WEIGHT_OPERANDS and layer_name in (None, layer.name)]
+        patches = make_patches(layers[len(layers) // 2], size)
+        assert patches, f"{make_patches.__name__} changes nothing"
+        patcher = OnnxPatcher(model)
+        for patch in patches:
+            patcher.apply(patch)
 
     return edit
 

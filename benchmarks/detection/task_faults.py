@@ -12,6 +12,8 @@ import numpy as np
 import onnx
 from onnx import helper, numpy_helper
 
+from benchmarks.detection.edits import plant
+from harness.analysis.audit import weight_faults
 from tests.support.models import rename_nodes
 
 ProjectEdit = Callable[[Path], None]
@@ -58,15 +60,11 @@ def invert_mask(folder: Path) -> None:
 
 
 def damage_weight(file: str) -> ProjectEdit:
-    """Make the edit that zeroes every second value of the weight that the middle one of a model's layers has."""
+    """Make the edit that zeroes half of the output channels of the middle one of a model's layers."""
 
     def edit(folder: Path) -> None:
         model = onnx.load(folder / file)
-        weights = [tensor for tensor in model.graph.initializer if len(tensor.dims) >= 2 and np.prod(tensor.dims) > 64]
-        tensor = weights[len(weights) // 2]
-        values = numpy_helper.to_array(tensor).copy()
-        values.reshape(-1)[::2] = 0
-        tensor.CopyFrom(numpy_helper.from_array(values, tensor.name))
+        plant(weight_faults.kill_channels, 0.5)(model)
         onnx.save(model, folder / file)
 
     return edit
