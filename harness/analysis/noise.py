@@ -1,10 +1,11 @@
-"""The arithmetic with which `harness blame` and `harness fp8` measure how far outputs are from a reference.
+"""The arithmetic with which commands such as `harness blame` measure how far outputs are from a reference.
 
 The *signal* is the sum of the squares of the reference, and the *noise* is the sum of the squares of the difference
-from it. Both analyses compare these sums between layers, so the sums must be finite even when a model is broken.
+from it. The analyses compare these sums between layers, so the sums must be finite even when a model is broken.
 """
 
 import math
+from collections.abc import Sequence
 
 import numpy as np
 
@@ -60,6 +61,17 @@ def sum_of_squares(values: Array) -> float:
     # Unlike `vdot`, this starts no threads of BLAS, which would spin beside those of the runtime.
     flat_values = np.ravel(values)
     return float(np.einsum("i,i", flat_values, flat_values))
+
+
+def measure_noise(expected_outputs: Sequence[Array], outputs: Sequence[Array]) -> float:
+    """Return noise over signal for one output, given its values for each feed. Text has none."""
+    signal = noise = 0.0
+    for expected, output in zip(expected_outputs, outputs, strict=True):
+        if is_numeric(expected):
+            reference = to_finite_floats(expected, expected)
+            signal += sum_of_squares(reference)
+            noise += sum_of_squares(to_finite_floats(output, expected) - reference)
+    return noise / (signal or 1)
 
 
 def is_numeric(values: object) -> bool:

@@ -31,6 +31,7 @@ from harness.core.tolerance import Tolerance
 from harness.memory.folding import find_input_code_type
 from harness.models.file import open_model
 from harness.models.graph import Constant
+from harness.weights.biases import measure_bias
 from harness.weights.model_statistics import LayerFigures, ModelStatistics, measure_weights
 from harness.weights.undecoded import digest_elements
 
@@ -49,6 +50,9 @@ _SPARE_ELEMENTS = 2
 # of its own because a wrong zero point shifts every weight, and hardly moves the shares.
 _ZERO_POINT_CODES_PER_RESCALE = 10
 
+# A bias may always move by this much. One that has no effect, as that of attention's keys, is only float noise.
+_BIAS_NOISE = 1e-5
+
 _SHARE_DECIMALS = 4
 _ZERO_POINT_DECIMALS = 2
 _MAGNITUDE_DIGITS = 4
@@ -59,15 +63,15 @@ class Weights:
     """The check of each layer's weight, which names a changed layer even where the outputs hardly show it.
 
     It needs no data. For each layer it compares the stored type, the shape, shares such as the sparsity, the magnitude,
-    the zero point, the dead channels and the 2:4 pattern. It compares the model's interface too: the order, names,
-    types and shapes of the inputs and outputs, the opsets and IR version, and the metadata. A large tensor that it
-    cannot decode may not change at all.
+    the size of the bias, the zero point, the dead channels and the 2:4 pattern. It compares the model's interface too:
+    the order, names, types and shapes of the inputs and outputs, the opsets and IR version, and the metadata. A large
+    tensor that it cannot decode may not change at all.
 
     Args:
         max_shift: How far a share, such as a layer's sparsity, may move either way: 0.02 is two points. Unless this is
             0, a share may always move by two elements.
-        max_rescale: The fraction by which a layer's magnitude may move either way. The mean zero point of a quantized
-            layer may move by `10 * max_rescale` codes, which is half a code by default.
+        max_rescale: The fraction by which a layer's magnitude, and that of its bias, may move either way. The mean zero
+            point of a quantized layer may move by `10 * max_rescale` codes, which is half a code by default.
         ignore_metadata: The keys of the model's metadata that may change, as names or as patterns such as "train_*".
             Dates, versions and the notes of common exporters and quantizers are ignored without being listed.
         hold_metadata: The keys that may not change although they would be ignored, as names or patterns.
@@ -127,6 +131,7 @@ class Weights:
             **dict.fromkeys(_INTERFACE_COLUMNS, Tolerance()),
             **dict.fromkeys(_SHARE_COLUMNS, share_tolerance),
             "magnitude": Tolerance(relative=self.max_rescale),
+            "bias": Tolerance(absolute=_BIAS_NOISE, relative=self.max_rescale),
             "zero_point": Tolerance(absolute=zero_point_codes),
         }
 
@@ -184,6 +189,9 @@ def _make_layer_row(figures: LayerFigures) -> Row:
     input_dtype = find_input_code_type(layer.resolver.graph, layer.node, layer.resolver.static)
     if input_dtype:
         row["input_dtype"] = input_dtype
+    bias = measure_bias(layer)
+    if bias is not None:
+        row["bias"] = round_significant(bias, _MAGNITUDE_DIGITS)
     if structure.dead_channels:
         row["dead_channels"] = format_ranges(structure.dead_channels)
     if structure.two_four_ratio == 1:

@@ -124,8 +124,9 @@ class _Auditor:
 
     def _report_progress(self, text: str) -> None:
         """Show the line of progress. A log has no such line, so it gets one of its own for each fault."""
-        self._show_progress(text)
-        if text.startswith("auditing") and not sys.stderr.isatty():
+        if sys.stderr.isatty():
+            self._show_progress(text)
+        elif text.startswith("auditing"):
             print_notes([text])
 
 

@@ -35,9 +35,8 @@ def add_arguments(parser: CommandParser) -> None:
     parser.add_flag(
         "samples",
         type=int,
-        default=_DEFAULT_SAMPLES,
         metavar="N",
-        help=f"the most to run (default: {_DEFAULT_SAMPLES})",
+        help=f"the most to run (default: {_DEFAULT_SAMPLES}, or fewer for slow models)",
     )
     parser.add_flag("verbose", "-v", action="store_true", help="show every output, layer and change")
     add_data_flags(parser)
@@ -45,11 +44,14 @@ def add_arguments(parser: CommandParser) -> None:
 
 def run(args: argparse.Namespace) -> int:
     """Print the comparison. Return `REGRESSION` only if `--snr-db` is given, and an output does not reach it."""
-    arguments.validate_count("--samples", args.samples)
+    max_samples = _DEFAULT_SAMPLES if args.samples is None else args.samples
+    arguments.validate_count("--samples", max_samples)
+    # An exit status must not depend on the speed of the machine.
+    may_take_fewer = args.samples is None and args.snr_db is None
     if args.snr_db is not None and not math.isfinite(args.snr_db):
         raise HarnessError(f"--snr-db is {args.snr_db}, and it must be finite.", "Give a ratio in dB, such as 20.")
 
-    request = SuiteRequest(args.first, args.second, args.data, read_text_options(args), args.samples)
+    request = SuiteRequest(args.first, args.second, args.data, read_text_options(args), max_samples)
     with open_temporary_runner() as runner:
 
         def print_answer(comparison: Comparison) -> None:
@@ -61,7 +63,9 @@ def run(args: argparse.Namespace) -> int:
         draft = start_suite(request, Path("test_comparison.py"))
         add_data(draft, request, runner)
         suite = replace(draft, recipe_choices=[], checks={"weights": draft.checks["weights"]}).execute()
-        comparison = compare_models(suite, args.second.absolute(), args.samples, runner, print_answer, args.verbose)
+        comparison = compare_models(
+            suite, args.second.absolute(), max_samples, runner, print_answer, args.verbose, may_take_fewer
+        )
     comparison.notes += [note.text for note in draft.notes if note.kind in (NoteKind.GUESS, NoteKind.WARNING)]
 
     status = _choose_status(comparison, args.snr_db)

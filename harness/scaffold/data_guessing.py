@@ -31,7 +31,7 @@ from harness.models.file import ModelFile
 from harness.scaffold.array_guessing import guess_npy, guess_npz, holds_npy
 from harness.scaffold.image_guessing import guess_classifier_options, guess_detector_options
 from harness.scaffold.image_settings import CONFIG
-from harness.scaffold.output_guessing import guess_decoder
+from harness.scaffold.output_guessing import guess_decoder, read_outputs
 from harness.scaffold.parquet_guessing import inspect_table
 from harness.scaffold.source import DatasetGuess, NoteKind, SuiteSource
 
@@ -91,7 +91,21 @@ def _guess_image_folder(suite_source: SuiteSource, path: Path) -> DatasetGuess:
     if folder_names and folder_names != classes and set(folder_names) <= set(classes):
         options["classes"] = classes
         suite_source.add_note(NoteKind.FINDING, f"The order of the classes is from {CONFIG}.")
+    elif not all(name.isdecimal() for name in folder_names):
+        _warn_of_missing_classes(suite_source, len(folder_names))
     return DatasetGuess("ImageFolder", options, has_labels=bool(folder_names))
+
+
+def _warn_of_missing_classes(suite_source: SuiteSource, folder_count: int) -> None:
+    """Warn if the model has more classes than there are folders, whose places then cannot be their classes' numbers."""
+    sizes = [size for size in (read_outputs(suite_source.model)[0].shape or ())[1:] if size != 1]
+    class_count = sizes[0] if len(sizes) == 1 else None
+    if class_count is not None and class_count > folder_count:
+        suite_source.add_note(
+            NoteKind.WARNING,
+            f"The model has {class_count:,} classes, and there are folders for only {folder_count:,}. Their labels are "
+            "probably wrong. Give data.ImageFolder all of the model's `classes`, or name each folder by its number.",
+        )
 
 
 def _read_classes(model: ModelFile) -> list[str]:

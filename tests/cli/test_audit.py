@@ -53,10 +53,12 @@ def test_the_seed_decides_the_layers_and_a_test_of_model_gate_is_audited(project
 @needs_data
 def test_mnist_in_int8_under_a_weak_suite_and_a_good_one(project, audit):
     project.write(f"""
+        model = "{DATA}/onnx-mnist8"
         images = data.Npz("{DATA}/mnist/test.npz", inputs={{"Input3": "images"}}, labels="labels")
-        options = dict(calibration=images.split(100)[0], evaluation=images.split(500)[0], recipes={{"int8":
-        recipes.Static()}}) Suite("weak", "{DATA}/onnx-mnist8", checks=[checks.Accuracy(max_drop=0.05)], **options)
-        Suite("good", "{DATA}/onnx-mnist8", checks=[checks.Accuracy(), checks.Fidelity(), checks.Weights()], **options)
+        options = dict(calibration=images.split(100)[0], evaluation=images.split(500)[0])
+        options["recipes"] = {{"int8": recipes.Static()}}
+        Suite("weak", model, checks=[checks.Accuracy(max_drop=0.05)], **options)
+        Suite("good", model, checks=[checks.Accuracy(), checks.Fidelity(), checks.Weights()], **options)
     """)
     project.record()
     faults = audit("-k", "int8")["faults"]
@@ -82,7 +84,7 @@ def test_a_fault_in_a_pipeline_names_its_part(project, audit):
     models.linear(project.path / "a.onnx", [[1, 2, 3], [4, 5, 6]])
     models.linear(project.path / "b.onnx", [[1, -2], [3, 4], [-5, 6]])
     project.suite(
-        before="def both(parts, inputs):\n    return parts['b']({'x': parts['a']({'x': inputs[0][None]})['y']})['y'][0]",
+        before="both = lambda parts, inputs: parts['b']({'x': parts['a']({'x': inputs[0][None]})['y']})['y'][0]",
         model='{"a": "a.onnx", "b": "b.onnx"}',
         pipeline="both",
         evaluation="data.Samples(list(np.float32([[1, 2], [3, -4]])))",

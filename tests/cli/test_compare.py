@@ -36,11 +36,33 @@ def test_the_figures_are_those_of_running_both_models(project, compare):
     assert "sparsity: 'conv2'" in report["weights"]
 
 
+def test_ratings_have_no_top_class_and_noise_that_swamps_their_spread_is_not_called_close(project, compare):
+    for name, offset in (("a.onnx", 0), ("b.onnx", 0.05)):
+        weights = {"w": normal(0, 8, 3) / 100, "b": np.float32([3, 3.1, 3.2]) + offset}
+        models.save(project.path / name, [node("Gemm", "x w b", "y", "fc")], {"x": ["n", 8]}, {"y": None}, weights)
+    report = compare("a.onnx", "b.onnx")
+    (output,) = report["outputs"]
+    # An error of 0.05 in 3.1 is 35.8 dB.
+    assert (round(output["snr_db"]), output["top_class_changed"], output["words"][:7]) == (36, None, "unclear")
+    assert "Give --data before you ship" in " ".join(report["notes"])
+
+
+def test_slow_models_get_fewer_samples_unless_the_exit_status_depends_on_them(project, compare, monkeypatch):
+    monkeypatch.setattr("harness.analysis.compare.comparison._SECONDS_FOR_SAMPLES", 0)
+    reports = [compare("model.onnx", "shipped.onnx", *flags) for flags in ([], ["--snr-db", "20"], ["--samples", "9"])]
+    assert [(report["samples"], "slow" in str(report["notes"])) for report in reports] == [
+        (4, True),
+        (32, False),
+        (9, False),
+    ]
+
+
 def test_with_no_data_a_wrong_bias_is_found_and_the_last_line_makes_a_gate(project, command):
     models.edit_weight(project.shipped, "conv2.bias", lambda bias: bias + 1)
     status, out, _ = command("compare", "model.onnx", "shipped.onnx")
     lines = out.splitlines()
     assert (status, "synthetic" in lines[0], "calibrated range" in out, len(lines) <= 24) == (0, True, False, True)
+    assert "bias: 'conv2'" in out
     assert ["conv2", "Conv", "100.0%"] in [line.split() for line in lines]
     for gate_command in lines[-1].partition(": ")[2].split(" && "):
         assert command(*shlex.split(gate_command)[1:])[0] == 0

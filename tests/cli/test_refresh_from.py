@@ -101,15 +101,15 @@ def test_a_recalibration_and_an_improvement(project, command):
         calibration = f"data.Samples(list(DATA)[{start}:{start} + 32])"
         project.suite(calibration=calibration, recipes=f'{{"int8": {recipe}}}', checks="[checks.Fidelity(max_drop=0)]")
 
-    declare(0, "recipes.Static()")
+    declare(32, "recipes.Static()")
     project.record()
     statuses = set()
-    for start, recipe in [(32, "recipes.Static()"), (64, "recipes.Static()"), (0, "recipes.Static(per_channel=True)")]:
+    for start, recipe in [(0, "recipes.Static()"), (32, "recipes.Static(per_channel=True)")]:
         declare(start, recipe)
         project.gate("--harness-results=ci/gate.json")
         statuses.add(results_file.read([Path("ci")]).results[-1].status)
         assert_same_as_refresh(project, command, "--accept", "another draw")
-    assert "stale" in statuses
+    assert statuses == {"stale", "improved"}
 
 
 def test_bad_results_are_refused_and_nothing_is_written(failed, command):

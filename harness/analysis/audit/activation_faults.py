@@ -16,7 +16,9 @@ from harness.weights.layers import Layer
 _DEQUANTIZING_OPS = ("DequantizeLinear", "QLinearConv", "QLinearMatMul", "QGemm")
 _SCALE = 1
 _ZERO_POINT = 2
-# The inputs of a FakeQuantize that bound its result.
+# The inputs of a FakeQuantize that bound its input and its result.
+_INPUT_LOW = 1
+_INPUT_HIGH = 2
 _OUTPUT_LOW = 3
 _OUTPUT_HIGH = 4
 # The input at which each operator takes the scale of the codes that it gives. The zero point comes next.
@@ -25,18 +27,30 @@ _RESULT_SCALES = {"QuantizeLinear": 1, "QLinearConv": 6, "QLinearMatMul": 6, "QL
 
 def remove_activation(layer: Layer, _size: float) -> Sequence[Patch]:
     """Take out the activation function after a layer, which a quantizer may have folded into a range."""
-    node = find_activation(layer)
-    if node is not None:
-        return [Bypass(node)]
-    patches: list[Patch] = []
-    # A MaxPool or a Reshape after the layer has the same range again.
-    for node in (layer.node, *iter_following_nodes(layer)):
-        patches += _open_range_to_negatives(layer, node)
+    activation = find_activation(layer)
+    patches: list[Patch] = [Bypass(activation)] if activation else []
+    start = activation or layer.node
+    # A range that starts at zero acts as a ReLU. A MaxPool or a Reshape after the layer has that range again.
+    for node in (start, *iter_following_nodes(layer, start)):
+        if node.op == "FakeQuantize":
+            patches += _open_fake_range_to_negatives(layer, node)
+        else:
+            patches += _open_range_to_negatives(layer, node)
     return patches
 
 
+def _open_fake_range_to_negatives(layer: Layer, node: Node) -> Sequence[Patch]:
+    """If a FakeQuantize gives real numbers from zero up, give it a range that is as wide below zero."""
+    low, high, output_high = (
+        _read_static_input(layer, node, index) for index in (_INPUT_LOW, _INPUT_HIGH, _OUTPUT_HIGH)
+    )
+    if low is None or high is None or output_high is None or low.any() or not np.array_equal(high, output_high):
+        return []
+    return [SetInput(node, index, np.asarray(-high)) for index in (_INPUT_LOW, _OUTPUT_LOW)]
+
+
 def _open_range_to_negatives(layer: Layer, node: Node) -> Sequence[Patch]:
-    """If a node's codes start at zero, which acts as a ReLU, give them a range that is as wide below zero."""
+    """If a node's codes start at zero, give them a range that is as wide below zero."""
     scale_index = _RESULT_SCALES.get(node.op)
     zero_point = _read_static_input(layer, node, scale_index + 1) if scale_index else None
     if scale_index is None or zero_point is None or zero_point.dtype.kind not in "iu":
@@ -81,6 +95,10 @@ def shift_input(layer: Layer, codes: float) -> Sequence[Patch]:
             SetInput(node, _OUTPUT_LOW, np.asarray(low - shift)),
             SetInput(node, _OUTPUT_HIGH, np.asarray(high - shift)),
         ]
+    if node.op == "Multiply":
+        subtraction = layer.resolver.producers[node.inputs[0]]
+        zero_point = _read_static_input(layer, subtraction, 1) if subtraction.op == "Subtract" else None
+        return [] if zero_point is None else [SetInput(subtraction, 1, np.asarray(zero_point + codes))]
     zero_point = _read_static_input(layer, node, _ZERO_POINT)
     if zero_point is None or zero_point.dtype.kind not in "iu":
         return []
@@ -93,12 +111,22 @@ def _find_input_dequantizer(layer: Layer) -> Node | None:
     """Return the node that turns the codes of a layer's input into real numbers. It may be the layer's own."""
     node: Node | None = layer.node
     while node is not None and node.inputs[0] not in layer.resolver.static:
-        if node.op == "FakeQuantize" or node.op in _DEQUANTIZING_OPS:
+        if node.op == "FakeQuantize" or node.op in _DEQUANTIZING_OPS or _is_spelled_out_dequantizer(layer, node):
             return node
         if node is not layer.node and node.op not in MOVERS:
             return None
         node = layer.resolver.producers.get(node.inputs[0])
     return None
+
+
+def _is_spelled_out_dequantizer(layer: Layer, node: Node) -> bool:
+    """Return whether a node is the Multiply that ends what OpenVINO makes of a DequantizeLinear."""
+    if node.op != "Multiply":
+        return False
+    earlier = layer.resolver.producers.get(node.inputs[0])
+    while earlier is not None and earlier.op in ("Subtract", "Convert"):
+        earlier = layer.resolver.producers.get(earlier.inputs[0])
+    return earlier is not None and earlier.op == "FakeQuantize"
 
 
 def _read_static_input(layer: Layer, node: Node, index: int) -> Array | None:

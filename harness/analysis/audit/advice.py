@@ -36,7 +36,7 @@ _ARGUMENT_BY_CHECK = {
     **dict.fromkeys(("decoding", "memory"), "max_growth"),
     "weights": "max_shift",
 }
-_ARGUMENT_BY_FIGURE = {"magnitude": "max_rescale", "zero_point": "max_rescale"}
+_ARGUMENT_BY_FIGURE = dict.fromkeys(("magnitude", "bias", "zero_point"), "max_rescale")
 
 
 class _Candidate(NamedTuple):

@@ -8,9 +8,8 @@ from collections.abc import Sequence
 from itertools import islice
 
 from harness.analysis.audit.copies import open_patched_model
-from harness.analysis.noise import is_numeric, sum_of_squares, to_finite_floats, to_snr_db
+from harness.analysis.noise import measure_noise, to_snr_db
 from harness.core.errors import HarnessError
-from harness.data.sample import Array
 from harness.engine.runner import ModelRunner
 from harness.engine.subject import CaseSubject, SubjectUse
 from harness.models.patching import Patch
@@ -31,19 +30,8 @@ def measure_effect(runner: ModelRunner, case: Case, part: str, patches: Sequence
             session = copy.load(case.suite, case.recipe_name, subject.runtime, part=part or None)
             results = list(map(session, feeds))
         output_pairs = zip(zip(*expected_results, strict=True), zip(*results, strict=True), strict=True)
-        noise = max(_measure_noise(expected, outputs) for expected, outputs in output_pairs)
+        noise = max(measure_noise(expected, outputs) for expected, outputs in output_pairs)
     except HarnessError:
         return None
     snr_db = to_snr_db(noise)
     return math.inf if snr_db is None else snr_db
-
-
-def _measure_noise(expected_outputs: Sequence[Array], outputs: Sequence[Array]) -> float:
-    """Return noise over signal for one output, given its values for each feed."""
-    signal = noise = 0.0
-    for expected, output in zip(expected_outputs, outputs, strict=True):
-        if is_numeric(expected):
-            reference = to_finite_floats(expected, expected)
-            signal += sum_of_squares(reference)
-            noise += sum_of_squares(to_finite_floats(output, expected) - reference)
-    return noise / (signal or 1)

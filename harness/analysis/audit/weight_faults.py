@@ -9,9 +9,10 @@ from collections.abc import Callable, Sequence
 import numpy as np
 
 from harness.analysis.audit.stored_values import StoredValues, open_stored_values, open_weight_values
-from harness.analysis.audit.surroundings import find_bias, find_zero_point
+from harness.analysis.audit.surroundings import find_zero_point
 from harness.models.codes import Array, make_whole_tile
 from harness.models.patching import REPLACEABLE_INTEGER_OPS, Patch, SetInput, UseFloatWeight
+from harness.weights.biases import find_bias
 from harness.weights.constant_resolver import is_quantized_type
 from harness.weights.layers import Layer
 from harness.weights.orientation import find_axes

@@ -48,12 +48,8 @@ def blame_pipelines(
     suite: SuiteDeclaration,
     max_samples: int,
     runner: ModelRunner,
-    parts_only: bool = False,
 ) -> BlameReport:
-    """Compare two pipelines on a suite's calibration data, or else on its evaluation data.
-
-    With `parts_only`, each part answers as a whole, which is much quicker.
-    """
+    """Compare two pipelines on a suite's calibration data, or else on its evaluation data."""
     if original.parts.keys() != changed.parts.keys():
         raise HarnessError(
             f"One model has the parts {quote_names(original.parts)}, and the other {quote_names(changed.parts)}.",
@@ -68,7 +64,7 @@ def blame_pipelines(
     data_name = describe_dataset(dataset, suite.root)
     reference = run(ORIGINAL, original)
     total_noise = _measure_noise(reference, run("the changed model", changed), data_name)
-    part_feeds = None if parts_only else runner.get_part_feeds(trial_suite, original, dataset, role="evaluation")
+    part_feeds = runner.get_part_feeds(trial_suite, original, dataset, role="evaluation")
     layers: list[tuple[float, LayerBlame]] = []
     notes = _note_other_differences(original, changed)
     for name, part in changed.parts.items():
@@ -76,9 +72,6 @@ def blame_pipelines(
             continue
         hybrid = replace(original, parts={**original.parts, name: part})
         part_noise = _measure_noise(reference, run(f"the changed {name} alone", hybrid), data_name)
-        if part_feeds is None:
-            layers.append((part_noise, replace(_WHOLE_PART, layer=add_part(name, _WHOLE_PART.layer))))
-            continue
         feeds = islice(part_feeds.iter_feeds(name), max_samples)
         report = _blame_part(original.parts[name], part, feeds, runner.progress)
         for layer in report.layers:

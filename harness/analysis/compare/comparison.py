@@ -4,8 +4,10 @@ The two models become a suite, with the first as its original and the second as 
 report is measured on its own, so that one which fails leaves the others, and a note.
 """
 
+import sys
+import time
 from collections.abc import Callable, Iterator, Mapping
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from dataclasses import dataclass, field, replace
 from pathlib import Path
 from typing import Any, NamedTuple
@@ -19,6 +21,7 @@ from harness.analysis.compare.outputs import (
     OutputChange,
     describe_outputs,
 )
+from harness.analysis.compare.parts import rank_parts
 from harness.analysis.compare.structure import describe_interface_changes, describe_weight_changes
 from harness.analysis.trials import thin_out_tokens
 from harness.checks import Check, Decoding, Fidelity, Memory, Weights
@@ -41,7 +44,9 @@ _SECOND = "second"
 _BLAME_SAMPLES = 4
 # A window of text, or a text that is written token by token, takes seconds.
 _MAX_SLOW_SAMPLES = 4
+_SECONDS_FOR_SAMPLES = 10
 _LARGE_MODEL_BYTES = 100 << 20
+_ROUGH_FIGURES_NOTE = "Real inputs can give 10 dB more or less than synthetic ones. Give --data before you ship."
 _PEAK = "peak_activation_bytes"
 
 
@@ -60,6 +65,7 @@ class Comparison:
         data: What messages call the data.
         is_synthetic: Whether they are made up.
         samples: The number of samples that both models ran on.
+        is_slow: Whether the models take so long that they ran on fewer samples than were wanted.
         outputs: How far each output moved. It is empty if there is a `problem`.
         random_node: The name of a node of the first model that draws random numbers, if it has one.
         problem: Why the second model's outputs could not be compared, if they could not.
@@ -75,6 +81,7 @@ class Comparison:
     data: str
     is_synthetic: bool
     samples: int = 0
+    is_slow: bool = False
     outputs: list[OutputChange] = field(default_factory=list)
     random_node: str | None = None
     problem: HarnessError | None = None
@@ -94,11 +101,13 @@ def compare_models(
     runner: ModelRunner,
     on_outputs: Callable[[Comparison], None],
     always_rank: bool,
+    may_take_fewer: bool,
 ) -> Comparison:
     """Compare a second model with the original of a suite, on the suite's evaluation data.
 
     `on_outputs` is shown the comparison as soon as it has the outputs, since the layers of a large model take minutes.
     Unless `always_rank` is set, they are not ranked for mere float noise, nor within the parts of a pipeline.
+    With `may_take_fewer`, slow models run on only as many samples as they manage in some seconds.
 
     Raises:
         HarnessError: A model cannot be read, or the first does not run on the data.
@@ -114,9 +123,15 @@ def compare_models(
     comparison.random_node = models[0].random_node or None
     if comparison.random_node:
         comparison.notes.append(f"The node {comparison.random_node!r} draws random numbers, which count as noise too.")
+    if may_take_fewer:
+        affordable_samples = _count_affordable_samples(suite, models, runner)
+        comparison.is_slow = affordable_samples < max_samples
+        max_samples = min(max_samples, affordable_samples)
     suite = _fit_data(suite, models, max_samples)
 
     _measure_outputs(comparison, suite, runner, is_language_model=_is_language_model(models[0]))
+    if comparison.is_slow and comparison.samples == max_samples:
+        comparison.notes.append("These models are slow, so they ran on fewer samples. --samples sets the number.")
     on_outputs(comparison)
     with _note_failure(comparison, "The layers"):
         _rank_layers(comparison, suite, models, runner, always_rank)
@@ -127,6 +142,25 @@ def compare_models(
     with _note_failure(comparison, "The peak memory"):
         comparison.peak_activation_bytes = BytesChange(*map(_find_peak, _observe_both(suite, Memory(), runner)))
     return comparison
+
+
+def _count_affordable_samples(
+    suite: SuiteDeclaration, models: list[BuiltModel | BuiltPipeline], runner: ModelRunner
+) -> int:
+    """Time both models on one sample, and return how many they manage. Some kinds have a low limit of their own."""
+    if any(isinstance(model, BuiltPipeline) or _is_language_model(model) for model in models):
+        return sys.maxsize
+    one_sample_suite = _fit_data(suite, models, max_samples=1)
+    seconds = 0.0
+    for name in (ORIGINAL, _SECOND):
+        subject = CaseSubject(runner, one_sample_suite, name, None, SubjectUse())
+        with suppress(HarnessError):  # Measuring the outputs reports that.
+            feed = next(subject.inputs())
+            session = subject.load()
+            start = time.monotonic()
+            session(feed)
+            seconds += time.monotonic() - start
+    return max(int(_SECONDS_FOR_SAMPLES / max(seconds, 1e-6)), _MAX_SLOW_SAMPLES)
 
 
 def _fit_data(suite: SuiteDeclaration, models: list[BuiltModel | BuiltPipeline], max_samples: int) -> SuiteDeclaration:
@@ -175,7 +209,10 @@ def _measure_outputs(
         if output.is_sure:
             note = f"The first model is all but sure of {output.output!r} on these samples, which hides noise."
             comparison.notes.append(note)
-    comparison.notes += [note for note in fidelity.notes if note == SYNTHETIC_CAVEAT]
+    if SYNTHETIC_CAVEAT in fidelity.notes:
+        comparison.notes.append(SYNTHETIC_CAVEAT)
+    elif comparison.is_synthetic and any(output.snr_db < FLOAT_NOISE_DB for output in comparison.outputs):
+        comparison.notes.append(_ROUGH_FIGURES_NOTE)
     if is_language_model:
         with _note_failure(comparison, "Decoding"):
             comparison.decoding = _observe(suite, _SECOND, Decoding(), runner).metrics
@@ -196,22 +233,26 @@ def _rank_layers(
     if takes_shortcuts and worst_snr_db >= FLOAT_NOISE_DB:
         comparison.notes.append("The layers of so large a model are not ranked for float noise. -v ranks them.")
         return
-    report = _blame(suite, models, runner, parts_only=takes_shortcuts)
+    samples = 1 if comparison.is_slow and not always_rank else _BLAME_SAMPLES
+    report = _blame(suite, models, runner, takes_shortcuts, samples)
     comparison.layers = report.layers
     comparison.notes += [note for note in report.list_all_notes() if note not in comparison.notes]
 
 
 def _blame(
-    suite: SuiteDeclaration, models: list[BuiltModel | BuiltPipeline], runner: ModelRunner, parts_only: bool
+    suite: SuiteDeclaration,
+    models: list[BuiltModel | BuiltPipeline],
+    runner: ModelRunner,
+    parts_only: bool,
+    samples: int,
 ) -> BlameReport:
     first, second = models
     if isinstance(first, BuiltPipeline) and isinstance(second, BuiltPipeline):
-        report = blame_pipelines(first, second, suite, 1, runner, parts_only)
         if parts_only:
-            report.notes.append("The parts of so large a model are ranked as wholes. -v ranks their layers.")
-        return report
+            return rank_parts(suite, _SECOND, runner)
+        return blame_pipelines(first, second, suite, 1, runner)
     if isinstance(first, BuiltModel) and isinstance(second, BuiltModel):
-        return blame_on_suite_data(first.file, second.file, suite, _BLAME_SAMPLES, runner.progress)
+        return blame_on_suite_data(first.file, second.file, suite, samples, runner.progress)
     raise HarnessError("One model has several parts, and the other is one file.", "Compare one part with it.")
 
 

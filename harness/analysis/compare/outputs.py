@@ -2,10 +2,12 @@
 
 import math
 from collections import Counter
+from collections.abc import Sequence
 from dataclasses import dataclass
 
 import numpy as np
 
+from harness.analysis.noise import sum_of_squares, to_snr_db
 from harness.checks.fidelity.divergence import may_be_class_scores
 from harness.checks.pairing import OutputPair, pair_outputs
 from harness.checks.poor_models import MIN_SOUND_SNR_DB
@@ -29,6 +31,8 @@ _MAP_AXES = 3
 _FEATURE_WORDS = ("embed", "hidden", "pool", "feat", "state")
 _SCORE_WORDS = ("logit", "prob", "softmax", "score")
 _TOKEN_SCORES_RANK = 3
+_MAX_SHORT_OUTPUT = 16
+_MIN_SAMPLES_FOR_SPREAD = 4
 
 
 @dataclass(frozen=True)
@@ -43,6 +47,8 @@ class OutputChange:
         worst_slice: The name of a slice that is far worse than the whole, if there is one.
         worst_slice_snr_db: That slice's ratio.
         is_sure: Whether the first model gives one class nearly all of its probability, on every sample.
+        spread_db: For a few numbers that are no class scores, the ratio of their spread over the samples to the noise.
+            Scores that all lie near 3 have a good `snr_db` even if the noise swamps what they tell.
     """
 
     output: str
@@ -52,6 +58,7 @@ class OutputChange:
     worst_slice: str | None = None
     worst_slice_snr_db: float | None = None
     is_sure: bool = False
+    spread_db: float | None = None
 
 
 def describe_outputs(fidelity: Observation, changed: Subject) -> list[OutputChange]:
@@ -61,10 +68,13 @@ def describe_outputs(fidelity: Observation, changed: Subject) -> list[OutputChan
     choice_counts: Counter[str] = Counter()
     flip_counts: Counter[str] = Counter()
     unsure_outputs = set()
+    short_outputs: dict[str, list[OutputPair]] = {}
     for pair in pair_outputs(changed.original, changed):
         value_counts[pair.name] += pair.original.size
         if not _are_sure_probabilities(pair):
             unsure_outputs.add(pair.name)
+        if pair.dtype_kind == "f" and pair.original[0].size <= _MAX_SHORT_OUTPUT:
+            short_outputs.setdefault(pair.name, []).append(pair)
         flips = _find_flips(pair)
         if flips is not None:
             choice_counts[pair.name] += flips.size
@@ -83,8 +93,30 @@ def describe_outputs(fidelity: Observation, changed: Subject) -> list[OutputChan
         if snr_db is None:
             snr_db = round(-10 * math.log10(flip_share), 2) + 0.0 if flip_share else MAX_SNR_DB
         poor_slice = _find_poor_slice(fidelity, name, snr_db, has_classes=flip_share is not None)
-        changes.append(OutputChange(name, snr_db, flip_share, is_discrete, *poor_slice, name not in unsure_outputs))
+        is_sure = name not in unsure_outputs
+        spread_db = _measure_spread_db(short_outputs.get(name, [])) if flip_share is None else None
+        changes.append(OutputChange(name, snr_db, flip_share, is_discrete, *poor_slice, is_sure, spread_db))
     return changes
+
+
+def _measure_spread_db(pairs: Sequence[OutputPair]) -> float | None:
+    """Return the ratio of an output's variance over the samples to its noise, or None if either is 0 or not known."""
+    if len({pair.original.shape[1:] for pair in pairs}) != 1:
+        return None
+    original = np.concatenate([pair.original for pair in pairs])
+    changed = np.concatenate([pair.changed for pair in pairs])
+    spread = sum_of_squares(original - original.mean(axis=0))
+    if len(original) < _MIN_SAMPLES_FOR_SPREAD or not spread:
+        return None
+    return to_snr_db(sum_of_squares(changed - original) / spread)
+
+
+def _look_like_class_scores(scores: np.ndarray) -> bool:
+    """Return whether rows are probabilities, their logarithms or logits. Ratings and coordinates lie further from 0."""
+    is_probability = scores.min() >= 0 and scores.max() <= 1
+    if is_probability:
+        return bool(np.allclose(scores.sum(axis=1), 1, atol=1e-2))
+    return bool(scores.mean() < scores.std())
 
 
 def _are_sure_probabilities(pair: OutputPair) -> bool:
@@ -104,7 +136,8 @@ def _find_flips(pair: OutputPair) -> np.ndarray | None:
     scores = as_class_scores(pair.original)
     # One long row on a later axis is a sound.
     if scores is not None and pair.original.shape[1] == scores.shape[1]:
-        if not is_named_as_scores and not may_be_class_scores(name, scores, pair.labels):
+        is_plausible = pair.labels is not None or _look_like_class_scores(scores)
+        if not is_named_as_scores and not (is_plausible and may_be_class_scores(name, scores, pair.labels)):
             return None
         return np.asarray(scores.argmax(axis=1) != pair.changed.reshape(scores.shape).argmax(axis=1))
     has_token_scores = pair.original.ndim == _TOKEN_SCORES_RANK and is_named_as_scores

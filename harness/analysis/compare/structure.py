@@ -13,6 +13,7 @@ from harness.core.observation import (
     METADATA_ROW_PREFIX,
     OUTPUT_SHAPE,
     PORT_NAME,
+    UNDECODED,
     VERSION,
     Observation,
     Row,
@@ -71,7 +72,9 @@ def describe_weight_changes(first: Observation, second: Observation) -> list[str
     # A new type changes all of a layer's figures, so those count only where it kept its type.
     layers_by_figure: dict[str, list[str]] = {}
     for shift in compare_tables(second, first):
-        if shift.table == "layers" and shift.row not in retyped_names:
+        # A bias that only one side has was quantized, or lies where the other format puts it.
+        is_moved_bias = shift.figure == "bias" and None in (shift.baseline, shift.observed)
+        if shift.table == "layers" and shift.row not in retyped_names and not is_moved_bias:
             words = _FIGURE_WORDS.get(shift.figure, shift.figure.replace("_", " "))
             if shift.figure == PRESENCE:
                 words = "only in the second model" if shift.observed else "only in the first model"
@@ -89,6 +92,8 @@ def _forget_layouts(weights: Observation) -> Observation:
     """Return the layers as flat lists, since each format lays out the same weight in its own way."""
     rows = []
     for row in weights.layers:
+        if UNDECODED in row:  # Such a tensor is one format's way to compute something, and has no counterpart.
+            continue
         flat_row = {column: value for column, value in row.items() if column != ARRANGEMENT}
         rows.append({**flat_row, "shape": [row["numel"]]})
     return replace(weights, layers=rows)

@@ -1,12 +1,13 @@
 """The choice of the samples that changed most for one model, and the making of their previews.
 
 A baseline keeps no outputs, so a recipe's model is shown beside the original. The samples that have turned wrong since
-the baseline come first, and then those whose outputs are furthest from the original's.
+the baseline come first. Then come those whose class or mask differs most from the original's, and then those whose
+outputs do.
 """
 
 import heapq
 from collections.abc import Iterator, Sequence
-from contextlib import closing
+from contextlib import ExitStack, closing
 from typing import NamedTuple
 
 import numpy as np
@@ -18,6 +19,7 @@ from harness.checks.decoding.places import preview_worst_places
 from harness.checks.pairing import pair_batch_outputs, pair_batches, take_samples
 from harness.checks.task.base import TaskCheck, list_metrics
 from harness.checks.task.samples import InputReader
+from harness.checks.task.scoring import Scorer
 from harness.core.batch import Batch
 from harness.core.names import ORIGINAL
 from harness.core.observation import Observation
@@ -26,15 +28,17 @@ from harness.data.dataset import load_token_speller, name_classes
 from harness.engine.runner import ModelRunner
 from harness.engine.subject import CaseSubject, SubjectUse
 from harness.language.layout import MASK, TOKENS
+from harness.metrics import MeanIoU, Metric, TopK
 from harness.suite import Case
 
 MAX_PREVIEWS = 6
 
 
 class _ChangedSample(NamedTuple):
-    """One sample with the outputs of both models, as batches of one. The first two fields rank it."""
+    """One sample with the outputs of both models, as batches of one. The first three fields rank it."""
 
     has_turned_wrong: bool
+    flipped_share: float
     noise: float
     original: Batch
     changed: Batch
@@ -49,8 +53,8 @@ def make_previews(
         original_text = subject.original.decode() if subject.original else None
         return preview_worst_places(subject.decode(), original_text, case.recipe_name, MAX_PREVIEWS)
 
-    samples = _iter_changed_samples(subject, _find_turned_wrong(observed, stored))
-    chosen = heapq.nlargest(MAX_PREVIEWS, samples, key=lambda sample: (sample.has_turned_wrong, sample.noise))
+    samples = _iter_changed_samples(subject, _list_metrics(case), _find_turned_wrong(observed, stored))
+    chosen = heapq.nlargest(MAX_PREVIEWS, samples, key=lambda sample: sample[:3])
     previews = {}
     # The inputs can only be read in their order.
     with closing(InputReader(subject)) as inputs:
@@ -70,14 +74,39 @@ def _find_turned_wrong(observed: Observation, stored: Observation | None) -> set
     return positions
 
 
-def _iter_changed_samples(subject: CaseSubject, turned_wrong: set[int]) -> Iterator[_ChangedSample]:
-    for original_batch, changed_batch in pair_batches((subject.original or subject).batches(), subject.batches()):
-        noises = _measure_noises(original_batch, changed_batch, subject.data_name)
-        for position, noise in enumerate(noises, start=changed_batch.start):
-            if noise or position in turned_wrong:
-                original = take_samples(original_batch, position, position + 1)
-                changed = take_samples(changed_batch, position, position + 1)
-                yield _ChangedSample(position in turned_wrong, noise, original, changed)
+def _list_metrics(case: Case) -> list[Metric]:
+    return [metric for check in case.suite.checks if isinstance(check, TaskCheck) for metric in list_metrics(check)]
+
+
+def _iter_changed_samples(
+    subject: CaseSubject, metrics: Sequence[Metric], turned_wrong: set[int]
+) -> Iterator[_ChangedSample]:
+    original_subject = subject.original or subject
+    class_metrics = [metric for metric in metrics if isinstance(metric, MeanIoU | TopK)]
+    with ExitStack() as stack:
+        predictors = [
+            stack.enter_context(closing(Scorer(metric, model)))
+            for metric in class_metrics[:1]
+            for model in (original_subject, subject)
+        ]
+        for original_batch, changed_batch in pair_batches(original_subject.batches(), subject.batches()):
+            noises = _measure_noises(original_batch, changed_batch, subject.data_name)
+            flipped_shares = _measure_flips(predictors, original_batch, changed_batch)
+            for position, (noise, flipped_share) in enumerate(
+                zip(noises, flipped_shares, strict=True), changed_batch.start
+            ):
+                if noise or position in turned_wrong:
+                    original = take_samples(original_batch, position, position + 1)
+                    changed = take_samples(changed_batch, position, position + 1)
+                    yield _ChangedSample(position in turned_wrong, flipped_share, noise, original, changed)
+
+
+def _measure_flips(predictors: Sequence[Scorer], original: Batch, changed: Batch) -> list[float]:
+    """Return the share of each sample's classes that differ. There is a predictor for each model, or none."""
+    if not predictors:
+        return [0.0] * changed.size
+    class_pairs = zip(predictors[0].predict(original), predictors[1].predict(changed), strict=True)
+    return [float(np.mean(expected != classes)) for expected, classes in class_pairs]
 
 
 def _measure_noises(original: Batch, changed: Batch, data_name: str) -> list[float]:
@@ -99,8 +128,7 @@ def _make_preview(case: Case, subject: CaseSubject, sample: _ChangedSample, inpu
     assert suite.evaluation is not None  # The case has read outputs.
     position = sample.changed.start
     arrays = inputs.read(position)
-    task_checks: Sequence[TaskCheck] = [check for check in suite.checks if isinstance(check, TaskCheck)]
-    metrics = [metric for check in task_checks for metric in list_metrics(check)]
+    metrics = _list_metrics(case)
     view = SampleView(arrays, find_picture(arrays.values()), metrics, name_classes(suite.evaluation, suite.root))
 
     predictions = [describe_prediction(case.recipe_name, sample.changed, view)]

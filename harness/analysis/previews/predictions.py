@@ -22,6 +22,7 @@ _MAX_BOXES = 12
 _MIN_SHARE_OF_BEST_SCORE = 0.5
 _SHOWN_NUMBERS = 4
 _SHOWN_CLASSES = 3
+_SHOWN_MASK_CLASSES = 6
 
 
 class SampleView(NamedTuple):
@@ -116,7 +117,7 @@ def _describe_mask(
 ) -> Prediction:
     indices, pixel_counts = np.unique(classes.astype(np.int64), return_counts=True)
     phrases = []
-    for position in np.argsort(-pixel_counts, kind="stable")[:_SHOWN_CLASSES]:
+    for position in np.argsort(-pixel_counts, kind="stable")[:_SHOWN_MASK_CLASSES]:
         phrases.append(
             f"{_name_class(int(indices[position]), class_names)} {pixel_counts[position] / classes.size:.1%}"
         )

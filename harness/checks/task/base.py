@@ -18,6 +18,12 @@ from harness.metrics.summary import Summary
 
 # A `retain` of this much or more was surely meant as a percentage.
 _RETAIN_BOUND = 2
+# A model that gets fewer samples right than this is almost surely given the wrong inputs or labels.
+_MIN_USEFUL_SHARE = 0.05
+_USELESS_ADVICE = (
+    "so this test can hardly fail. Check the preprocessing, and that the labels are numbered as the model's classes "
+    "are. Folders for only some of the classes need `classes`."
+)
 _DEFAULT_METRICS: dict[Task, Callable[[], Any]] = {
     Task.CLASSIFICATION: Top1,
     Task.NEXT_TOKEN: Perplexity,
@@ -124,6 +130,8 @@ class TaskCheck:
                 tolerances[name] = replace(tolerances[name], alpha=None)
             else:
                 bitmaps[name] = bitmap
+                if scorer.metric.better == "higher" and summary.figure < _MIN_USEFUL_SHARE:
+                    notes.append(f"Warning: {name} is {summary.figure:g}, {_USELESS_ADVICE}")
             if summary.itemized is not None:
                 original_items = original[name].itemized if name in original else None
                 itemized[name] = replace(summary.itemized, original=original_items.figures if original_items else None)

@@ -24,6 +24,7 @@ _PLAIN_WORDS = (
     (10, "far off: check its accuracy"),
 )
 _MANY_FLIPS = 0.25
+_MIN_SPREAD_DB = 10
 _WORST_WORDS = "broken: little of it is left"
 
 
@@ -37,7 +38,10 @@ def describe_in_words(output: OutputChange, comparison: Comparison) -> str:
         return "differs for that share of the samples"
     # A large offset that all logits share gives a good ratio, however their order changes.
     if output.snr_db >= MIN_SOUND_SNR_DB and (output.top_class_changed or 0) >= _MANY_FLIPS:
-        return "close, but its top class often changes"
+        return "far off despite that ratio, since its top class often changes"
+    is_swamped = output.spread_db is not None and output.spread_db < _MIN_SPREAD_DB
+    if is_swamped and MIN_SOUND_SNR_DB <= output.snr_db < FLOAT_NOISE_DB:
+        return "unclear: the noise is small, but so is what the samples differ by"
     for lowest_db, words in _PLAIN_WORDS:
         if output.snr_db >= lowest_db:
             return words
@@ -136,7 +140,7 @@ def _format_decoding(comparison: Comparison) -> list[str]:
         f"Its kl is {figures['kl']:.2g} nats."
     ]
     if "cache_kl" in figures:
-        lines.append(f"Its full pass and its cached decoding differ by a cache_kl of {figures['cache_kl']:.2g}.")
+        lines.append(f"Its full pass and its cached decoding differ by a cache_kl of {figures['cache_kl']:.2g} nats.")
     name, divergence = describe_divergence(figures)
     if divergence > MAX_SOUND_KL:
         lines.append(f"That is far off, so check its perplexity. A sound model has a {name} under {MAX_SOUND_KL:g}.")

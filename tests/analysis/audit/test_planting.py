@@ -54,7 +54,7 @@ QUANTIZERS = {
     "QDQ as an IR": lambda path, feeds: as_ir(build(recipes.Static(), path.parent, feeds, path)),
     "NNCF": lambda path, feeds: build(recipes.Nncf(), path.parent, feeds, as_ir(path)),
     "NNCF with 4 bits": lambda path, feeds: build(
-        recipes.NncfWeights(mode="int4_asym", group_size=8, all_layers=True), path.parent, feeds, as_ir(path)
+        recipes.NncfWeights(bits=4, symmetric=False, group_size=8, all_layers=True), path.parent, feeds, as_ir(path)
     ),
 }
 
@@ -83,7 +83,8 @@ def test_an_integer_convolution_falls_back_to_float(tmp_path, recipe):
     path = build(recipe, tmp_path)
     copy = plant(path, tmp_path, weight_faults.restore_float, 0, "conv2")
     assert [entry.op_type for entry in onnx.load(copy).graph.node].count("Conv") == 1
-    assert decibels(run(path, feed), run(copy, feed)) > 45
+    # ONNX Runtime rounds a float weight between quantized activations again, with one scale for all channels.
+    assert decibels(run(path, feed), run(copy, feed)) > 40
 
 
 @pytest.mark.parametrize(

@@ -111,7 +111,7 @@ def test_boxes_and_masks(project):
 
 @pytest.mark.slow
 def test_texts_and_next_words(project):
-    exports.write_clips(project.path)
+    exports.write_clips(project.path / "clips")
     for name in ("whisper", "shipped"):
         exports.whisper(project.path / name)
     tokenizer = project.path / "shipped/tokenizer.json"
@@ -119,7 +119,8 @@ def test_texts_and_next_words(project):
     shipped = '{"shipped": recipes.Prebuilt("shipped")}'
     project.suite(model='"whisper"', evaluation='data.Audio("clips")', recipes=shipped, checks="[checks.Accuracy()]")
     for sample in read_samples(project):
-        assert [said.text for said in sample.predictions] == [sample.label, sample.label.replace("good", "<i>fine")]
+        words = sample.label.lower().rstrip(".")
+        assert [said.text for said in sample.predictions] == [words, words.replace("good", "<i>fine")]
 
     for name in ("llama", "coarse"):
         decoders.copy_export("past", project.path / name)

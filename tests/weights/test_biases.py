@@ -1,0 +1,55 @@
+"""The bias that `Weights` holds for each layer."""
+
+import numpy as np
+import pytest
+
+from harness import recipes
+from tests.support import models
+from tests.support.models import node
+from tests.support.recipes import build, layers, normal, stored
+
+# Its RMS is 2.5.
+BIAS = np.float32([3, -4, 0, 0])
+
+
+@pytest.mark.parametrize(
+    ("nodes", "expected"),
+    [
+        ([node("Gemm", "x w b", "y")], 2.5),
+        ([node("MatMul", "x w", "h"), node("Add", "b h", "y")], 2.5),
+        ([node("MatMul", "x w", "y")], None),
+        ([node("MatMul", "x w", "h"), node("Add", "h x", "sum"), node("Add", "sum b", "y")], None),
+        ([node("MatMul", "x w", "h"), node("Relu", "h", "r"), node("Add", "r b", "y")], None),
+    ],
+    ids=["its own input", "added", "none", "after a skip connection", "after an activation"],
+)
+def test_where_a_bias_is_found(tmp_path, nodes, expected):
+    path = models.save(tmp_path / "m.onnx", nodes, {"x": ["n", 4]}, {"y": ["n", 4]}, {"w": normal(0, 4, 4), "b": BIAS})
+    assert [row.get("bias") for row in layers(path)] == [expected]
+
+
+def test_it_is_held_wherever_it_stays_in_float(tmp_path):
+    tensors = stored(models.DIGITS)
+    expected = [np.sqrt(np.mean(tensors[f"{layer}.bias"] ** 2)) for layer in ("conv1", "conv2", "fc")]
+    for path in (
+        models.DIGITS,
+        build(recipes.Dynamic(), tmp_path),
+        models.to_ir(models.DIGITS, tmp_path / "m.xml", True),
+    ):
+        assert [row["bias"] for row in layers(path)] == pytest.approx(expected, rel=2e-3)
+    assert [row.get("bias") for row in layers(build(recipes.Static(), tmp_path))] == [None] * 3
+
+
+def test_a_wrong_bias_fails_with_its_layer_and_an_older_baseline_passes(project):
+    project.suite(checks="[checks.Weights()]")
+    project.record()
+    models.edit_weight(project.model, "conv2.bias", lambda bias: bias + 1)
+    assert "conv2   bias" in project.gate().only_failure()
+
+    def forget_biases(baseline):
+        del baseline["tolerances"]["bias"]
+        for row in baseline["layers"]:
+            del row["bias"]
+
+    project.edit_baseline("net/original/weights", forget_biases)
+    assert project.gate().status == 0
