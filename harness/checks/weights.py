@@ -50,7 +50,8 @@ _SPARE_ELEMENTS = 2
 # of its own because a wrong zero point shifts every weight, and hardly moves the shares.
 _ZERO_POINT_CODES_PER_RESCALE = 10
 
-# A bias may always move by this much. One that has no effect, as that of attention's keys, is only float noise.
+# A bias may always move by this much, and one that is no larger counts as none. OpenVINO gives a Gemm a bias of zeros,
+# and a bias that has no effect, as that of attention's keys, may be only float noise.
 _BIAS_NOISE = 1e-5
 
 _SHARE_DECIMALS = 4
@@ -190,7 +191,7 @@ def _make_layer_row(figures: LayerFigures) -> Row:
     if input_dtype:
         row["input_dtype"] = input_dtype
     bias = measure_bias(layer)
-    if bias is not None:
+    if bias is not None and bias > _BIAS_NOISE:
         row["bias"] = round_significant(bias, _MAGNITUDE_DIGITS)
     if structure.dead_channels:
         row["dead_channels"] = format_ranges(structure.dead_channels)

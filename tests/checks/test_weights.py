@@ -24,7 +24,7 @@ def dense(path, nodes, weights, size=(4, 3)):
     return models.save(path / "m.onnx", nodes, {"x": ["n", size[0]]}, {"y": ["n", size[1]]}, weights)
 
 
-def test_a_float_layer_and_no_bias(tmp_path):
+def test_a_float_layer_whose_bias_is_no_layer_of_its_own(tmp_path):
     weight = np.array([[0, 0, 0], [-0.0, 2, 2], [2, 2, 0], [0, 0, 2]], np.float32)
     path = dense(tmp_path, [node("Gemm", "x w b", "y", "fc")], {"w": weight, "b": np.ones(3, np.float32)})
     assert rows(path) == {
@@ -39,6 +39,7 @@ def test_a_float_layer_and_no_bias(tmp_path):
             "special_val_ratio": None,
             "top1_val_ratio": None,
             "magnitude": 1.291,
+            "bias": 1.0,
             "pattern": "2:4",
         }
     }

@@ -39,12 +39,11 @@ def test_the_unchanged_model_passes_and_a_refresh_leaves_every_byte(recorded):
 
 
 def test_an_accuracy_drop(recorded):
-    # Biases are no layers, so only the outputs show this.
     models.edit_weight(recorded.shipped, "fc.bias", lambda bias: bias + 30 * np.eye(10)[3])
     images, labels = models.digits()
     top1 = np.mean(models.run(recorded.shipped, {"image": images})[0].argmax(1) == labels)
     run = recorded.gate()
-    assert set(run.failed) == {"accuracy[shipped]", "fidelity[shipped]"}
+    assert set(run.failed) == {"accuracy[shipped]", "fidelity[shipped]", "weights[shipped]"}
     assert run.failed["accuracy[shipped]"].startswith("net / shipped: accuracy regressed")
     assert f"{top1:.4g}" in run.failed["accuracy[shipped]"]
     assert "logits[:, 3]" in run.failed["fidelity[shipped]"]
@@ -90,7 +89,9 @@ def test_renamed_nodes_are_no_change(recorded):
 def test_models_that_break_together_fail_on_the_original(recorded):
     for path in (recorded.model, recorded.shipped):
         models.edit_weight(path, "fc.bias", lambda bias: bias + 0.5)
-    assert "net / original: fidelity changed" in recorded.gate().only_failure()
+    failed = recorded.gate().failed
+    assert failed.keys() == {"fidelity[original]", "weights[original]", "weights[shipped]"}
+    assert "net / original: fidelity changed" in failed["fidelity[original]"]
 
 
 def test_a_recipe_that_gets_worse_shows_its_changed_options(project):

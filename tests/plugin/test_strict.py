@@ -114,8 +114,9 @@ def test_an_xfailed_regression_fails_every_report_and_a_strict_run(ruined, comma
     for result in document["results"]:
         result.pop("xfailed", None)
         result["failed"] = False
-    (ruined.path / "old.json").write_text(json.dumps(document))
-    assert (document["schema"], command("report", "old.json")[0]) == (1, 1)
+    del document["checksum"]
+    (ruined.path / "old.json").write_text(json.dumps(document | {"schema": 1}))
+    assert command("report", "old.json")[0] == 1
 
     status, out, _ = command("check", "--harness-strict")
     assert (status, "Marked xfail, and " in out, f"  {SHIPPED}" in out) == (1, True, True)

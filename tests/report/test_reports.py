@@ -142,7 +142,7 @@ def test_a_run_that_stopped_early_skipped_or_did_not_collect_is_not_reported_as_
 @pytest.mark.parametrize(
     ("change", "message"),
     [
-        (lambda document: document.update(schema=2), "Upgrade"),
+        (lambda document: document.update(schema=3), "Upgrade"),
         (lambda document: document.pop("kind"), "is not a results file"),
         (lambda document: document["results"][0].update(failed="no"), "results[0].failed is not what it should be"),
     ],

@@ -1,4 +1,5 @@
 import json
+import re
 
 import numpy as np
 import onnx
@@ -58,7 +59,9 @@ def test_with_no_data_a_wrong_bias_fails(project, command, kind):
     works(project, "test_net.py")
     models.edit_weight(project.model, "conv1.bias", lambda bias: bias + 0.05)
     export()
-    assert project.gate().failed.keys() == {"fidelity[original]"}
+    failed = project.gate().failed
+    assert failed.keys() == {"fidelity[original]", "weights[original]"}
+    assert re.search(r"conv1\S* +bias", failed["weights[original]"])
 
 
 def test_a_size_is_found_that_the_model_takes(project, command):
