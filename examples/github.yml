@@ -35,6 +35,7 @@ jobs:
         env:
           SHARD: ${{ matrix.shard }}
           SHARDS: ${{ strategy.job-total }}
+      # To accept a failure with no model at hand, download these files and run `harness refresh --from results`.
       - uses: actions/upload-artifact@v4
         if: ${{ !cancelled() }}
         with:
@@ -47,6 +48,8 @@ jobs:
     runs-on: ubuntu-latest
     steps:
       - uses: actions/checkout@v4
+        with:
+          fetch-depth: 0
       - uses: actions/setup-python@v5
         with:
           python-version: "3.11"
@@ -56,7 +59,7 @@ jobs:
         with:
           pattern: results-*
           path: results
-      - run: harness report results --html report.html
+      - run: harness report results --html report.html --base "origin/${GITHUB_BASE_REF:-main}"
       - uses: actions/upload-artifact@v4
         if: ${{ !cancelled() }}
         with:

@@ -17,6 +17,7 @@ gate:
     when: always
   script:
     - harness check --harness-strict --harness-shard "$CI_NODE_INDEX/$CI_NODE_TOTAL" --harness-results "results/gate-$CI_NODE_INDEX.json"
+  # To accept a failure with no model at hand, download these files and run `harness refresh --from results`.
   artifacts:
     when: always
     paths: [results]
@@ -24,11 +25,13 @@ gate:
 report:
   needs: [gate]
   when: always
+  variables:
+    GIT_DEPTH: "0"
   script:
-    - harness report results --html report.html --junit report.xml
+    - harness report results --html report.html --junit report.xml --base "${CI_MERGE_REQUEST_TARGET_BRANCH_SHA:-${CI_MERGE_REQUEST_DIFF_BASE_SHA:-HEAD}}"
   artifacts:
     when: always
-    paths: [report.html]
+    paths: [report.html, results]
     reports:
       junit: report.xml
 

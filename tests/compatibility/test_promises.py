@@ -6,6 +6,9 @@ import re
 import shutil
 from pathlib import Path
 
+import numpy as np
+import onnx
+
 import harness
 from harness import cli
 from harness.baselines import file_format, removals
@@ -13,6 +16,7 @@ from harness.plugin import options
 from harness.plugin.fixture import ModelBaseline
 from harness.plugin.gate_fixture import ModelGate
 from harness.recipes.options import ConfigurableRecipe, get_default_options
+from tests.support import guide_files, models
 
 HERE = Path(__file__).parent
 
@@ -74,6 +78,44 @@ def test_format_1_baselines_pass(project):
         assert (run.status, len(run.passed)) == (0, 11), run.output
 
 
+def write_files_of_each_kind(folder):
+    guide_files.write_language_model(folder)
+    guide_files.write_detector(folder)
+    guide_files.write_denoiser(folder)
+    guide_files.write_speech(folder)
+    guide_files.write_translator(folder)
+    guide_files.write_pipeline(folder)
+    (folder / "segmenter").mkdir()
+    guide_files.write_segmenter(folder / "segmenter")
+
+    sample_folder = folder / "reference/test_data_set_0"
+    sample_folder.mkdir(parents=True)
+    models.linear(folder / "reference/model.onnx", np.float32([[1, 2], [3, 4]]))
+    for name, values in (("input_0.pb", [[1, 1]]), ("output_0.pb", [[4, 6]])):
+        onnx.save_tensor(onnx.numpy_helper.from_array(np.float32(values)), sample_folder / name)
+    shutil.copyfile(HERE / "kinds/suite.py", folder / "test_gate.py")
+
+
+def test_a_baseline_of_each_kind_passes(project):
+    write_files_of_each_kind(project.path)
+    shutil.copytree(HERE / "kinds/baselines", project.path / "baselines")
+    run = project.gate("--harness-strict")
+    assert run.status == 0, run.output
+
+
+def test_a_format_2_results_file_records_the_baselines_of_its_release(project, command):
+    assert command("refresh", "--from", HERE / "kinds/results.json")[0] == 0
+    folder = HERE / "kinds/baselines"
+    assert project.files() == {
+        path.relative_to(folder).as_posix(): path.read_bytes() for path in folder.rglob("*.json")
+    }
+
+
+def test_the_baselines_of_each_kind_open_whole():
+    for path in (HERE / "kinds/baselines").rglob("*.json"):
+        assert json.loads(file_format.dumps(file_format.loads(path.read_bytes()))) == json.loads(path.read_bytes())
+
+
 def test_format_1_files_open_whole():
     for path in (HERE / "format1/baselines").rglob("*.json"):
         if path.parent.name == removals.FOLDER:
@@ -88,3 +130,10 @@ def test_a_format_1_results_file_opens_whole(command):
     stored = json.loads((HERE / "format1/results.json").read_text())
     status, out, _ = command("report", HERE / "format1/results.json", "--json", "--html", "report.html")
     assert (status, {key: json.loads(out)[key] for key in stored}) == (0, stored)
+
+
+def test_a_format_2_results_file_opens_whole(command):
+    stored = json.loads((HERE / "kinds/results.json").read_text())
+    status, out, _ = command("report", HERE / "kinds/results.json", "--json", "--html", "report.html")
+    del stored["checksum"]
+    assert (status, {key: json.loads(out)[key] for key in stored}) == (1, stored)
