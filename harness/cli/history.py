@@ -65,10 +65,22 @@ def _make_filter(words: Sequence[str], repository: Repository) -> _Filter:
     for word in words:
         prefix = repository.make_path_from_top(word or ".")
         named_paths = [path for path in committed_paths if _is_named(path, word, prefix, here)]
-        if not named_paths or word.startswith("-"):
+        if word.startswith("-"):
+            return _make_filter_of_tests(words, repository)
+        if not named_paths:
+            _require_test_path(word)
             return _make_filter_of_tests(words, repository)
         chosen_paths.update(named_paths)
     return chosen_paths.__contains__
+
+
+def _require_test_path(word: str) -> None:
+    path, _, _ = word.partition("::")
+    if not Path(path).exists():
+        raise HarnessError(
+            f"{word!r} names no committed baseline, and no file or folder of tests.",
+            "Give the start of a path inside baselines/, such as SUITE/RECIPE, or select tests as for pytest.",
+        )
 
 
 def _is_named(path: str, word: str, prefix: str, here: str) -> bool:

@@ -19,11 +19,14 @@ from harness.cli.review import require_terminal, review_results
 from harness.cli.status import PASS, REGRESSION, UNUSABLE
 from harness.core.errors import HarnessError
 from harness.core.text import display_path, escape_unprintable
+from harness.core.verdict import Status
 from harness.gate import replay
 from harness.gate.writing import write_baseline
 from harness.plugin.options import describe_wrong_reason
 from harness.report import results_file, summary
 from harness.report.result import Result
+
+_NOT_RECORDABLE = "That run cannot record it, since it had an error in collection, or the test did not end well."
 
 
 def add_arguments(parser: CommandParser) -> None:
@@ -113,6 +116,8 @@ def _format_summary(results: Sequence[Result], results_path: Path | None) -> str
     for result in results:
         if result.failed and result.can_be_recorded:
             lines.append(f"FAILED {result.title}: {result.status}. {result.changes}")
+        elif result.failed and result.status != Status.ERROR and result.metrics:
+            lines.append(f"FAILED {result.title}: {result.status}. {_NOT_RECORDABLE}")
         elif result.failed:
             lines += [f"FAILED {result.title}, which no refresh can record:", *result.message.splitlines(), ""]
     lines = [escape_unprintable(line) for line in lines]

@@ -68,10 +68,10 @@ def _make_missing_error(path: Path, what: str) -> HarnessError:
     return HarnessError(problem, _MISSING_FILE_REMEDY)
 
 
-def read_json(path: Path, what: str) -> Any:
+def read_json(path: Path, what: str, remedy: str = "Correct it.") -> Any:
     """Parse a JSON file, and refuse one in which an object has the same key twice.
 
-    The file may be in UTF-8, UTF-16 or UTF-32, with or without a byte-order mark.
+    The file may be in UTF-8, UTF-16 or UTF-32, with or without a byte-order mark. `remedy` is for one that is no JSON.
     """
     require_file(path, what)
     subject = f"The {what} {display_path(path)}"
@@ -91,7 +91,7 @@ def read_json(path: Path, what: str) -> Any:
     except (ValueError, RecursionError) as error:
         if _MERGE_CONFLICT_MARKER.search(content):
             raise HarnessError(f"{subject} holds the markers of a merge conflict.", "Resolve it.") from None
-        raise HarnessError(f"{subject} is not JSON: {error}.", "Correct it.") from None
+        raise HarnessError(f"{subject} is not JSON: {error}.", remedy) from None
 
 
 def digest_files(*paths: Path) -> str:

@@ -121,6 +121,7 @@ class Observation:
         interface: A row for each input and output of the model, each version that it needs, and each key of its
             metadata.
         explanations: For a metric, lines that a failure shows if that metric is among its causes. They are not stored.
+            Indent those that quote samples, so that reports leave them out.
         itemized: For a built-in metric, its figure for each class or sample.
         notes: Lines that the summary of the run shows if the test passes. They are not stored.
 

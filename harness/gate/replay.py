@@ -20,6 +20,7 @@ from harness.report.result import Measurement, Result
 from harness.report.results_file import Results
 
 _RUN_AGAIN = "Run the check again, and give that run's results."
+_STOPPED_AT_FAILURE = "Its test stopped at this call of model_gate, so whatever follows the call has yet to be run."
 
 
 def require_complete(results: Results) -> None:
@@ -79,9 +80,13 @@ def refresh_result(result: Result, root: Path, policy: RefreshPolicy) -> Result:
         return replace(result, status=Status.ERROR, failed=True, message=str(outcome.error), measurement=None)
     if outcome.refreshed_text is None:
         return replace(result, status=outcome.verdict.status, failed=outcome.fails)
+    notes = list(result.notes)
+    if result.failed and result.case_within_test:
+        notes.append(_STOPPED_AT_FAILURE)
     return replace(
         result,
         status=outcome.verdict.status,
+        notes=notes,
         failed=False,
         xfailed=False,
         message="",

@@ -1,6 +1,7 @@
 """The step from the engine's `Outcome` of a test to its `Result`, which is plain data for people and reports."""
 
 import math
+from dataclasses import replace
 from pathlib import Path
 
 from harness.baselines import file_format
@@ -37,6 +38,7 @@ def make_result(test: FailedTest, outcome: Outcome, baseline: Path | None) -> Re
         steps=plot_data.steps,
         moved=figures.list_moved_figures(outcome.verdict.shifts),
         reason=_find_reason(outcome),
+        message_without_samples=format_failure(replace(test, quotes_samples=False), outcome) if outcome.fails else "",
     )
 
 

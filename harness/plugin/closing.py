@@ -66,6 +66,12 @@ class RunCloser:
         if must_fail and session.exitstatus in _GREEN_OR_EMPTY:
             session.exitstatus = pytest.ExitCode.TESTS_FAILED
 
+    def list_not_run(self) -> list[str]:
+        """Return the names of what the run left out and has no result for. A strict run has a result for each."""
+        if self._options.strict:
+            return []
+        return [omission.result.id for omission in self._omissions if omission.cause != SKIPPED]
+
     def _add_failure(self, result: Result) -> None:
         """Fail the result that stands for an omission. That of a skipped test is among the results already."""
         result.failed = True

@@ -8,6 +8,7 @@ gate's tests that it was to run.
 import os
 from collections.abc import Callable
 from contextlib import suppress
+from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
@@ -30,6 +31,7 @@ class ResultsRecorder:
         results: The list of the run's results, which another plugin fills as the tests end.
         get_plan: A function that returns the run's plan, or None if it is not known. The report of each of the gate's
             tests carries the plan too, because a pytest-xdist worker that dies sends nothing at its end.
+        list_not_run: A function that returns the names of what the run left out with no result.
     """
 
     def __init__(
@@ -38,11 +40,13 @@ class ResultsRecorder:
         options: PluginOptions,
         results: list[Result],
         get_plan: Callable[[], RunPlan | None],
+        list_not_run: Callable[[], list[str]],
     ) -> None:
         self._root = config.rootpath
         self._options = options
         self._results = results
         self._get_plan = get_plan
+        self._list_not_run = list_not_run
         self._path = options.results_path or results_file.get_default_path(self._root, options.shard)
         # With one of these flags the file is always written. A plain pytest run writes it only if the gate takes part.
         self._file_was_requested = bool(options.gate_only or options.strict or options.shard or options.results_path)
@@ -90,6 +94,8 @@ class ResultsRecorder:
 
     def _build_document(self, session: pytest.Session) -> Results:
         results = sort_by_suite(self._results)
+        if not self._options.keeps_samples:
+            results = [_leave_out_samples(result) for result in results]
         shard = self._options.shard
         run = results_file.RunRecord(
             refresh=self._options.refresh,
@@ -99,6 +105,7 @@ class ResultsRecorder:
             reported=len({result.id for result in results}),
             # `harness report` checks that all shards ran the same commit.
             commit=find_head_commit(self._root) if shard else None,
+            not_run=self._list_not_run(),
         )
         return Results([run], results)
 
@@ -115,3 +122,8 @@ class ResultsRecorder:
                 with suppress(OSError):
                     path.unlink()
         results_file.mark_unfinished(self._path, self._options.shard)
+
+
+def _leave_out_samples(result: Result) -> Result:
+    """Return a result whose message quotes no sample. Samples may be private, and reports are passed around."""
+    return replace(result, message=result.message_without_samples or result.message)

@@ -95,10 +95,10 @@ class RunState:
         config.pluginmanager.register(self._inventory_taker, "harness-inventory")
         if not self._is_worker and not config.option.collectonly:
             controller = Controller(config.rootpath, options, self.results)
-            recorder = ResultsRecorder(config, options, self.results, get_plan=lambda: self._plan)
             self._closer = RunCloser(
                 options, self.store, controller, self.results, self._inventory, self._is_empty_shard
             )
+            recorder = ResultsRecorder(config, options, self.results, lambda: self._plan, self._closer.list_not_run)
             config.pluginmanager.register(controller, "harness-controller")
             config.pluginmanager.register(recorder, "harness-recording")
             config.pluginmanager.register(self._closer, "harness-closing")

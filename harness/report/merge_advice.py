@@ -52,9 +52,7 @@ def advise_on_merge(document: Results, branch_changes: Sequence[BaselineChange] 
     changes = [_describe_change(change) for change in branch_changes or () if _needs_review(change)]
     refused = [finding for finding in changes if finding.reason is None]
     accepted = [finding for finding in changes if finding.reason is not None]
-    if branch_changes is None:
-        written_results = [result for result in results if result.written and result.status in _ACCEPTED_STATUSES]
-        accepted = [_describe_result(result, result.reason) for result in written_results]
+    accepted += _describe_refreshed(results, branch_changes or ())
 
     findings = [*failures, *refused, *accepted]
     problems = []
@@ -68,14 +66,29 @@ def advise_on_merge(document: Results, branch_changes: Sequence[BaselineChange] 
         problems.append("no test ran")
     if problems:
         return MergeAdvice("stop", f"Do not merge yet: {', and '.join(problems)}.", findings)
+
+    doubts = []
     if accepted:
-        baselines = pluralize(len(accepted), "baseline")
-        return MergeAdvice(
-            "review", f"Merge if you agree with the reasons: {baselines} got worse or changed.", findings
-        )
+        doubts.append(f"{pluralize(len(accepted), 'baseline')} got worse or changed")
+    not_run_count = document.count_cases_not_run()
+    if not_run_count:
+        doubts.append(f"{pluralize(not_run_count, 'case')} did not run")
+    if doubts:
+        opening = "Merge if you agree with the reasons" if accepted else "Not all was checked"
+        return MergeAdvice("review", f"{opening}: {', and '.join(doubts)}.", findings)
     if branch_changes is None:
         return MergeAdvice("go", "No model is worse than its baselines.", findings)
     return MergeAdvice("go", "Good to merge: no model and no baseline got worse.", findings)
+
+
+def _describe_refreshed(results: Sequence[Result], branch_changes: Sequence[BaselineChange]) -> list[Finding]:
+    """Describe what the run itself accepted, apart from what the branch has. The report may be of another checkout."""
+    findings = []
+    for result in results:
+        is_on_branch = any(f"/{change.path}".endswith(f"/{result.baseline}") for change in branch_changes)
+        if result.written and result.status in _ACCEPTED_STATUSES and not is_on_branch:
+            findings.append(_describe_result(result, result.reason))
+    return findings
 
 
 def _sort_worst_first(results: Sequence[Result]) -> list[Result]:

@@ -132,6 +132,8 @@ class Result:
         moved: The first few figures that are past their tolerances, with the worst first.
         reason: The reason with which its baseline was accepted, if it has one.
         samples: The samples that changed most, if the run was asked for them.
+        message_without_samples: `message` with no text of a sample in it. The results file has it in place of
+            `message`, unless the run was asked for samples.
     """
 
     id: str
@@ -161,6 +163,7 @@ class Result:
     moved: list[MovedFigure] = field(default_factory=list, repr=False)
     reason: str = field(default="", repr=False)
     samples: list[SamplePreview] = field(default_factory=list, repr=False)
+    message_without_samples: str = field(default="", repr=False)
 
     @property
     def is_left_out(self) -> bool:

@@ -21,7 +21,7 @@ from harness.core.errors import HarnessError
 from harness.core.files import HARNESS_FOLDER, make_harness_folder, read_json, write_text_atomically
 from harness.core.text import display_path, format_ranges, pluralize
 from harness.core.verdict import Status
-from harness.report.result import Result, RunPlan, Shard
+from harness.report.result import SKIPPED, Result, RunPlan, Shard
 from harness.report.typed_json import parse_as
 
 # The version of the format.
@@ -37,6 +37,7 @@ _NO_SUITE = "~"
 _KEYS_ONLY_IF_SET = ("xfailed", "passed_on_rerun", "node_id", "marks", "measurement", "moved", "reason", "samples")
 # The first format whose results can be recorded as baselines.
 _FIRST_RECORDABLE_SCHEMA = 2
+_GET_AGAIN = "Download it again, or run the check again."
 _FAILING_STATUSES = [status for status in Status if status.fails]
 
 
@@ -51,6 +52,7 @@ class RunRecord:
         finished: Whether pytest came to its normal end.
         reported: The number of tests for which it has results.
         commit: The git commit that it ran on. Only a shard records it.
+        not_run: The ids of the cases, and the paths of the baselines and files, that it left out with no result.
     """
 
     refresh: bool
@@ -59,6 +61,7 @@ class RunRecord:
     finished: bool
     reported: int
     commit: str | None = None
+    not_run: list[str] = field(default_factory=list)
 
 
 @dataclass(frozen=True)
@@ -111,6 +114,15 @@ class Results:
             expects_all_shards: Whether all shards should be here. Pass False for the report of one shard alone.
         """
         return _describe_unfinished_runs(self.runs) + _describe_shard_problems(self.runs, expects_all_shards)
+
+    def count_cases_not_run(self) -> int:
+        """Count what was skipped, deselected or not collected. What one run left out, another may have checked."""
+        not_run = {name for run in self.runs for name in run.not_run}
+        not_run.update(result.id for result in self.results if result.status == SKIPPED)
+        for result in self.results:
+            if result.status != SKIPPED:
+                not_run.difference_update((result.id, result.baseline))
+        return len(not_run)
 
 
 def _describe_unfinished_runs(runs: Sequence[RunRecord]) -> list[str]:
@@ -183,8 +195,12 @@ def find_last_folder() -> Path:
 def results_to_dict(results: Results) -> dict[str, Any]:
     """Return the JSON object of a results file."""
     document = {"kind": _KIND, "schema": results.schema, **asdict(results)}
+    for run in document["runs"]:
+        if not run["not_run"]:
+            del run["not_run"]
     for entry in document["results"]:
         del entry["text"]  # The content of a new baseline belongs in the baseline's own file.
+        del entry["message_without_samples"]
         for key in _KEYS_ONLY_IF_SET:
             if not entry[key]:
                 del entry[key]
@@ -293,7 +309,7 @@ def _looks_like_results_file(path: Path) -> bool:
 
 def _read_file(path: Path, for_recording: bool = False) -> Results:
     """Read one results file, and refuse one that is other JSON, too new or damaged."""
-    document = read_json(path, "results file")
+    document = read_json(path, "results file", remedy=_GET_AGAIN)
     has_kind = isinstance(document, dict) and document.get("kind") == _KIND
     if not has_kind or type(document.get("schema")) is not int:
         raise HarnessError(
@@ -327,5 +343,5 @@ def _require_recordable(document: dict[str, Any], path: Path) -> None:
     if document.get("checksum") != _compute_checksum(document):
         raise HarnessError(
             f"The results file {display_path(path)} is damaged: it is not as `harness check` wrote it.",
-            "Download it again, or run the check again.",
+            _GET_AGAIN,
         )

@@ -96,3 +96,19 @@ def test_a_fault_in_a_pipeline_names_its_part(project, audit):
         ("a: dense", True),
         ("b: dense", True),
     }
+
+
+@pytest.mark.slow
+def test_the_nodes_that_plant_a_fault_do_not_count_as_its_cost(project, audit):
+    project.suite(
+        calibration="DATA.split(8)[0]",
+        recipes='{"int8": recipes.Static()}',
+        checks="[checks.Memory(max_growth=0)]",
+        evaluation="DATA.split(8)[0]",
+    )
+    project.record()
+    faults = audit("-k", "int8")["faults"]
+    assert "layer in float" in {fault["kind"] for fault in faults if fault["caught"]}
+    for fault in faults:
+        if fault["kind"] not in ("layer in float", "lost activation function"):
+            assert (fault["caught"], "Memory" in " ".join(fault["advice"])) == (False, False)

@@ -77,6 +77,14 @@ def test_renames_keep_apart_two_recipes_that_are_equal_now(project, store, histo
     }
 
 
+def test_a_recipe_that_is_renamed_and_changed_in_one_commit_keeps_its_drift(project, store, history, command):
+    store(0.9, provenance={"recipe": "Static()"})
+    project.git("rm", "-q", PATH)
+    store(0.5, "7 bits", "baselines/net/q7/accuracy.json", provenance={"recipe": "Static(reduce_range=True)"})
+    assert history() == {"baselines/net/q7/accuracy.json": [(0.9, None), (0.5, "7 bits")]}
+    assert "'net/q8' names no committed baseline" in command("history", "net/q8")[2]
+
+
 def test_a_merge_keeps_the_reasons_of_its_branch_and_drops_what_it_threw_away(project, store, history):
     store(0.95)
     project.git("switch", "-qc", "kept")

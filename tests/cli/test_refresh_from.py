@@ -173,6 +173,16 @@ def test_the_same_results_serve_again_for_what_is_left(failed, command):
     assert not (failed.path.parent / "elsewhere.json").exists()
 
 
+def test_a_note_says_that_the_rest_of_a_test_of_model_gate_did_not_run(project, command):
+    project.write("""
+        def test_export(model_gate):
+            model_gate.check("model.onnx", checks=[checks.Weights()])
+            assert False
+    """)
+    project.gate("--harness-results=out.json")
+    assert "whatever follows the call has yet to be run" in command("refresh", "--from", "out.json")[1]
+
+
 def test_a_floor_and_a_failed_teardown_are_never_recorded(project, command):
     models.edit_weight(project.shipped, "conv2.weight", models.pruned(0.9))
     project.write("""

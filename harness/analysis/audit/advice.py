@@ -12,7 +12,7 @@ from harness.analysis.audit.copies import PatchedModel
 from harness.analysis.audit.sensitivity import count_samples_to_detect
 from harness.baselines import mcnemar
 from harness.baselines.compare import compare
-from harness.checks import Check, Decoding, Fidelity, Memory, Weights
+from harness.checks import Check, Decoding, Fidelity, Latency, Memory, Weights
 from harness.core.errors import HarnessError
 from harness.core.observation import Observation
 from harness.core.quantities import format_figure
@@ -27,6 +27,11 @@ from harness.engine.shrinking import needs_only_token_probabilities
 from harness.language.layout import find_cached_decoder
 from harness.suite import Case
 
+# The checks that measure what a model costs, and not what it computes.
+COST_CHECKS = (Memory.name, Latency.name)
+
+# If chance gives as many losses this often, they are no ground for advice.
+_MAX_P_VALUE = 0.2
 # A figure that moves by less than this share of its tolerance cannot be told from the noise of another processor.
 _MIN_USEFUL_MOVE = 0.01
 _SHOWN_DIGITS = 2
@@ -71,16 +76,19 @@ class Adviser:
         self._candidates = list(_iter_candidates(cases, runner))
         self._figures_of_candidates: dict[str, Observation | None] = {}
 
-    def advise(self, copy: PatchedModel, faulty_figures: Mapping[str, Observation]) -> list[str]:
-        """Return at least one sentence on a missed fault, given what each case measured with it."""
+    def advise(self, copy: PatchedModel, faulty_figures: Mapping[str, Observation], changes_cost: bool) -> list[str]:
+        """Return at least one sentence on a missed fault, given what the cases that could see it measured with it."""
         sentences = []
-        catching_candidate = next((found for found in self._candidates if self._would_catch(found.case, copy)), None)
+        candidates = [found for found in self._candidates if changes_cost or found.case.check.name not in COST_CHECKS]
+        catching_candidate = next((found for found in candidates if self._would_catch(found.case, copy)), None)
         if catching_candidate is not None:
             sentences.append(catching_candidate.advice)
 
         moves: list[_Move] = []
         sample_advice = []
         for case in self._cases:
+            if case.name not in faulty_figures:
+                continue
             sound, faulty = self._sound_figures[case.name], faulty_figures[case.name]
             moves += _iter_moves(case.check, sound, faulty)
             sample_advice += _advise_on_samples(sound, faulty)
@@ -88,7 +96,7 @@ class Adviser:
         if largest_move is not None and largest_move.share >= _MIN_USEFUL_MOVE:
             sentences.append(_advise_on_tolerance(largest_move))
         sentences += sample_advice[:1]
-        return sentences or ["No figure got worse on these samples. More varied ones may show it, or it is harmless."]
+        return sentences or ["No figure got clearly worse here. More varied samples may show it, or it is harmless."]
 
     def _would_catch(self, case: Case, copy: PatchedModel) -> bool:
         name = case.check.name
@@ -139,9 +147,22 @@ def _iter_moves(check: Check, sound: Observation, faulty: Observation) -> Iterat
     for shift in verdict.shifts:
         if shift.status not in (Status.REGRESSED, Status.CHANGED) or shift.allowed is None or shift.interval:
             continue
+        if shift.figure in sound.correct and not _shows_real_losses(shift.figure, sound, faulty):
+            continue
         allowed = sound.tolerances[shift.figure].allowance(shift.baseline, sizes.get(shift.row, 1))
         if allowed:
             yield _Move(abs(shift.observed - shift.baseline) / allowed, check, shift, allowed)
+
+
+def _count_flips(metric: str, sound: Observation, faulty: Observation) -> mcnemar.FlipCounts:
+    bitmap = sound.correct[metric]
+    return mcnemar.count_flips(bitmap, faulty.correct.get(metric, bitmap))
+
+
+def _shows_real_losses(metric: str, sound: Observation, faulty: Observation) -> bool:
+    """Return whether more samples turned wrong than any harmless change would be likely to turn."""
+    flips = _count_flips(metric, sound, faulty)
+    return mcnemar.compute_p_value(flips.lost, flips.gained) <= _MAX_P_VALUE
 
 
 def _advise_on_tolerance(move: _Move) -> str:
@@ -160,11 +181,11 @@ def _advise_on_tolerance(move: _Move) -> str:
 def _advise_on_samples(sound: Observation, faulty: Observation) -> list[str]:
     """Say how many samples the paired test would need, for each metric on which more turned wrong than right."""
     sentences = []
-    for name, bitmap in sound.correct.items():
+    for name in sound.correct:
         alpha = sound.tolerances[name].alpha
-        flips = mcnemar.count_flips(bitmap, faulty.correct.get(name, bitmap))
-        if not alpha or sound.data is None or flips.lost <= flips.gained:
+        if not alpha or sound.data is None or not _shows_real_losses(name, sound, faulty):
             continue
+        flips = _count_flips(name, sound, faulty)
         needed = count_samples_to_detect(flips, sound.data.samples, alpha)
         if needed is not None:
             sentences.append(

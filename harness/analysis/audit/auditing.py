@@ -8,7 +8,7 @@ from dataclasses import dataclass, field
 from functools import partial
 from typing import NamedTuple
 
-from harness.analysis.audit.advice import Adviser
+from harness.analysis.audit.advice import COST_CHECKS, Adviser
 from harness.analysis.audit.catalogue import Fault, FaultPlanner
 from harness.analysis.audit.copies import PatchedModel, list_files, open_patched_model
 from harness.analysis.audit.effects import measure_effect
@@ -107,7 +107,7 @@ def audit_model(
         runner.progress(f"auditing {title} / {audit.recipe}: fault {number} of {len(planner.fault_types)}")
         for fault in planner.iter_faults(fault_type):
             try:
-                audit.faults.append(_try_fault(fault, cases, store, runner, adviser))
+                audit.faults.append(_try_fault(fault, fault_type.changes_cost, cases, store, runner, adviser))
             except HarnessError as error:
                 audit.notes.append(f"The {fault.kind} in {fault.place!r} does not count. {error.problem}")
     planted_kinds = {fault.kind for fault in audit.faults}
@@ -144,22 +144,23 @@ def _list_sensitivities(cases: Sequence[Case], figures: dict[str, Observation]) 
 
 
 def _try_fault(
-    fault: Fault, cases: Sequence[Case], store: BaselineStore, runner: ModelRunner, adviser: Adviser
+    fault: Fault, changes_cost: bool, cases: Sequence[Case], store: BaselineStore, runner: ModelRunner, adviser: Adviser
 ) -> FaultResult:
-    """Judge a copy that has a fault.
+    """Judge a copy that has a fault. The checks of size and speed take part only with `changes_cost`.
 
     Raises:
         HarnessError: If the copy cannot be written or loaded. Every check would catch that, which proves nothing.
     """
+    able_cases = [case for case in cases if changes_cost or case.check.name not in COST_CHECKS]
     with open_patched_model(runner, cases[0], fault.part, fault.patches) as copy:
-        outcomes = _judge_copy(copy, cases, store)
-        for case in cases:
+        outcomes = _judge_copy(copy, able_cases, store)
+        for case in able_cases:
             load_problem = copy.find_load_problem(case) if outcomes[case.name].error else None
             if load_problem:
                 raise HarnessError(load_problem, "Try another seed.")
-        caught_by = list(dict.fromkeys(case.check.name for case in cases if outcomes[case.name].fails))
+        caught_by = list(dict.fromkeys(case.check.name for case in able_cases if outcomes[case.name].fails))
         advice = []
         if not caught_by:
             figures = {name: outcome.observed for name, outcome in outcomes.items() if outcome.observed}
-            advice = adviser.advise(copy, figures)
+            advice = adviser.advise(copy, figures, changes_cost)
     return FaultResult(fault.kind, fault.detail, fault.place, bool(caught_by), caught_by, advice)

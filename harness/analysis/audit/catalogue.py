@@ -34,6 +34,7 @@ class FaultType(NamedTuple):
         max_snr_db: For a fault that in many layers does next to nothing, how far it must move the model's outputs. Its
             size grows until it does, and failing that another layer is tried.
         is_of_cache: Whether its place is a `CachePair`, and not a `Layer`.
+        changes_cost: Whether it changes the model's size or speed. If not, any such change comes only from planting it.
     """
 
     kind: str
@@ -42,6 +43,7 @@ class FaultType(NamedTuple):
     size: float = 0
     max_snr_db: float | None = None
     is_of_cache: bool = False
+    changes_cost: bool = False
 
 
 # Most kinds come plain and subtle. A subtle fault seldom moves a task metric, and so tells a weak suite from a good
@@ -61,8 +63,8 @@ FAULT_TYPES = (
     FaultType("swapped channels", "", weight_faults.swap_channels),
     FaultType("wrong bias", "large", weight_faults.enlarge_bias, 1, max_snr_db=15),
     FaultType("wrong bias", "small", weight_faults.enlarge_bias, 0.25, max_snr_db=30),
-    FaultType("lost activation function", "", activation_faults.remove_activation, max_snr_db=30),
-    FaultType("layer in float", "", weight_faults.restore_float),
+    FaultType("lost activation function", "", activation_faults.remove_activation, max_snr_db=30, changes_cost=True),
+    FaultType("layer in float", "", weight_faults.restore_float, changes_cost=True),
     FaultType("wrong input scale", "times 1.1", activation_faults.rescale_input, 1.1),
     FaultType("wrong input zero point", "off by 2", activation_faults.shift_input, 2),
     FaultType("lost cache", "", cache_faults.lose_cache, is_of_cache=True),

@@ -127,8 +127,7 @@ class _VersionReader:
         for addition in added:
             for deletion in deleted:
                 if self._may_be_rename(deletion, addition):
-                    likeness = (_count_shared_parts(deletion.path, addition.path), deletion.old_id == addition.new_id)
-                    candidates.append((likeness, addition.path, deletion))
+                    candidates.append((self._measure_likeness(deletion, addition), addition.path, deletion))
 
         renames: dict[str, FileChange] = {}
         taken_paths = set()
@@ -138,12 +137,21 @@ class _VersionReader:
                 taken_paths.add(deletion.path)
         return renames
 
+    def _measure_likeness(self, deletion: FileChange, addition: FileChange) -> tuple[int, bool, bool]:
+        """Return how alike two files are: first by their paths, then by their content, and then by their recipes."""
+        old, new = self.versions[deletion.old_id], self.versions[addition.new_id]
+        has_same_recipe = old is not None and new is not None and old.recipe == new.recipe
+        return _count_shared_parts(deletion.path, addition.path), deletion.old_id == addition.new_id, has_same_recipe
+
     def _may_be_rename(self, deletion: FileChange, addition: FileChange) -> bool:
-        """Return whether a new file has the content of a deleted one, or holds the same figures under a like name."""
+        """Return whether a new file has the content of a deleted one, or holds like figures under a like name.
+
+        In doubt they are paired, as `harness diff` pairs them. Otherwise a new name could hide a drift.
+        """
         if deletion.old_id == addition.new_id:
             return True
         old, new = self.versions[deletion.old_id], self.versions[addition.new_id]
-        if old is None or new is None or old.recipe != new.recipe or old.tolerances.keys() != new.tolerances.keys():
+        if old is None or new is None or old.tolerances.keys().isdisjoint(new.tolerances):
             return False
         _, _, key = f"/{addition.path}".rpartition(f"/{_FOLDER}/")
         _, _, old_key = f"/{deletion.path}".rpartition(f"/{_FOLDER}/")

@@ -20,6 +20,7 @@ class FailedTest:
         tunable: Whether `harness tune` can search the options of the recipe.
         case_id: The id for `harness blame` and `harness tune`, if the test has several cases and `id` is not enough.
         is_from_python: Whether a `Gate` ran it. The message then suggests its methods, and not commands.
+        quotes_samples: Whether the message may quote the texts of samples.
     """
 
     subject: str
@@ -32,3 +33,4 @@ class FailedTest:
     tunable: bool = False
     case_id: str | None = None
     is_from_python: bool = False
+    quotes_samples: bool = True

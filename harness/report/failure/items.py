@@ -11,28 +11,36 @@ from collections.abc import Mapping
 
 from harness.core.observation import Itemized, Observation
 from harness.core.quantities import format_number
+from harness.report.failure.context import FailedTest
 from harness.report.table import align_columns
+
+SAMPLES_LEFT_OUT = "The texts of samples are left out here. --harness-samples includes them."
 
 # The items that are shown without -v, if each takes one line and if each takes several.
 _MAX_ROWS = 5
 _MAX_DESCRIBED_ITEMS = 3
 
 
-def format_losses(metric: str, observed: Observation, stored: Observation | None, verbose: bool) -> list[str]:
+def format_losses(metric: str, observed: Observation, stored: Observation | None, test: FailedTest) -> list[str]:
     """Return lines that list the items of a metric that are worse than in `stored`, or else than for the original."""
     items = observed.itemized.get(metric)
     if items is None:
         return []
     if stored is None:
-        return _format_worst(metric, observed, items, items.original, "original", verbose)
+        return _format_worst(metric, observed, items, items.original, "original", test)
     if items.kind == "sample" and observed.data != stored.data:
         return []  # A position in other data is another sample.
     stored_items = stored.itemized.get(metric, Itemized({}))
-    return _format_worst(metric, observed, items, stored_items.figures, "baseline", verbose)
+    return _format_worst(metric, observed, items, stored_items.figures, "baseline", test)
 
 
 def _format_worst(
-    metric: str, observed: Observation, items: Itemized, earlier: Mapping[str, float] | None, title: str, verbose: bool
+    metric: str,
+    observed: Observation,
+    items: Itemized,
+    earlier: Mapping[str, float] | None,
+    title: str,
+    test: FailedTest,
 ) -> list[str]:
     if earlier is None:
         return []
@@ -40,7 +48,7 @@ def _format_worst(
     if not names:
         return []
     shown_names = names
-    if not verbose:
+    if not test.verbose:
         shown_names = names[: _MAX_DESCRIBED_ITEMS if items.describe else _MAX_ROWS]
 
     rows = [(items.kind, f"{title} {items.unit}", f"observed {items.unit}")]
@@ -48,7 +56,7 @@ def _format_worst(
     for name in shown_names:
         heading, *description = items.describe(name) if items.describe else [name]
         rows.append((heading, format_number(earlier.get(name, 0)), format_number(items.figures.get(name, 0))))
-        details.append(description)
+        details.append(description if test.quotes_samples else [])
 
     lines = [f"Where {metric} lost most:"]
     for row, description in zip(align_columns(rows), details, strict=True):
@@ -56,6 +64,8 @@ def _format_worst(
         lines += [f"    {line}" for line in description]
     if len(names) > len(shown_names):
         lines.append(f"  ... and {len(names) - len(shown_names):,} more, which -v shows")
+    if items.describe and not test.quotes_samples:
+        lines.append(f"  {SAMPLES_LEFT_OUT}")
     return lines
 
 

@@ -12,6 +12,7 @@ Each paragraph is a list of lines, and an empty list is left out. In order, they
 """
 
 from collections.abc import Sequence
+from itertools import groupby
 from pathlib import Path
 
 from harness.core.observation import INTERFACE, Observation
@@ -21,7 +22,7 @@ from harness.engine.judging import Outcome
 from harness.report.failure.context import FailedTest
 from harness.report.failure.growth import format_growth, format_largest
 from harness.report.failure.interface import list_changed_parts
-from harness.report.failure.items import format_losses
+from harness.report.failure.items import SAMPLES_LEFT_OUT, format_losses
 from harness.report.failure.next_steps import format_diagnosis_commands, format_remedy, has_remark
 from harness.report.failure.provenance import format_provenance_changes, format_random_node_warning
 from harness.report.failure.shifts import format_shift_table
@@ -56,8 +57,8 @@ def format_failure(test: FailedTest, outcome: Outcome) -> str:
         # The reader must know that the data differ before comparing the figures.
         paragraphs = [remarks, shift_table]
     paragraphs += _format_byte_breakdowns(outcome, test.verbose)
-    paragraphs += _list_losses(outcome, test.verbose)
-    paragraphs += _list_explanations(outcome)
+    paragraphs += _list_losses(outcome, test)
+    paragraphs += _list_explanations(outcome, test.quotes_samples)
     paragraphs += _format_other_changes(test, outcome, has_shift_table=bool(shift_table))
     paragraphs.append(format_remedy(test, outcome) + diagnosis_commands)
     return _join_message(headline, paragraphs)
@@ -122,21 +123,21 @@ def _format_byte_breakdowns(outcome: Outcome, verbose: bool) -> list[_Paragraph]
     return list(paragraphs.values())
 
 
-def _list_losses(outcome: Outcome, verbose: bool) -> list[_Paragraph]:
+def _list_losses(outcome: Outcome, test: FailedTest) -> list[_Paragraph]:
     """Show the classes or samples that lost most, for each task metric that has regressed or is past its floor."""
     if outcome.observed is None:
         return []
     paragraphs = {}
     for remark in outcome.verdict.remarks:
         if remark.kind == "floor":
-            paragraphs[remark.figure] = format_losses(remark.figure, outcome.observed, None, verbose)
+            paragraphs[remark.figure] = format_losses(remark.figure, outcome.observed, None, test)
     for shift in outcome.verdict.shifts:
         if outcome.stored and shift.status is Status.REGRESSED and not shift.row:
-            paragraphs[shift.figure] = format_losses(shift.figure, outcome.observed, outcome.stored.figures, verbose)
+            paragraphs[shift.figure] = format_losses(shift.figure, outcome.observed, outcome.stored.figures, test)
     return list(paragraphs.values())
 
 
-def _list_explanations(outcome: Outcome) -> list[_Paragraph]:
+def _list_explanations(outcome: Outcome, quotes_samples: bool) -> list[_Paragraph]:
     """Return what the check has to say about each metric that has regressed or is over its limit, without repeats."""
     if outcome.observed is None:
         return []
@@ -145,9 +146,22 @@ def _list_explanations(outcome: Outcome) -> list[_Paragraph]:
     paragraphs = []
     for metric in failed_metrics:
         paragraph = list(outcome.observed.explanations.get(metric, ()))
+        if not quotes_samples:
+            paragraph = _leave_out_quotes(paragraph)
         if paragraph not in paragraphs:
             paragraphs.append(paragraph)
     return paragraphs
+
+
+def _leave_out_quotes(explanation: _Paragraph) -> _Paragraph:
+    """Put one remark in place of the indented lines of an explanation, which are those that may quote samples."""
+    lines = []
+    for is_indented, group in groupby(explanation, key=lambda line: line.startswith(" ")):
+        if is_indented:
+            lines.append(f"  {SAMPLES_LEFT_OUT}")
+        else:
+            lines += group
+    return lines
 
 
 def _format_other_changes(test: FailedTest, outcome: Outcome, has_shift_table: bool) -> list[_Paragraph]:

@@ -135,3 +135,58 @@ def test_texts_and_next_words(project):
     sample = read_samples(project)[0]
     assert [said.model for said in sample.predictions] == ["original", "shipped"]
     assert sample.text.strip("…").strip()[:10] in (decoders.EXPORTS / "text.txt").read_text()
+
+
+def test_a_case_that_did_not_run_is_never_good_to_merge(project, command):
+    project.suite(checks="[checks.Weights(), checks.Memory()]")
+    project.record()
+    project.commit()
+    for name in ("weights", "memory"):
+        project.gate("-k", name, f"--harness-results=parts/{name}.json")
+    assert read_first_screen(command, "parts/weights.json", "--base=main").startswith("Not all was checked: 1 case did")
+    assert read_first_screen(command, "parts", "--base=main").startswith("Good to merge")
+
+    project.write("@pytest.mark.skip\ndef test_by_hand(model_baseline): pass", "test_skipped.py")
+    project.gate()
+    assert read_first_screen(command).startswith("Not all was checked: 1 case did not run.")
+
+
+def test_what_a_refresh_accepted_counts_once_whether_or_not_the_checkout_has_it(project, command):
+    project.suite(checks="[checks.Weights()]")
+    project.record()
+    project.commit()
+    models.edit_weight(project.model, "conv2.weight", models.pruned(0.9))
+    project.refresh(accept="pruned")
+    assert "reasons: 1 baseline got worse" in read_first_screen(command, "--base=main")
+    project.git("restore", "baselines")
+    assert "reasons: 1 baseline got worse" in read_first_screen(command, "--base=main")
+
+
+def break_a_transcriber(project):
+    exports.write_clips(project.path / "clips")
+    exports.whisper(project.path / "whisper")
+    project.suite(model='"whisper"', evaluation='data.Audio("clips")', checks="[checks.Accuracy()]")
+    project.record()
+    tokenizer = project.path / "whisper/tokenizer.json"
+    tokenizer.write_text(tokenizer.read_text().replace('"good"', '"private"'))
+    return "private"
+
+
+def break_a_language_model(project):
+    for name in ("llama", "shipped"):
+        decoders.copy_export("past", project.path / name)
+    text = f'data.Text("{decoders.EXPORTS}/text.txt", "llama", window=32).split(2)[0]'
+    shipped = '{"shipped": recipes.Prebuilt("shipped")}'
+    project.suite(model='"llama"', evaluation=text, recipes=shipped, checks="[checks.Decoding()]")
+    project.record()
+    decoders.edit(project.path / "shipped", decoders.coarsen)
+    return "this model writes"
+
+
+@pytest.mark.parametrize("break_a_model", [break_a_transcriber, break_a_language_model])
+def test_the_texts_that_a_failure_quotes_reach_a_report_only_on_request(project, command, break_a_model):
+    quote = break_a_model(project)
+    for flags in ([], ["--harness-samples"]):
+        assert quote in project.gate("--harness-results=out.json", *flags).only_failure()
+        command("report", "out.json", "--html=out.html", "--markdown=out.md", "--junit=out.xml")
+        assert [quote in path.read_text() for path in project.path.glob("out.*")] == [bool(flags)] * 4
