@@ -75,6 +75,7 @@ def build_first_suite(request: SuiteRequest, target: Path, runner: ModelRunner) 
         _drop_lone_agreement(suite_source)
     settle_recipe(suite_source, runner)
     _drop_lone_agreement(suite_source)
+    _warn_of_unproven_calibration(suite_source)
     if suite_source.shipped and suite_source.dataset:
         measure_shipped_model(suite_source, runner)
     if suite_source.shows_accuracy_hint:
@@ -82,6 +83,17 @@ def build_first_suite(request: SuiteRequest, target: Path, runner: ModelRunner) 
             NoteKind.GAP, "It gates no task metric yet. A comment in the suite shows where your function goes."
         )
     return suite_source
+
+
+def _warn_of_unproven_calibration(suite_source: SuiteSource) -> None:
+    """Warn of a recipe whose calibration rests on a guess that no labels will put to the test."""
+    if suite_source.recipe_choices and suite_source.has_guessed_scaling and "accuracy" not in suite_source.checks:
+        suite_source.add_note(
+            NoteKind.WARNING,
+            f"The {suite_source.recipe_choices[0].name} recipe is calibrated with the guessed scaling. If the model "
+            "takes another, such as pixels from 0 to 255, the recipe is ruined however well it measures here. Set "
+            "`scale`, `mean` and `std` in the suite before you refresh.",
+        )
 
 
 def _drop_lone_agreement(suite_source: SuiteSource) -> None:

@@ -80,6 +80,7 @@ def _add_scaling(
         return {**channels, **options, "scale": 1}
     if settings.has_scaling:
         return {**options, **_fit_channels(settings.options, is_grey="channels" in options)}
+    suite_source.has_guessed_scaling = True
     scaling = "ImageNet's" if usual_scaling else "from 0 to 1"
     suite_source.add_note(
         NoteKind.GUESS, f"The images' scaling is a guess: {scaling}. Make it that of the model's training."

@@ -104,6 +104,7 @@ class SuiteSource:
         accuracy_hint: A comment that shows how to gate accuracy. It is written only if the suite has no such check.
         shipped: The model that is gated beside the original, if the user gave one.
         runtime: The expression for the suite's runtime, if it needs another than the default.
+        has_guessed_scaling: Whether nothing said how the pixels of its images are to be scaled.
     """
 
     target: Path
@@ -117,6 +118,7 @@ class SuiteSource:
     accuracy_hint: list[str] = field(default_factory=list)
     shipped: ShippedModel | None = None
     runtime: str | None = None
+    has_guessed_scaling: bool = False
 
     @property
     def recipe_names(self) -> list[str]:

@@ -47,6 +47,39 @@ def test_ratings_have_no_top_class_and_noise_that_swamps_their_spread_is_not_cal
     assert "Give --data before you ship" in " ".join(report["notes"])
 
 
+def save_pair(project, output, weight, bias, noise, more_nodes=(), more_outputs=()):
+    """Two dense layers whose biases differ by some noise."""
+    for name, error in (("a.onnx", 0), ("b.onnx", noise)):
+        nodes = [node("Gemm", "x w b", output, "fc"), *more_nodes]
+        outputs = dict.fromkeys([output, *more_outputs])
+        models.save(project.path / name, nodes, {"x": ["n", 8]}, outputs, {"w": weight, "b": np.float32(bias + error)})
+
+
+def test_embeddings_that_keep_their_direction_are_not_called_broken(project, compare):
+    # Each vector is (3, 0), and then (3, 1): a ratio of 9.5 dB, and a cosine of 3 / sqrt(10).
+    save_pair(project, "embedding", normal(0, 8, 2) / 1e4, np.array([3, 0]), np.array([0, 1]))
+    (output,) = compare("a.onnx", "b.onnx")["outputs"]
+    assert (output["snr_db"], output["cosine"]) == pytest.approx((9.54, 0.949), abs=0.01)
+    assert output["words"].startswith("noisy, with a cosine of 0.95")
+
+
+def test_an_offset_that_all_classes_share_does_not_pass_for_signal(project, compare):
+    # Without the offset, the scores are (2, -2) and the noise is (1, -1).
+    save_pair(project, "logits", normal(0, 8, 2) / 1e4, np.array([-18, -22]), np.array([1, -1]))
+    (output,) = compare("a.onnx", "b.onnx")["outputs"]
+    assert (output["snr_db"], output["centred_db"]) == pytest.approx((26.06, 6.02), abs=0.02)
+    assert output["words"].startswith("far off, at 6.0 dB")
+
+
+def test_a_model_that_finds_nothing_gets_no_verdict_unless_its_copy_finds_something(project, compare):
+    presence = {"more_nodes": [node("Sigmoid", "y", "present")], "more_outputs": ["present"]}
+    save_pair(project, "y", normal(0, 8, 1) / 100, np.array([-13]), -3, **presence)
+    words = [output["words"] for output in compare("a.onnx", "b.onnx")["outputs"]]
+    assert ("finds nothing" in words[0], words[1].startswith("cannot be told")) == (True, True)
+    save_pair(project, "y", normal(0, 8, 1) / 100, np.array([-13]), 26, **presence)
+    assert [output["words"][:6] for output in compare("a.onnx", "b.onnx")["outputs"]] == ["broken", "broken"]
+
+
 def test_slow_models_get_fewer_samples_unless_the_exit_status_depends_on_them(project, compare, monkeypatch):
     monkeypatch.setattr("harness.analysis.compare.comparison._SECONDS_FOR_SAMPLES", 0)
     reports = [compare("model.onnx", "shipped.onnx", *flags) for flags in ([], ["--snr-db", "20"], ["--samples", "9"])]
@@ -183,7 +216,9 @@ def test_the_parts_of_a_large_pipeline_are_ranked_as_wholes(project, compare, mo
     encoder = project.path / "b" / "encoder_model.onnx"
     largest = max(onnx.load(encoder).graph.initializer, key=lambda tensor: tensor.ByteSize())
     models.edit_weight(encoder, largest.name, lambda weight: -weight)
-    assert [(layer["layer"], layer["share"]) for layer in compare("a", "b")["layers"]] == [("encoder: (all layers)", 1)]
+    report = compare("a", "b")
+    assert [(layer["layer"], layer["share"]) for layer in report["layers"]] == [("encoder: (all layers)", 1)]
+    assert "that is far off for 'encoder'" in " ".join(report["notes"])
 
 
 def test_a_class_has_no_ratio_and_the_scores_decide_on_synthetic_inputs(project, command):

@@ -38,8 +38,15 @@ def test_a_folder_of_images(project, command):
     for number, (image, label) in enumerate(zip(*(part[:30] for part in models.digits()), strict=True)):
         (folder := project.path / "val" / str(label)).mkdir(parents=True, exist_ok=True)
         Image.fromarray(image[0].astype(np.uint8)).save(folder / f"{number}.png")
-    assert "scaling is a guess" in command("init", "model.onnx", "--data", "val")[1]
+    out = command("init", "model.onnx", "--data", "val")[1]
+    assert ("scaling is a guess" in out, "calibrated with the guessed scaling" in out) == (True, False)
     assert "accuracy[int8]" in works(project, "test_model.py")
+
+    (project.path / "unlabelled").mkdir()
+    for path in project.path.glob("val/*/*.png"):
+        path.rename(project.path / "unlabelled" / path.name)
+    out = command("init", "model.onnx", "--data", "unlabelled", "-o", "test_unlabelled.py", "--json")[1]
+    assert "calibrated with the guessed scaling" in json.loads(out)["warnings"][0]
 
 
 def test_no_data_and_free_dimensions(project, command):

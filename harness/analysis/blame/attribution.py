@@ -278,7 +278,7 @@ def _swap_regions(
     noise_by_layer = {}
     unswapped_layers = []
     for number, (region, choices) in enumerate(choices_by_region.items(), start=1):
-        progress(f"running hybrids: {number:,} of {len(choices_by_region):,}")
+        progress(f"ranking the layers: step {number:,} of {len(choices_by_region):,}")
         noise = hybrids.swap_region(region, choices)
         node = blamed_nodes.get(region)
         if node is None:

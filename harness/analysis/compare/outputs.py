@@ -1,9 +1,9 @@
 """How far each output of a second model lies from that of the first."""
 
 import math
-from collections import Counter
+from collections import defaultdict
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 
 import numpy as np
 
@@ -31,6 +31,12 @@ _MAP_AXES = 3
 _FEATURE_WORDS = ("embed", "hidden", "pool", "feat", "state")
 _SCORE_WORDS = ("logit", "prob", "softmax", "score")
 _TOKEN_SCORES_RANK = 3
+_EMBEDDING_RANKS = (2, 3)
+_COSINE_DECIMALS = 4
+_MAX_OUTPUTS_OF_CLASSIFIER = 2
+_LOWEST_REAL_SCORE = -1e3
+# An output that stays below this is a score for something that the model did not find.
+_MAX_BLANK_PEAK = 1e-5
 _MAX_SHORT_OUTPUT = 16
 _MIN_SAMPLES_FOR_SPREAD = 4
 
@@ -47,8 +53,11 @@ class OutputChange:
         worst_slice: The name of a slice that is far worse than the whole, if there is one.
         worst_slice_snr_db: That slice's ratio.
         is_sure: Whether the first model gives one class nearly all of its probability, on every sample.
+        is_blank: Whether both models leave it next to 0 on every sample.
         spread_db: For a few numbers that are no class scores, the ratio of their spread over the samples to the noise.
             Scores that all lie near 3 have a good `snr_db` even if the noise swamps what they tell.
+        centred_db: For scores of classes, the ratio without the offset that all classes share, which tells nothing.
+        cosine: For embeddings, the mean cosine between the vectors of the two models.
     """
 
     output: str
@@ -58,45 +67,104 @@ class OutputChange:
     worst_slice: str | None = None
     worst_slice_snr_db: float | None = None
     is_sure: bool = False
+    is_blank: bool = False
     spread_db: float | None = None
+    centred_db: float | None = None
+    cosine: float | None = None
+
+
+@dataclass
+class _Tally:
+    """What has been seen of one output in the batches so far."""
+
+    value_count: int = 0
+    choice_count: int = 0
+    flip_count: int = 0
+    is_sure: bool = True
+    peak: float = 0
+    centred_signal: float = 0
+    centred_noise: float = 0
+    cosines: list[np.ndarray] = field(default_factory=list)
+    short_pairs: list[OutputPair] = field(default_factory=list)
+
+    def add(self, pair: OutputPair, has_many_outputs: bool) -> None:
+        """Take in one batch."""
+        self.value_count += pair.original.size
+        self.is_sure = self.is_sure and _are_sure_probabilities(pair)
+        if pair.dtype_kind != "f" or not pair.original.size:
+            self.peak = math.inf
+            return
+        self.peak = max(self.peak, np.abs(pair.original).max(), np.abs(pair.changed).max())
+        if pair.original[0].size <= _MAX_SHORT_OUTPUT:
+            self.short_pairs.append(pair)
+        if _has_word(pair.name, _FEATURE_WORDS):
+            if pair.original.ndim in _EMBEDDING_RANKS:
+                self.cosines.append(_compute_cosines(pair))
+            return
+        scores = _find_class_scores(pair, has_many_outputs)
+        if scores is not None:
+            self._add_scores(scores, pair.changed.reshape(scores.shape))
+
+    def _add_scores(self, original: np.ndarray, changed: np.ndarray) -> None:
+        flips = original.argmax(axis=-1) != changed.argmax(axis=-1)
+        self.choice_count += flips.size
+        self.flip_count += int(flips.sum())
+        # A class that is ruled out has a huge negative score, which would outweigh all others.
+        if min(original.min(), changed.min()) > _LOWEST_REAL_SCORE:
+            centred = original - original.mean(axis=-1, keepdims=True)
+            self.centred_signal += sum_of_squares(centred)
+            self.centred_noise += sum_of_squares(changed - changed.mean(axis=-1, keepdims=True) - centred)
 
 
 def describe_outputs(fidelity: Observation, changed: Subject) -> list[OutputChange]:
     """Turn what `Fidelity` measured of the second model into a record for each output."""
     assert changed.original is not None  # The second model is a recipe of the first one's suite.
-    value_counts: Counter[str] = Counter()
-    choice_counts: Counter[str] = Counter()
-    flip_counts: Counter[str] = Counter()
-    unsure_outputs = set()
-    short_outputs: dict[str, list[OutputPair]] = {}
+    has_many_outputs = len(fidelity.metrics) > _MAX_OUTPUTS_OF_CLASSIFIER
+    tallies: defaultdict[str, _Tally] = defaultdict(_Tally)
     for pair in pair_outputs(changed.original, changed):
-        value_counts[pair.name] += pair.original.size
-        if not _are_sure_probabilities(pair):
-            unsure_outputs.add(pair.name)
-        if pair.dtype_kind == "f" and pair.original[0].size <= _MAX_SHORT_OUTPUT:
-            short_outputs.setdefault(pair.name, []).append(pair)
-        flips = _find_flips(pair)
-        if flips is not None:
-            choice_counts[pair.name] += flips.size
-            flip_counts[pair.name] += int(flips.sum())
+        tallies[pair.name].add(pair, has_many_outputs)
+    return [_describe_output(name, tally, fidelity) for name, tally in tallies.items()]
 
-    changes = []
-    for name, value_count in value_counts.items():
-        mismatches = fidelity.metrics.get(f"mismatches[{name}]")
-        snr_db = fidelity.metrics.get(f"snr_db[{name}]")
-        flip_share = None
-        if mismatches is not None:
-            flip_share = mismatches / max(value_count, 1)
-        elif choice_counts[name]:
-            flip_share = flip_counts[name] / choice_counts[name]
-        is_discrete = snr_db is None
-        if snr_db is None:
-            snr_db = round(-10 * math.log10(flip_share), 2) + 0.0 if flip_share else MAX_SNR_DB
-        poor_slice = _find_poor_slice(fidelity, name, snr_db, has_classes=flip_share is not None)
-        is_sure = name not in unsure_outputs
-        spread_db = _measure_spread_db(short_outputs.get(name, [])) if flip_share is None else None
-        changes.append(OutputChange(name, snr_db, flip_share, is_discrete, *poor_slice, is_sure, spread_db))
-    return changes
+
+def _describe_output(name: str, tally: _Tally, fidelity: Observation) -> OutputChange:
+    mismatches = fidelity.metrics.get(f"mismatches[{name}]")
+    flip_share = None
+    if mismatches is not None:
+        flip_share = mismatches / max(tally.value_count, 1)
+    elif tally.choice_count:
+        flip_share = tally.flip_count / tally.choice_count
+
+    snr_db = fidelity.metrics.get(f"snr_db[{name}]")
+    is_discrete = snr_db is None
+    if snr_db is None:
+        snr_db = round(-10 * math.log10(flip_share), 2) + 0.0 if flip_share else MAX_SNR_DB
+    worst_slice, worst_slice_snr_db = _find_poor_slice(fidelity, name, snr_db, has_classes=flip_share is not None)
+    return OutputChange(
+        name,
+        snr_db,
+        flip_share,
+        is_discrete,
+        worst_slice,
+        worst_slice_snr_db,
+        is_sure=tally.is_sure,
+        is_blank=bool(tally.peak < _MAX_BLANK_PEAK),
+        spread_db=_measure_spread_db(tally.short_pairs) if flip_share is None else None,
+        centred_db=to_snr_db(tally.centred_noise / tally.centred_signal) if tally.centred_signal else None,
+        cosine=round(float(np.concatenate(tally.cosines).mean()), _COSINE_DECIMALS) if tally.cosines else None,
+    )
+
+
+def _has_word(name: str, words: Sequence[str]) -> bool:
+    return any(word in name.lower() for word in words)
+
+
+def _compute_cosines(pair: OutputPair) -> np.ndarray:
+    """Return the cosine between the two models' vectors for each sample or token. It is 1 if both are zero."""
+    original, changed = pair.original.astype(np.float64), pair.changed.astype(np.float64)
+    products = (original * changed).sum(axis=-1)
+    lengths = np.linalg.norm(original, axis=-1) * np.linalg.norm(changed, axis=-1)
+    cosines = (original == changed).all(axis=-1).astype(np.float64)
+    return np.asarray(np.divide(products, lengths, out=cosines, where=lengths > 0)).ravel()
 
 
 def _measure_spread_db(pairs: Sequence[OutputPair]) -> float | None:
@@ -111,12 +179,15 @@ def _measure_spread_db(pairs: Sequence[OutputPair]) -> float | None:
     return to_snr_db(sum_of_squares(changed - original) / spread)
 
 
-def _look_like_class_scores(scores: np.ndarray) -> bool:
-    """Return whether rows are probabilities, their logarithms or logits. Ratings and coordinates lie further from 0."""
+def _look_like_class_scores(scores: np.ndarray, has_many_outputs: bool) -> bool:
+    """Return whether rows are probabilities, their logarithms or logits.
+
+    Ratings lie further from 0. Coordinates may not, but they seldom come without several other outputs.
+    """
     is_probability = scores.min() >= 0 and scores.max() <= 1
     if is_probability:
         return bool(np.allclose(scores.sum(axis=1), 1, atol=1e-2))
-    return bool(scores.mean() < scores.std())
+    return not has_many_outputs and bool(scores.mean() < scores.std())
 
 
 def _are_sure_probabilities(pair: OutputPair) -> bool:
@@ -127,22 +198,19 @@ def _are_sure_probabilities(pair: OutputPair) -> bool:
     return bool(are_probabilities and scores.max(axis=-1).min() > _SURE_PROBABILITY)
 
 
-def _find_flips(pair: OutputPair) -> np.ndarray | None:
-    """Return whether the top class changed for each sample or token, or None if the output is no scores of classes."""
-    name = pair.name.lower()
-    if pair.dtype_kind != "f" or not pair.original.size or any(word in name for word in _FEATURE_WORDS):
-        return None
-    is_named_as_scores = any(word in name for word in _SCORE_WORDS)
+def _find_class_scores(pair: OutputPair, has_many_outputs: bool) -> np.ndarray | None:
+    """Return the first model's output with its classes on the last axis, or None if it is no scores of classes."""
+    is_named_as_scores = _has_word(pair.name, _SCORE_WORDS)
     scores = as_class_scores(pair.original)
     # One long row on a later axis is a sound.
     if scores is not None and pair.original.shape[1] == scores.shape[1]:
-        is_plausible = pair.labels is not None or _look_like_class_scores(scores)
-        if not is_named_as_scores and not (is_plausible and may_be_class_scores(name, scores, pair.labels)):
-            return None
-        return np.asarray(scores.argmax(axis=1) != pair.changed.reshape(scores.shape).argmax(axis=1))
+        is_plausible = pair.labels is not None or _look_like_class_scores(scores, has_many_outputs)
+        if is_named_as_scores or (is_plausible and may_be_class_scores(pair.name.lower(), scores, pair.labels)):
+            return scores
+        return None
     has_token_scores = pair.original.ndim == _TOKEN_SCORES_RANK and is_named_as_scores
     if has_token_scores and pair.original.shape[-1] > 1:
-        return np.asarray(pair.original.argmax(axis=-1) != pair.changed.argmax(axis=-1))
+        return pair.original
     return None
 
 

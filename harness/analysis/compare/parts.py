@@ -5,8 +5,10 @@ A pipeline that writes text goes its own way after one other word, so its output
 
 from harness.analysis.blame.attribution import BlameReport, LayerBlame
 from harness.analysis.noise import measure_noise, to_snr_db
+from harness.checks.poor_models import MIN_SOUND_SNR_DB
 from harness.core.errors import HarnessError
 from harness.core.names import ORIGINAL, add_part
+from harness.core.text import quote_names
 from harness.data.dataset import take_at_most
 from harness.engine.built_models import BuiltPipeline
 from harness.engine.runner import ModelRunner
@@ -40,5 +42,11 @@ def rank_parts(suite: SuiteDeclaration, recipe_name: str, runner: ModelRunner) -
         layers.append(LayerBlame(add_part(name, "(all layers)"), "", share, to_snr_db(noises[name])))
     ratios = [f"{name} {to_snr_db(noise):.1f} dB" for name, noise in noises.items() if noise]
     notes = [f"Given the same inputs, the parts' own outputs have: {', '.join(ratios)}."] if ratios else []
+    poor_names = [name for name, noise in noises.items() if noise and (to_snr_db(noise) or 0) < MIN_SOUND_SNR_DB]
+    if poor_names:
+        notes.append(
+            f"Warning: that is far off for {quote_names(poor_names)}, whatever the outputs above show. "
+            "Measure the task's metric on real data, or quantize that part less."
+        )
     notes.append("The parts of so large a model are ranked as wholes. -v ranks their layers.")
     return BlameReport(layers, None, 1, notes)

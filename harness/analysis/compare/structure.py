@@ -34,7 +34,7 @@ def describe_interface_changes(first: Observation, second: Observation) -> list[
     phrases = []
     if first_format != second_format:
         phrases.append(f"{first_format} → {second_format}")
-    metadata_keys = []
+    metadata_keys_by_fate: dict[str, list[str]] = {}
     has_other_cache = False
     for name in {**first_rows, **second_rows}:
         before, after = first_rows.get(name), second_rows.get(name)
@@ -44,14 +44,21 @@ def describe_interface_changes(first: Observation, second: Observation) -> list[
         if all(row is None or _CACHE_TENSOR.match(row.get(PORT_NAME, "")) for row in (before, after)):
             has_other_cache = True
         elif drop_part(name).startswith(METADATA_ROW_PREFIX):
-            metadata_keys.append(drop_part(name).removeprefix(METADATA_ROW_PREFIX))
+            key = drop_part(name).removeprefix(METADATA_ROW_PREFIX)
+            metadata_keys_by_fate.setdefault(_describe_fate(before, after), []).append(key)
         else:
             phrases.append(f"{name}: {_describe_row(before)} → {_describe_row(after)}")
     if has_other_cache:
         phrases.append("the inputs and outputs of the cache")
-    if metadata_keys:
-        phrases.append(f"the metadata {quote_names(metadata_keys)}")
+    for fate, keys in metadata_keys_by_fate.items():
+        phrases.append(f"the metadata {quote_names(keys)}: {fate}")
     return phrases
+
+
+def _describe_fate(before: Row | None, after: Row | None) -> str:
+    if before is None:
+        return "new"
+    return "lost" if after is None else "changed"
 
 
 def describe_weight_changes(first: Observation, second: Observation) -> list[str]:

@@ -5,47 +5,17 @@ from dataclasses import asdict
 from typing import Any
 
 from harness.analysis.compare.comparison import BytesChange, Comparison
-from harness.analysis.compare.outputs import FLOAT_NOISE_DB, LOST_SLICE_DB, MAX_SNR_DB, OutputChange
-from harness.checks.poor_models import MAX_SOUND_KL, MIN_SOUND_SNR_DB, describe_divergence
+from harness.analysis.compare.outputs import LOST_SLICE_DB, MAX_SNR_DB, OutputChange
+from harness.checks.poor_models import MAX_SOUND_KL, describe_divergence
 from harness.core.quantities import format_bytes
 from harness.core.text import escape_unprintable, pluralize
+from harness.report.commands.verdict_words import describe_in_words
 from harness.report.figures import ABSENT, format_db
 from harness.report.table import align_columns
 
 _MAX_OUTPUTS = 6
 _MAX_LAYERS = 5
 _MAX_PHRASES = 4
-# The lowest ratio in dB for which each description holds.
-_PLAIN_WORDS = (
-    (MAX_SNR_DB, "the same"),
-    (FLOAT_NOISE_DB, "the same, apart from float noise"),
-    (30, "close, as after good quantization"),
-    (MIN_SOUND_SNR_DB, "a little noisy, as is usual after quantizing"),
-    (10, "far off: check its accuracy"),
-)
-_MANY_FLIPS = 0.25
-_MIN_SPREAD_DB = 10
-_WORST_WORDS = "broken: little of it is left"
-
-
-def describe_in_words(output: OutputChange, comparison: Comparison) -> str:
-    """Say what the figures of an output mean."""
-    if comparison.random_node is not None and output.snr_db < MIN_SOUND_SNR_DB:
-        return "cannot be told, since the model draws random numbers"
-    if output.is_discrete and output.top_class_changed:
-        if comparison.is_synthetic and not all(other.is_discrete for other in comparison.outputs):
-            return "differs, but made-up inputs tip it easily: go by the scores"
-        return "differs for that share of the samples"
-    # A large offset that all logits share gives a good ratio, however their order changes.
-    if output.snr_db >= MIN_SOUND_SNR_DB and (output.top_class_changed or 0) >= _MANY_FLIPS:
-        return "far off despite that ratio, since its top class often changes"
-    is_swamped = output.spread_db is not None and output.spread_db < _MIN_SPREAD_DB
-    if is_swamped and MIN_SOUND_SNR_DB <= output.snr_db < FLOAT_NOISE_DB:
-        return "unclear: the noise is small, but so is what the samples differ by"
-    for lowest_db, words in _PLAIN_WORDS:
-        if output.snr_db >= lowest_db:
-            return words
-    return _WORST_WORDS
 
 
 def format_answer(comparison: Comparison, verbose: bool) -> str:
