@@ -6,10 +6,12 @@
 import argparse
 import json
 import math
+from collections.abc import Callable
+from contextlib import suppress
 from dataclasses import replace
 from pathlib import Path
 
-from harness.analysis.compare.comparison import Comparison, compare_models
+from harness.analysis.compare.comparison import CompareSettings, Comparison, compare_models
 from harness.cli.first_steps import add_data_flags, open_temporary_runner, read_text_options
 from harness.cli.flags import CommandParser
 from harness.cli.status import PASS, REGRESSION, UNUSABLE
@@ -20,6 +22,7 @@ from harness.core.text import quote_names
 from harness.report.commands.compare import comparison_to_dict, format_answer, format_details
 from harness.report.failure.suggestions import quote_for_shell
 from harness.scaffold.draft import SuiteRequest, add_data, start_suite
+from harness.scaffold.sentences import SENTENCES, can_read_sentences
 from harness.scaffold.source import NoteKind
 
 _DEFAULT_SAMPLES = 32
@@ -52,21 +55,21 @@ def run(args: argparse.Namespace) -> int:
         raise HarnessError(f"--snr-db is {args.snr_db}, and it must be finite.", "Give a ratio in dB, such as 20.")
 
     request = SuiteRequest(args.first, args.second, args.data, read_text_options(args), max_samples)
-    with open_temporary_runner() as runner:
+    settings = CompareSettings(max_samples, always_rank=args.verbose, may_take_fewer=may_take_fewer)
 
-        def print_answer(comparison: Comparison) -> None:
-            if not args.json:
-                erase_progress()
-                print(format_answer(comparison, args.verbose), end="\n\n", flush=True)
+    def print_answer(comparison: Comparison) -> None:
+        if not args.json:
+            erase_progress()
+            print(format_answer(comparison, args.verbose), end="\n\n", flush=True)
 
-        # This suite is never written. It only carries the model and the data.
-        draft = start_suite(request, Path("test_comparison.py"))
-        add_data(draft, request, runner)
-        suite = replace(draft, recipe_choices=[], checks={"weights": draft.checks["weights"]}).execute()
-        comparison = compare_models(
-            suite, args.second.absolute(), max_samples, runner, print_answer, args.verbose, may_take_fewer
-        )
-    comparison.notes += [note.text for note in draft.notes if note.kind in (NoteKind.GUESS, NoteKind.WARNING)]
+    comparison = None
+    if can_read_sentences(request):
+        # The tokenizer may not be installed, or may not fit the model. Synthetic token ids need none.
+        with suppress(HarnessError):
+            text_settings = settings._replace(has_made_up_texts=True)
+            comparison = _compare(replace(request, data=SENTENCES), text_settings, print_answer)
+    if comparison is None:
+        comparison = _compare(request, settings, print_answer)
 
     status = _choose_status(comparison, args.snr_db)
     gate_command = _format_gate_command(args)
@@ -75,6 +78,18 @@ def run(args: argparse.Namespace) -> int:
     else:
         print(format_details(comparison, gate_command, args.verbose))
     return status
+
+
+def _compare(request: SuiteRequest, settings: CompareSettings, on_outputs: Callable[[Comparison], None]) -> Comparison:
+    assert request.shipped is not None
+    with open_temporary_runner() as runner:
+        # This suite is never written. It only carries the model and the data.
+        draft = start_suite(request, Path("test_comparison.py"))
+        add_data(draft, request, runner)
+        suite = replace(draft, recipe_choices=[], checks={"weights": draft.checks["weights"]}).execute()
+        comparison = compare_models(suite, request.shipped.absolute(), settings, runner, on_outputs)
+    comparison.notes += [note.text for note in draft.notes if note.kind in (NoteKind.GUESS, NoteKind.WARNING)]
+    return comparison
 
 
 def _choose_status(comparison: Comparison, min_snr_db: float | None) -> int:

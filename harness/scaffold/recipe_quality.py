@@ -80,6 +80,8 @@ def measure_shipped_model(suite_source: SuiteSource, runner: ModelRunner) -> Non
     sentences = [f"The shipped model gives {quality.figure} against the original."]
     if not quality.is_sound:
         sentences.append(f"A sound model has {quality.needed}. `harness compare` shows the layers that cause it.")
+    if not quality.is_sound and suite_source.has_synthetic_data:
+        sentences.append("The made-up inputs may be part of the cause, which --data would settle.")
     sentences += [note for note in quality.notes if note == SYNTHETIC_CAVEAT]
     suite_source.add_note(NoteKind.FINDING if quality.is_sound else NoteKind.WARNING, " ".join(sentences))
 

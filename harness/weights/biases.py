@@ -19,6 +19,7 @@ _BIAS_INPUTS = {
     "QGemm": 6,
     "QLinearConv": 8,
 }
+_BIAS_OF_NORMALIZATION = 2
 # The inputs that each kind of addition adds up.
 ADDENDS = {
     **dict.fromkeys(("Add", "BiasAdd", "BiasGelu"), (Operand(0), Operand(1))),
@@ -41,6 +42,8 @@ def find_bias(layer: Layer) -> Layer | None:
         node = _find_only_reader(layer, node)
     if node is None:
         return None
+    if node.op == "BatchNormalization":
+        return _take_if_stored(layer, node, Operand(_BIAS_OF_NORMALIZATION))
     biases = (_take_if_stored(layer, node, operand) for operand in ADDENDS.get(node.op, ()))
     return next(filter(None, biases), None)
 

@@ -7,7 +7,7 @@ import pytest
 
 from harness import recipes
 from harness.report.figures import ABSENT
-from tests.support import decoders, exports, models
+from tests.support import decoders, exports, models, text
 from tests.support.models import node
 from tests.support.recipes import build, decibels, normal
 
@@ -63,12 +63,32 @@ def test_embeddings_that_keep_their_direction_are_not_called_broken(project, com
     assert output["words"].startswith("noisy, with a cosine of 0.95")
 
 
-def test_an_offset_that_all_classes_share_does_not_pass_for_signal(project, compare):
-    # Without the offset, the scores are (2, -2) and the noise is (1, -1).
-    save_pair(project, "logits", normal(0, 8, 2) / 1e4, np.array([-18, -22]), np.array([1, -1]))
-    (output,) = compare("a.onnx", "b.onnx")["outputs"]
-    assert (output["snr_db"], output["centred_db"]) == pytest.approx((26.06, 6.02), abs=0.02)
-    assert output["words"].startswith("far off, at 6.0 dB")
+def test_the_scores_of_anchors_have_no_top_class(project, compare):
+    for name, sign in (("a.onnx", 1), ("b.onnx", -1)):
+        nodes = [node("MatMul", "x w", "scores", "fc")]
+        models.save(project.path / name, nodes, {"x": [1, 20, 8]}, {"scores": None}, {"w": sign * normal(0, 8, 1)})
+    assert compare("a.onnx", "b.onnx")["outputs"][0]["top_class_changed"] is None
+
+
+def test_noisy_scores_that_keep_their_top_class_on_real_samples(project, compare):
+    # The scores are (6, -6), and then (7, -5), which is 15.6 dB.
+    save_pair(project, "logits", normal(0, 8, 2) / 1e4, np.array([6, -6]), 1)
+    np.save("x.npy", normal(1, 4, 8))
+    assert compare("a.onnx", "b.onnx")["outputs"][0]["words"] == "far off: check its accuracy"
+    assert "seldom changes" in compare("a.onnx", "b.onnx", "--data", "x.npy")["outputs"][0]["words"]
+
+
+def test_a_model_of_text_gets_sentences_if_its_tokenizer_fits(project, command):
+    for name, error in (("a.onnx", 0), ("b.onnx", 0.01)):
+        inputs = {"input_ids": (onnx.TensorProto.INT64, ["n", "tokens"])}
+        table = {"table": normal(0, len(text.WORDS), 4) + np.float32(error)}
+        models.save(project.path / name, [node("Gather", "table input_ids", "y", "look")], inputs, {"y": None}, table)
+    assert command("compare", "a.onnx", "b.onnx")[1].startswith("On 32 synthetic samples")
+    text.tokenizer(project.path / "tokenizer.json")
+    out = command("compare", "a.onnx", "b.onnx")[1]
+    assert (out.startswith("On 32 synthetic sentences"), "sentences.txt" in out) == (True, False)
+    (project.path / "tokenizer.json").write_text("{}")
+    assert command("compare", "a.onnx", "b.onnx")[1].startswith("On 32 synthetic samples")
 
 
 def test_a_model_that_finds_nothing_gets_no_verdict_unless_its_copy_finds_something(project, compare):

@@ -53,3 +53,11 @@ def test_a_wrong_bias_fails_with_its_layer_and_an_older_baseline_passes(project)
 
     project.edit_baseline("net/original/weights", forget_biases)
     assert project.gate().status == 0
+
+
+def test_a_batch_normalization_has_the_bias_of_the_layer_before_it(tmp_path):
+    nodes = [node("Conv", "x w", "c", "conv"), node("BatchNormalization", "c one shift zero one", "y")]
+    tensors = {"w": np.ones((2, 1, 3, 3)), "one": np.ones(2), "shift": np.array([3, -3]), "zero": np.zeros(2)}
+    tensors = {name: np.float32(values) for name, values in tensors.items()}
+    (row,) = layers(models.save(tmp_path / "m.onnx", nodes, {"x": [1, 1, 4, 4]}, {"y": None}, tensors))
+    assert row["bias"] == 3

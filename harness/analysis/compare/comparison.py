@@ -34,7 +34,7 @@ from harness.engine.built_models import BuiltModel, BuiltPipeline
 from harness.engine.observing import observe
 from harness.engine.runner import ModelRunner
 from harness.engine.subject import CaseSubject, SubjectUse
-from harness.engine.synthetic_caveat import SYNTHETIC_CAVEAT
+from harness.engine.synthetic_caveat import SYNTHETIC_CAVEAT, add_synthetic_caveat
 from harness.language.layout import find_cached_decoder, is_causal_language_model
 from harness.recipes import Prebuilt
 from harness.suite import Case, SuiteDeclaration
@@ -57,6 +57,22 @@ class BytesChange(NamedTuple):
     second: int
 
 
+class CompareSettings(NamedTuple):
+    """How two models are to be compared.
+
+    Attributes:
+        max_samples: The most samples to run.
+        always_rank: Whether to rank the layers of a large model even for float noise, or within a pipeline's parts.
+        may_take_fewer: Whether slow models run on only as many samples as they manage in some seconds.
+        has_made_up_texts: Whether the data are sentences of ours, which count as synthetic.
+    """
+
+    max_samples: int
+    always_rank: bool
+    may_take_fewer: bool
+    has_made_up_texts: bool = False
+
+
 @dataclass
 class Comparison:
     """How a second model differs from a first.
@@ -64,6 +80,7 @@ class Comparison:
     Attributes:
         data: What messages call the data.
         is_synthetic: Whether they are made up.
+        has_made_up_texts: Whether they are made-up sentences, which are much like real data.
         samples: The number of samples that both models ran on.
         is_slow: Whether the models take so long that they ran on fewer samples than were wanted.
         outputs: How far each output moved. It is empty if there is a `problem`.
@@ -80,6 +97,7 @@ class Comparison:
 
     data: str
     is_synthetic: bool
+    has_made_up_texts: bool = False
     samples: int = 0
     is_slow: bool = False
     outputs: list[OutputChange] = field(default_factory=list)
@@ -97,17 +115,13 @@ class Comparison:
 def compare_models(
     suite: SuiteDeclaration,
     second: Path,
-    max_samples: int,
+    settings: CompareSettings,
     runner: ModelRunner,
     on_outputs: Callable[[Comparison], None],
-    always_rank: bool,
-    may_take_fewer: bool,
 ) -> Comparison:
     """Compare a second model with the original of a suite, on the suite's evaluation data.
 
     `on_outputs` is shown the comparison as soon as it has the outputs, since the layers of a large model take minutes.
-    Unless `always_rank` is set, they are not ranked for mere float noise, nor within the parts of a pipeline.
-    With `may_take_fewer`, slow models run on only as many samples as they manage in some seconds.
 
     Raises:
         HarnessError: A model cannot be read, or the first does not run on the data.
@@ -117,13 +131,16 @@ def compare_models(
     if isinstance(suite.evaluation, TestDataSets):
         data_name = f"the test_data_set_* folders in {data_name}"
     comparison = Comparison(data_name, is_synthetic(suite.evaluation))
+    if settings.has_made_up_texts:
+        comparison = Comparison("synthetic sentences", is_synthetic=True, has_made_up_texts=True)
     suite = replace(suite, recipes={_SECOND: Prebuilt(second)}, checks=(), calibration=None, token="comparison")
     models = [runner.get_or_build(suite, name) for name in (ORIGINAL, _SECOND)]
     comparison.file_bytes = BytesChange(*map(_count_file_bytes, models))
     comparison.random_node = models[0].random_node or None
     if comparison.random_node:
         comparison.notes.append(f"The node {comparison.random_node!r} draws random numbers, which count as noise too.")
-    if may_take_fewer:
+    max_samples = settings.max_samples
+    if settings.may_take_fewer:
         affordable_samples = _count_affordable_samples(suite, models, runner)
         comparison.is_slow = affordable_samples < max_samples
         max_samples = min(max_samples, affordable_samples)
@@ -134,7 +151,7 @@ def compare_models(
         comparison.notes.append("These models are slow, so they ran on fewer samples. --samples sets the number.")
     on_outputs(comparison)
     with _note_failure(comparison, "The layers"):
-        _rank_layers(comparison, suite, models, runner, always_rank)
+        _rank_layers(comparison, suite, models, runner, settings.always_rank)
     with _note_failure(comparison, "The interface and the weights"):
         first_weights, second_weights = _observe_both(suite, Weights(), runner)
         comparison.interface = describe_interface_changes(first_weights, second_weights)
@@ -209,9 +226,13 @@ def _measure_outputs(
         if output.is_sure:
             note = f"The first model is all but sure of {output.output!r} on these samples, which hides noise."
             comparison.notes.append(note)
+    is_rough = comparison.is_synthetic and not comparison.has_made_up_texts
+    if comparison.has_made_up_texts:
+        comparison.notes.append("The sentences are short and in English. Give --data with texts like your own.")
+        fidelity = add_synthetic_caveat(fidelity, runner.get_or_build(suite, _SECOND))
     if SYNTHETIC_CAVEAT in fidelity.notes:
         comparison.notes.append(SYNTHETIC_CAVEAT)
-    elif comparison.is_synthetic and any(output.snr_db < FLOAT_NOISE_DB for output in comparison.outputs):
+    elif is_rough and any(output.snr_db < FLOAT_NOISE_DB for output in comparison.outputs):
         comparison.notes.append(_ROUGH_FIGURES_NOTE)
     if is_language_model:
         with _note_failure(comparison, "Decoding"):

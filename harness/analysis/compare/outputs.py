@@ -33,8 +33,6 @@ _SCORE_WORDS = ("logit", "prob", "softmax", "score")
 _TOKEN_SCORES_RANK = 3
 _EMBEDDING_RANKS = (2, 3)
 _COSINE_DECIMALS = 4
-_MAX_OUTPUTS_OF_CLASSIFIER = 2
-_LOWEST_REAL_SCORE = -1e3
 # An output that stays below this is a score for something that the model did not find.
 _MAX_BLANK_PEAK = 1e-5
 _MAX_SHORT_OUTPUT = 16
@@ -56,7 +54,6 @@ class OutputChange:
         is_blank: Whether both models leave it next to 0 on every sample.
         spread_db: For a few numbers that are no class scores, the ratio of their spread over the samples to the noise.
             Scores that all lie near 3 have a good `snr_db` even if the noise swamps what they tell.
-        centred_db: For scores of classes, the ratio without the offset that all classes share, which tells nothing.
         cosine: For embeddings, the mean cosine between the vectors of the two models.
     """
 
@@ -69,7 +66,6 @@ class OutputChange:
     is_sure: bool = False
     is_blank: bool = False
     spread_db: float | None = None
-    centred_db: float | None = None
     cosine: float | None = None
 
 
@@ -82,12 +78,10 @@ class _Tally:
     flip_count: int = 0
     is_sure: bool = True
     peak: float = 0
-    centred_signal: float = 0
-    centred_noise: float = 0
     cosines: list[np.ndarray] = field(default_factory=list)
     short_pairs: list[OutputPair] = field(default_factory=list)
 
-    def add(self, pair: OutputPair, has_many_outputs: bool) -> None:
+    def add(self, pair: OutputPair, has_other_outputs: bool) -> None:
         """Take in one batch."""
         self.value_count += pair.original.size
         self.is_sure = self.is_sure and _are_sure_probabilities(pair)
@@ -101,28 +95,20 @@ class _Tally:
             if pair.original.ndim in _EMBEDDING_RANKS:
                 self.cosines.append(_compute_cosines(pair))
             return
-        scores = _find_class_scores(pair, has_many_outputs)
+        scores = _find_class_scores(pair, has_other_outputs)
         if scores is not None:
-            self._add_scores(scores, pair.changed.reshape(scores.shape))
-
-    def _add_scores(self, original: np.ndarray, changed: np.ndarray) -> None:
-        flips = original.argmax(axis=-1) != changed.argmax(axis=-1)
-        self.choice_count += flips.size
-        self.flip_count += int(flips.sum())
-        # A class that is ruled out has a huge negative score, which would outweigh all others.
-        if min(original.min(), changed.min()) > _LOWEST_REAL_SCORE:
-            centred = original - original.mean(axis=-1, keepdims=True)
-            self.centred_signal += sum_of_squares(centred)
-            self.centred_noise += sum_of_squares(changed - changed.mean(axis=-1, keepdims=True) - centred)
+            flips = scores.argmax(axis=-1) != pair.changed.reshape(scores.shape).argmax(axis=-1)
+            self.choice_count += flips.size
+            self.flip_count += int(flips.sum())
 
 
 def describe_outputs(fidelity: Observation, changed: Subject) -> list[OutputChange]:
     """Turn what `Fidelity` measured of the second model into a record for each output."""
     assert changed.original is not None  # The second model is a recipe of the first one's suite.
-    has_many_outputs = len(fidelity.metrics) > _MAX_OUTPUTS_OF_CLASSIFIER
+    has_other_outputs = len(fidelity.metrics) > 1
     tallies: defaultdict[str, _Tally] = defaultdict(_Tally)
     for pair in pair_outputs(changed.original, changed):
-        tallies[pair.name].add(pair, has_many_outputs)
+        tallies[pair.name].add(pair, has_other_outputs)
     return [_describe_output(name, tally, fidelity) for name, tally in tallies.items()]
 
 
@@ -149,7 +135,6 @@ def _describe_output(name: str, tally: _Tally, fidelity: Observation) -> OutputC
         is_sure=tally.is_sure,
         is_blank=bool(tally.peak < _MAX_BLANK_PEAK),
         spread_db=_measure_spread_db(tally.short_pairs) if flip_share is None else None,
-        centred_db=to_snr_db(tally.centred_noise / tally.centred_signal) if tally.centred_signal else None,
         cosine=round(float(np.concatenate(tally.cosines).mean()), _COSINE_DECIMALS) if tally.cosines else None,
     )
 
@@ -179,15 +164,15 @@ def _measure_spread_db(pairs: Sequence[OutputPair]) -> float | None:
     return to_snr_db(sum_of_squares(changed - original) / spread)
 
 
-def _look_like_class_scores(scores: np.ndarray, has_many_outputs: bool) -> bool:
+def _look_like_class_scores(scores: np.ndarray, has_other_outputs: bool) -> bool:
     """Return whether rows are probabilities, their logarithms or logits.
 
-    Ratings lie further from 0. Coordinates may not, but they seldom come without several other outputs.
+    Ratings lie further from 0. Coordinates may not, but they seldom come as the only output.
     """
     is_probability = scores.min() >= 0 and scores.max() <= 1
     if is_probability:
         return bool(np.allclose(scores.sum(axis=1), 1, atol=1e-2))
-    return not has_many_outputs and bool(scores.mean() < scores.std())
+    return not has_other_outputs and bool(scores.mean() < scores.std())
 
 
 def _are_sure_probabilities(pair: OutputPair) -> bool:
@@ -198,18 +183,19 @@ def _are_sure_probabilities(pair: OutputPair) -> bool:
     return bool(are_probabilities and scores.max(axis=-1).min() > _SURE_PROBABILITY)
 
 
-def _find_class_scores(pair: OutputPair, has_many_outputs: bool) -> np.ndarray | None:
+def _find_class_scores(pair: OutputPair, has_other_outputs: bool) -> np.ndarray | None:
     """Return the first model's output with its classes on the last axis, or None if it is no scores of classes."""
     is_named_as_scores = _has_word(pair.name, _SCORE_WORDS)
+    if pair.original.ndim == _TOKEN_SCORES_RANK and pair.original.shape[-1] == 1:
+        return None  # This has one score for each token, or for each anchor of a detector.
     scores = as_class_scores(pair.original)
     # One long row on a later axis is a sound.
     if scores is not None and pair.original.shape[1] == scores.shape[1]:
-        is_plausible = pair.labels is not None or _look_like_class_scores(scores, has_many_outputs)
+        is_plausible = pair.labels is not None or _look_like_class_scores(scores, has_other_outputs)
         if is_named_as_scores or (is_plausible and may_be_class_scores(pair.name.lower(), scores, pair.labels)):
             return scores
         return None
-    has_token_scores = pair.original.ndim == _TOKEN_SCORES_RANK and is_named_as_scores
-    if has_token_scores and pair.original.shape[-1] > 1:
+    if pair.original.ndim == _TOKEN_SCORES_RANK and is_named_as_scores:
         return pair.original
     return None
 

@@ -58,7 +58,8 @@ def comparison_to_dict(comparison: Comparison, gate_command: str) -> dict[str, A
 
 def _describe_data(comparison: Comparison) -> str:
     if comparison.is_synthetic:
-        return f"On {pluralize(comparison.samples, 'synthetic sample')}, since no --data is given:"
+        noun = "synthetic sentence" if comparison.has_made_up_texts else "synthetic sample"
+        return f"On {pluralize(comparison.samples, noun)}, since no --data is given:"
     return f"On {pluralize(comparison.samples, 'sample')} of {comparison.data}:"
 
 
