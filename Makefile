@@ -10,10 +10,10 @@ gate: $(VENV)/.base  ## Gate the digits model
 	$(BIN)/harness check model_suites/test_digits.py
 
 test: $(VENV)/.dev compile  ## Run the project's own tests
-	$(BIN)/pytest tests -n auto --dist worksteal -m "not slow"
+	$(BIN)/pytest tests -n auto --dist worksteal --durations 20 -m "not slow"
 
 test-slow: $(VENV)/.dev compile  ## Installation from a wheel and from git, other processors, memory at scale
-	$(BIN)/pytest tests -n auto --dist worksteal -m slow
+	$(BIN)/pytest tests -n auto --dist worksteal --durations 20 -m slow
 
 suites: $(VENV)/.dev  ## Gate every model; those on public data need HARNESS_DATA
 	$(BIN)/harness check model_suites

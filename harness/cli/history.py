@@ -5,9 +5,11 @@ arguments collects the tests, as `harness list` does, to learn which baselines a
 """
 
 import argparse
+import gc
 import json
 import sys
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterator, Sequence
+from contextlib import contextmanager
 from pathlib import Path
 
 from harness.baselines.branch.git import Repository
@@ -29,6 +31,19 @@ def add_arguments(parser: CommandParser) -> None:
     parser.add_flag("verbose", "-v", action="store_true", help="show every baseline, and every layer that changed")
 
 
+@contextmanager
+def _pause_garbage_collection() -> Iterator[None]:
+    """Spare Python the search for cycles among thousands of parsed baselines, which have none."""
+    was_enabled = gc.isenabled()
+    gc.disable()
+    try:
+        yield
+    finally:
+        if was_enabled:
+            gc.enable()
+
+
+@_pause_garbage_collection()
 def run(args: argparse.Namespace) -> int:
     """Print the history of the selected baselines."""
     if args.html is not None and args.html.suffix.lower() in (".json", ".py"):

@@ -20,6 +20,8 @@ def display_path(path: Path) -> str:
 
 def escape_unprintable(text: str) -> str:
     """Escape line breaks and control characters, so that text from a user or a model cannot act on a terminal."""
+    if text.isprintable():
+        return text
     pieces = []
     for character in text:
         if character.isprintable():

@@ -1,5 +1,6 @@
 """Plain-text tables, whose columns line up in a terminal."""
 
+import re
 import unicodedata
 from collections.abc import Container, Sequence
 
@@ -8,6 +9,7 @@ from harness.core.text import escape_unprintable
 _COLUMN_GAP = "   "
 # Unicode's classes "wide" and "fullwidth". A terminal gives such a character, a Chinese one for example, two places.
 _DOUBLE_WIDTH_CLASSES = ("W", "F")
+_NOT_ASCII = re.compile(r"[^\x00-\x7f]")
 
 
 def align_columns(rows: Sequence[Sequence[str]], right: Container[int] = ()) -> list[str]:
@@ -44,7 +46,9 @@ def _format_line(row: Sequence[str], column_widths: Sequence[int], right: Contai
 def _measure_width(text: str) -> int:
     """Return the number of places that the text takes in a terminal."""
     width = len(text)
-    for character in text:
+    if text.isascii():
+        return width
+    for character in _NOT_ASCII.findall(text):
         if unicodedata.east_asian_width(character) in _DOUBLE_WIDTH_CLASSES:
             width += 1
         if unicodedata.combining(character):  # An accent, for example, is drawn on the character before it.
