@@ -70,6 +70,20 @@ def test_the_scores_of_anchors_have_no_top_class(project, compare):
     assert compare("a.onnx", "b.onnx")["outputs"][0]["top_class_changed"] is None
 
 
+def test_a_class_for_each_token_has_no_ratio(project, compare):
+    nodes = [
+        node("MatMul", "x w", "logits", "fc"),
+        node("ArgMax", "logits", "best", axis=2, keepdims=0),
+        node("Cast", "best", "ids", to=onnx.TensorProto.UINT8),
+    ]
+    outputs = {"ids": (onnx.TensorProto.UINT8, None), "logits": None}
+    for name, error in (("a.onnx", 0), ("b.onnx", 0.1)):
+        weights = {"w": normal(0, 8, 5) + error * normal(1, 8, 5)}
+        models.save(project.path / name, nodes, {"x": [1, 20, 8]}, outputs, weights)
+    ids, logits = compare("a.onnx", "b.onnx")["outputs"]
+    assert (ids["is_discrete"], ids["top_class_changed"]) == (True, logits["top_class_changed"])
+
+
 def test_noisy_scores_that_keep_their_top_class_on_real_samples(project, compare):
     # The scores are (6, -6), and then (7, -5), which is 15.6 dB.
     save_pair(project, "logits", normal(0, 8, 2) / 1e4, np.array([6, -6]), 1)

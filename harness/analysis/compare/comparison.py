@@ -46,7 +46,7 @@ _BLAME_SAMPLES = 4
 _MAX_SLOW_SAMPLES = 4
 _SECONDS_FOR_SAMPLES = 10
 _LARGE_MODEL_BYTES = 100 << 20
-_ROUGH_FIGURES_NOTE = "Real inputs can give 10 dB more or less than synthetic ones. Give --data before you ship."
+_ROUGH_FIGURES_NOTE = "Real inputs can give 10 to 20 dB more or less than synthetic ones. Give --data before you ship."
 _PEAK = "peak_activation_bytes"
 
 

@@ -47,7 +47,7 @@ class OutputChange:
         output: Its name in the first model.
         snr_db: Its signal-to-noise ratio, up to 100. For classes or text, each value that differs is one unit of noise.
         top_class_changed: The share of samples or tokens whose top class or text changed, or None if it has none.
-        is_discrete: Whether it is a class or a text for each sample, which is either the same or not.
+        is_discrete: Whether it is a text, or a class for each sample, pixel or token, which is either the same or not.
         worst_slice: The name of a slice that is far worse than the whole, if there is one.
         worst_slice_snr_db: That slice's ratio.
         is_sure: Whether the first model gives one class nearly all of its probability, on every sample.
@@ -121,8 +121,9 @@ def _describe_output(name: str, tally: _Tally, fidelity: Observation) -> OutputC
         flip_share = tally.flip_count / tally.choice_count
 
     snr_db = fidelity.metrics.get(f"snr_db[{name}]")
-    is_discrete = snr_db is None
-    if snr_db is None:
+    # `Fidelity` gives a class for each pixel or token a ratio too, but the distance of two classes means nothing.
+    is_discrete = snr_db is None or mismatches is not None
+    if snr_db is None or is_discrete:
         snr_db = round(-10 * math.log10(flip_share), 2) + 0.0 if flip_share else MAX_SNR_DB
     worst_slice, worst_slice_snr_db = _find_poor_slice(fidelity, name, snr_db, has_classes=flip_share is not None)
     return OutputChange(
