@@ -32,7 +32,7 @@ from harness.recipes import Fp8
 from harness.recipes.fp8.formats import FORMATS as FP8_FORMATS
 from harness.report import results_file
 from harness.report.commands.fp8 import format_sweep, format_sweep_csv, sweep_to_dict
-from harness.report.results_file import Results, SweepRecord
+from harness.report.run_records import Results, SweepRecord
 from harness.report.typed_json import parse_as
 from harness.scaffold import choose_suite_name
 from harness.suite import Suite, SuiteDeclaration, get_declaration

@@ -27,7 +27,7 @@ from harness.report.formats.markdown import append_markdown, format_markdown
 from harness.report.formats.page import GitFacts, format_html
 from harness.report.overview import format_headline
 from harness.report.result import SKIPPED
-from harness.report.results_file import Results
+from harness.report.run_records import Results
 from harness.report.summary import format_overview, format_remote_refresh
 
 

@@ -17,7 +17,7 @@ from harness.core.text import display_path, pluralize, quote_names
 from harness.core.verdict import Status
 from harness.gate.measurements import judge_measurement
 from harness.report.result import Measurement, Result
-from harness.report.results_file import Results
+from harness.report.run_records import Results
 
 _RUN_AGAIN = "Run the check again, and give that run's results."
 _STOPPED_AT_FAILURE = "Its test stopped at this call of model_gate, so whatever follows the call has yet to be run."

@@ -19,7 +19,7 @@ from harness.core.errors import HarnessError
 from harness.plugin.options import PluginOptions
 from harness.report import results_file
 from harness.report.result import Result, RunPlan, sort_by_suite
-from harness.report.results_file import Results
+from harness.report.run_records import Results, RunRecord
 
 
 class ResultsRecorder:
@@ -97,7 +97,7 @@ class ResultsRecorder:
         if not self._options.keeps_samples:
             results = [_leave_out_samples(result) for result in results]
         shard = self._options.shard
-        run = results_file.RunRecord(
+        run = RunRecord(
             refresh=self._options.refresh,
             shard=shard,
             plan=self._reported_plan or self._get_plan(),

@@ -1,6 +1,6 @@
 """Everything that the harness writes about its results, for people and for other programs.
 
-- `result` and `results_file` define what is kept of a run. Every report is made from that.
+- `result`, `run_records` and `results_file` define what is kept of a run. Every report is made from that.
 - `failure` writes the message of one failed test.
 - `summary` writes the lines at the end of a run, around the table of recipes from `overview`.
 - `formats` writes the HTML, Markdown, CSV and JUnit reports.

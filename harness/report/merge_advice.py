@@ -12,7 +12,7 @@ from harness.core.text import pluralize
 from harness.core.verdict import Status
 from harness.report.figures import list_moved_figures
 from harness.report.result import SKIPPED, MovedFigure, Result
-from harness.report.results_file import Results
+from harness.report.run_records import Results
 
 # The kinds of change on a branch, and the statuses in a refresh, that a reviewer need not look at.
 _HARMLESS_KINDS = ("improved", "tightened", "appeared")

@@ -10,7 +10,7 @@ from harness.core.verdict import Status
 from harness.report import results_file
 from harness.report.formats.spreadsheet import format_csv_rows
 from harness.report.result import SKIPPED, Result
-from harness.report.results_file import Results
+from harness.report.run_records import Results
 
 if TYPE_CHECKING:
     from pandas import DataFrame

@@ -13,7 +13,7 @@ from harness.core.errors import HarnessError
 from harness.core.text import display_path, escape_unprintable
 from harness.report.overview import OverviewRow, format_cells, format_headline, group_into_rows, sort_failed_first
 from harness.report.result import Result
-from harness.report.results_file import Results
+from harness.report.run_records import Results
 
 # Lengths in characters. GitHub takes 65,536 in a comment.
 _MAX_REPORT_LENGTH = 60_000

@@ -15,7 +15,7 @@ from xml.etree.ElementTree import Element
 from harness.report.formats.page.axis import SNR_TITLE, ChartAxis
 from harness.report.formats.page.chart import Chart
 from harness.report.formats.page.markup import shorten_name
-from harness.report.results_file import SweepRecord
+from harness.report.run_records import SweepRecord
 
 _MAX_LAYER_NAME_LENGTH = 28
 

@@ -26,7 +26,7 @@ from harness.report.formats.page.weight_plots import plot_histograms, plot_spars
 from harness.report.merge_advice import advise_on_merge
 from harness.report.overview import OverviewRow, format_cells, format_headline, group_into_rows, sort_failed_first
 from harness.report.result import Result
-from harness.report.results_file import Results, SweepRecord
+from harness.report.run_records import Results, SweepRecord
 
 # The messages of this many failures are unfolded when the page opens.
 _MAX_OPEN_FAILURES = 10
