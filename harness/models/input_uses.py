@@ -1,11 +1,15 @@
-"""What a graph's first layers show about an input: how many rows its embedding has, or how many channels it needs."""
+"""What a graph's first layers show about an input: the rows of its embedding, its channels, or its range."""
 
 from collections import defaultdict
 from collections.abc import Iterator
 from typing import NamedTuple
 
+import numpy as np
+
+from harness.models.codes import Array
 from harness.models.graph import Constant, Graph, Node
 from harness.models.operands import QUANTIZERS, RESHAPES
+from harness.models.quantized_activations import read_output_quantization
 
 # These pass their first input on with the same axes.
 _AXIS_KEEPERS = QUANTIZERS | {"Identity", "Cast", "Convert", "DynamicQuantizeLinear"}
@@ -32,7 +36,7 @@ class InputUses:
     """The first uses of a model's inputs, in bodies too. An input is given by its position among them."""
 
     def __init__(self, graph: Graph) -> None:
-        self._inputs = graph.inputs
+        self._graph = graph
         self._constants = dict(graph.constants)
         self._producers: dict[str, Node] = {}
         self._uses: dict[str, list[_Use]] = defaultdict(list)
@@ -52,6 +56,16 @@ class InputUses:
                 row_counts.append(table.type.shape[0])
         return min(row_counts, default=None)
 
+    def find_sought_token(self, input_position: int) -> int | None:
+        """Return the token whose places the model looks for in an input, as BART's classifier does for the end mark."""
+        for node, _ in self._iter_uses(input_position, _VALUE_KEEPERS):
+            token = self._find_stored(node.get_input(1)) if node.op == "Equal" else None
+            if token is None or token.type.numel != 1:
+                continue
+            if any(use.node.op == "NonZero" for use in self._iter_tensor_uses(node.outputs[0], _VALUE_KEEPERS)):
+                return int(token.read().item())
+        return None
+
     def count_channels(self, input_position: int) -> int | None:
         """Return the size of the second axis that a convolution needs of an input, or None if none reads it."""
         for node, position in self._iter_uses(input_position, _AXIS_KEEPERS | _SCALING_OPS):
@@ -69,9 +83,31 @@ class InputUses:
                 return weight.type.shape[1 if is_transposed else 0]
         return None
 
+    def find_calibrated_range(self, input_position: int) -> tuple[float, float] | None:
+        """Return the range to which static quantization rounds an input, or None if it does not round that input."""
+        for node, position in self._iter_uses(input_position, _VALUE_KEEPERS):
+            ends = self._read_range_ends(node) if position == 0 else None
+            if ends is not None and ends.min() < ends.max():
+                return float(ends.min()), float(ends.max())
+        return None
+
+    def _read_range_ends(self, node: Node) -> Array | None:
+        """Return the lowest and the highest values that a node lets through, if it is a quantizer that stores them."""
+        if node.op == "QuantizeLinear" and (quantization := read_output_quantization(self._graph, node)):
+            codes = np.iinfo(quantization.zero_point.dtype)
+            return quantization.dequantize(np.array([codes.min, codes.max]))
+        if node.op == "FakeQuantize":
+            low, high = self._find_stored(node.inputs[1]), self._find_stored(node.inputs[2])
+            if low is not None and high is not None:
+                return np.array([low.read().min(), high.read().max()])
+        return None
+
     def _iter_uses(self, input_position: int, passing_ops: frozenset[str]) -> Iterator[_Use]:
         """Yield the uses of an input, and those of what some operators make of it."""
-        pending = [self._inputs[input_position]]
+        return self._iter_tensor_uses(self._graph.inputs[input_position], passing_ops)
+
+    def _iter_tensor_uses(self, tensor: str, passing_ops: frozenset[str]) -> Iterator[_Use]:
+        pending = [tensor]
         seen = set(pending)
         while pending:
             for use in self._uses[pending.pop()]:

@@ -51,12 +51,12 @@ def find_activation_quantizations(graph: Graph) -> dict[str, ActivationQuantizat
         if node.op in _SCALE_PRESERVING_OPS and node.inputs[0] in quantizations:
             for output in node.outputs:
                 quantizations[output] = quantizations[node.inputs[0]]
-        elif quantization := _read_output_quantization(graph, node):
+        elif quantization := read_output_quantization(graph, node):
             quantizations[node.outputs[0]] = quantization
     return quantizations
 
 
-def _read_output_quantization(graph: Graph, node: Node) -> ActivationQuantization | None:
+def read_output_quantization(graph: Graph, node: Node) -> ActivationQuantization | None:
     """Return the quantization that a node's own inputs state for its output, or None if they state no usable one."""
     if node.op in _OUTPUT_SCALE_INDEX:
         scale_index = _OUTPUT_SCALE_INDEX[node.op]

@@ -78,13 +78,16 @@ class Synthetic(Dataset):
     def _read_catalog(self, root: Path) -> Catalog:
         return [(str(position), None) for position in range(self._sample_count)]
 
-    def _read_samples(self, root: Path, positions: Container[int] | None) -> Iterator[Sample]:
+    def _plan_inputs(self, root: Path) -> list[InputPlan]:
         if self._model is None:
             raise HarnessError(
                 "data.Synthetic has no model to fit. It takes that of its suite only where that is one path.",
                 'Give it the file that takes the inputs, as in data.Synthetic("model.onnx").',
             )
-        plans = plan_inputs(open_model(root / self._model), self._shapes, self._ranges)
+        return plan_inputs(open_model(root / self._model), self._shapes, self._ranges)
+
+    def _read_samples(self, root: Path, positions: Container[int] | None) -> Iterator[Sample]:
+        plans = self._plan_inputs(root)
         for position in range(self._sample_count):
             if positions is None or position in positions:
                 inputs = self._make_inputs(plans, position)
@@ -105,6 +108,11 @@ class Synthetic(Dataset):
             (only_array,) = arrays.values()
             return only_array
         return arrays
+
+
+def plan_first_input(dataset: Synthetic, root: Path) -> InputPlan:
+    """Return how a dataset makes up the first input of its model."""
+    return dataset._plan_inputs(root)[0]
 
 
 def _have_common_batch_axis(plans: Sequence[InputPlan]) -> bool:
@@ -130,7 +138,7 @@ def _make_array(plan: InputPlan, stream: NumberStream) -> Array:
 
     fractions = _draw_fractions(plan, stream)
     low, high = plan.value_range
-    if not is_integer(port.dtype) and port.dtype != "bool":
+    if not is_integer(port.dtype) and port.dtype != "bool" and plan.kind is not ValueKind.INDICES:
         return np.asarray(low + fractions * (high - low)).astype(numpy_type)
     first, last = math.ceil(low), math.floor(high)
     if first > last or not np.array_equal(np.array([first, last]).astype(numpy_type), [first, last]):
@@ -138,7 +146,10 @@ def _make_array(plan: InputPlan, stream: NumberStream) -> Array:
             f"The input {port.name!r} is {port.dtype}, which does not fit the range from {low:g} to {high:g}.",
             "Give `ranges` two values of that type.",
         )
-    return np.asarray(np.minimum(first + np.floor(fractions * (last - first + 1)), last)).astype(numpy_type)
+    numbers = np.asarray(np.minimum(first + np.floor(fractions * (last - first + 1)), last)).astype(numpy_type)
+    if plan.last_token is not None:
+        numbers[..., -1] = plan.last_token
+    return numbers
 
 
 def _draw_fractions(plan: InputPlan, stream: NumberStream) -> Array:

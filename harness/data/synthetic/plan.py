@@ -28,7 +28,7 @@ _CHANNEL_COUNTS = (1, 2, 3, 4)
 _IMAGE_RANK = 4
 _SAMPLE_RATE = 16_000
 # A fixed axis of floats is taken for a sound from this length on.
-_MIN_SOUND_LENGTH = 4000
+MIN_SOUND_LENGTH = 4000
 
 # The inputs of a language model that the harness supplies itself, from its tokens.
 _CACHE_INPUT = re.compile("past|use_cache_branch$|beam_idx$")
@@ -39,6 +39,7 @@ class ValueKind(Enum):
     """How the values of an input are spread over their range."""
 
     UNIFORM = auto()
+    INDICES = auto()  # They are whole numbers, although the input takes floats.
     BELL = auto()
     IMAGE = auto()
     SOUND = auto()
@@ -47,12 +48,16 @@ class ValueKind(Enum):
 
 
 class InputPlan(NamedTuple):
-    """How to make up one input. `shape` has the batch axis, and both ends belong to `value_range`."""
+    """How to make up one input.
+
+    `shape` has the batch axis, and both ends belong to `value_range`. Each row of tokens ends with any `last_token`.
+    """
 
     port: Port
     shape: Shape
     kind: ValueKind
     value_range: Range
+    last_token: int | None = None
 
 
 def plan_inputs(model: ModelFile, shapes: Mapping[str, Shape], ranges: Mapping[str, Range]) -> list[InputPlan]:
@@ -73,12 +78,14 @@ def plan_inputs(model: ModelFile, shapes: Mapping[str, Shape], ranges: Mapping[s
     plans = []
     for position, port in zip(positions, ports, strict=True):
         shape = chosen_shapes[port.name]
-        kind, value_range = _choose_values(port, shape, chosen_shapes, uses.count_table_rows(position))
+        table_rows = uses.count_table_rows(position)
+        kind, value_range = _choose_values(port, shape, chosen_shapes, table_rows)
+        last_token = uses.find_sought_token(position) if table_rows and shape else None
         if port.name in ranges:
             value_range = ranges[port.name]
             if kind is ValueKind.POSITIONS:
                 kind = ValueKind.UNIFORM
-        plans.append(InputPlan(port, shape, kind, value_range))
+        plans.append(InputPlan(port, shape, kind, value_range, last_token))
     return plans
 
 
@@ -139,7 +146,9 @@ def _choose_shape(
 
     rank = len(sizes)
     holds_amounts = _is_float(port) or port.dtype == "u8"
-    if rank >= _IMAGE_RANK and holds_amounts:
+    if _is_float(port) and uses.count_table_rows(position) is not None:
+        free_size = _TOKEN_COUNT  # Keras exports tokens as floats.
+    elif rank >= _IMAGE_RANK and holds_amounts:
         if not has_channels_last(sizes):
             sizes[1] = sizes[1] or uses.count_channels(position) or _COLOUR_CHANNELS
         free_size = _IMAGE_SIDE if rank == _IMAGE_RANK else _VOLUME_SIDE
@@ -169,11 +178,13 @@ def _choose_values(
         return ValueKind.UNIFORM, (1, 1)
     is_image = len(shape) >= _IMAGE_RANK
     if _is_float(port):
+        if table_rows is not None:
+            return ValueKind.INDICES, (0, table_rows - 1)
         if is_image:
             return ValueKind.IMAGE, (0, 1)
         if len(shape) <= 1 and not words.isdisjoint({"scale", "scales", "speed", "temperature"}):
             return ValueKind.UNIFORM, (1, 1)
-        if len(shape) > 1 and shape[-1] >= _MIN_SOUND_LENGTH:
+        if len(shape) > 1 and shape[-1] >= MIN_SOUND_LENGTH:
             return ValueKind.SOUND, (-1, 1)
         return ValueKind.BELL, (-2, 2)
     if is_image and port.dtype == "u8":
