@@ -1,4 +1,4 @@
-"""`harness compare` on ResNet-18 and its int8 copy, beside a script that loads both and runs the same samples.
+"""`harness compare` on ResNet-18 and its int8 copy, beside a script that loads both and runs as many samples.
 
     python -m benchmarks.compare
 
@@ -41,7 +41,7 @@ COMMAND = ["compare", "float.onnx", "int8.onnx"]
 
 
 def write_files(folder: Path) -> None:
-    """Write both models, and the synthetic samples that the command makes for them."""
+    """Write both models, and as many synthetic samples as the command runs."""
     suite = load_example_suite("resnet18")
     runner = ModelRunner(folder / "scratch")
     for recipe_name, file_name in (("original", "float.onnx"), ("int8", "int8.onnx")):

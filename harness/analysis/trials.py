@@ -100,7 +100,7 @@ class TrialRunner:
         self.measures_decoding = measures_decoding
         self.runner = runner
         self.suite = suite
-        self.accuracy = _find_accuracy_check(suite)
+        self.accuracy = find_accuracy_check(suite)
         self._runtime = runtime
         self._recipe_names: dict[Recipe | None, str] = {None: ORIGINAL}
 
@@ -159,7 +159,7 @@ class TrialRunner:
         The runner knows a model by the name of its recipe, so each recipe gets a name of its own and keeps it.
         """
         if recipe not in self._recipe_names:
-            self._recipe_names[recipe] = f"trial {len(self._recipe_names)}"
+            self._recipe_names[recipe] = f"candidate recipe {len(self._recipe_names)}"
         recipe_name = self._recipe_names[recipe]
         recipes = {}
         if recipe:
@@ -177,7 +177,8 @@ def thin_out_tokens(outputs: Outputs, inputs: Mapping[str, Array]) -> dict[str, 
     return thinned_outputs
 
 
-def _find_accuracy_check(suite: SuiteDeclaration) -> Accuracy | None:
+def find_accuracy_check(suite: SuiteDeclaration) -> Accuracy | None:
+    """Return a suite's `Accuracy` check, or None if it has none."""
     for check in suite.checks:
         if isinstance(check, Accuracy):
             return check

@@ -31,4 +31,5 @@ def describe_poor_figure(metrics: Mapping[str, float]) -> str | None:
     if worst_name is None or ratios[worst_name] >= MIN_SOUND_SNR_DB:
         return None
     output_name = worst_name.removeprefix("snr_db[").removesuffix("]")
-    return f"{output_name!r} has {ratios[worst_name]:.1f} dB, where a sound model has over {MIN_SOUND_SNR_DB:g}"
+    snr_db = min(ratios[worst_name], MIN_SOUND_SNR_DB - 0.1)  # Just under the line, it must not be rounded up to that.
+    return f"{output_name!r} has {snr_db:.1f} dB, where most sound models have over {MIN_SOUND_SNR_DB:g}"

@@ -6,12 +6,10 @@
 import argparse
 import json
 import math
-from collections.abc import Callable
-from contextlib import suppress
-from dataclasses import replace
 from pathlib import Path
 
-from harness.analysis.compare.comparison import CompareSettings, Comparison, compare_models
+from harness.analysis.compare.findings import Comparison
+from harness.analysis.compare.sampling import MAX_SAMPLES, SampleLimit
 from harness.cli.first_steps import add_data_flags, open_temporary_runner, read_text_options
 from harness.cli.flags import CommandParser
 from harness.cli.status import PASS, REGRESSION, UNUSABLE
@@ -21,11 +19,8 @@ from harness.core.errors import HarnessError
 from harness.core.text import quote_names
 from harness.report.commands.compare import comparison_to_dict, format_answer, format_details
 from harness.report.failure.suggestions import quote_for_shell
-from harness.scaffold.draft import SuiteRequest, add_data, start_suite
-from harness.scaffold.sentences import SENTENCES, can_read_sentences
-from harness.scaffold.source import NoteKind
-
-_DEFAULT_SAMPLES = 32
+from harness.scaffold.comparing import start_comparison
+from harness.scaffold.draft import SuiteRequest
 
 
 def add_arguments(parser: CommandParser) -> None:
@@ -39,7 +34,7 @@ def add_arguments(parser: CommandParser) -> None:
         "samples",
         type=int,
         metavar="N",
-        help=f"the most to run (default: {_DEFAULT_SAMPLES}, or fewer for slow models)",
+        help=f"the most to run (default: up to {MAX_SAMPLES}, or fewer for slow models)",
     )
     parser.add_flag("verbose", "-v", action="store_true", help="show every output, layer and change")
     add_data_flags(parser)
@@ -47,29 +42,21 @@ def add_arguments(parser: CommandParser) -> None:
 
 def run(args: argparse.Namespace) -> int:
     """Print the comparison. Return `REGRESSION` only if `--snr-db` is given, and an output does not reach it."""
-    max_samples = _DEFAULT_SAMPLES if args.samples is None else args.samples
-    arguments.validate_count("--samples", max_samples)
-    # An exit status must not depend on the speed of the machine.
-    may_take_fewer = args.samples is None and args.snr_db is None
+    if args.samples is not None:
+        arguments.validate_count("--samples", args.samples)
     if args.snr_db is not None and not math.isfinite(args.snr_db):
         raise HarnessError(f"--snr-db is {args.snr_db}, and it must be finite.", "Give a ratio in dB, such as 20.")
 
-    request = SuiteRequest(args.first, args.second, args.data, read_text_options(args), max_samples)
-    settings = CompareSettings(max_samples, always_rank=args.verbose, may_take_fewer=may_take_fewer)
-
-    def print_answer(comparison: Comparison) -> None:
+    request = SuiteRequest(args.first, args.second, args.data, read_text_options(args))
+    # An exit status must not depend on the speed of the machine.
+    limit = SampleLimit(args.samples, may_take_fewer=args.snr_db is None)
+    with open_temporary_runner() as runner:
+        comparer = start_comparison(request, limit, runner)
+        comparison = comparer.comparison
         if not args.json:
             erase_progress()
             print(format_answer(comparison, args.verbose), end="\n\n", flush=True)
-
-    comparison = None
-    if can_read_sentences(request):
-        # The tokenizer may not be installed, or may not fit the model. Synthetic token ids need none.
-        with suppress(HarnessError):
-            text_settings = settings._replace(has_made_up_texts=True)
-            comparison = _compare(replace(request, data=SENTENCES), text_settings, print_answer)
-    if comparison is None:
-        comparison = _compare(request, settings, print_answer)
+        comparer.add_details(is_thorough=args.verbose)
 
     status = _choose_status(comparison, args.snr_db)
     gate_command = _format_gate_command(args)
@@ -78,18 +65,6 @@ def run(args: argparse.Namespace) -> int:
     else:
         print(format_details(comparison, gate_command, args.verbose))
     return status
-
-
-def _compare(request: SuiteRequest, settings: CompareSettings, on_outputs: Callable[[Comparison], None]) -> Comparison:
-    assert request.shipped is not None
-    with open_temporary_runner() as runner:
-        # This suite is never written. It only carries the model and the data.
-        draft = start_suite(request, Path("test_comparison.py"))
-        add_data(draft, request, runner)
-        suite = replace(draft, recipe_choices=[], checks={"weights": draft.checks["weights"]}).execute()
-        comparison = compare_models(suite, request.shipped.absolute(), settings, runner, on_outputs)
-    comparison.notes += [note.text for note in draft.notes if note.kind in (NoteKind.GUESS, NoteKind.WARNING)]
-    return comparison
 
 
 def _choose_status(comparison: Comparison, min_snr_db: float | None) -> int:
@@ -103,7 +78,7 @@ def _choose_status(comparison: Comparison, min_snr_db: float | None) -> int:
     low_outputs = [output.output for output in comparison.outputs if output.snr_db < min_snr_db]
     if not low_outputs:
         return PASS
-    comparison.notes.append(f"Below {min_snr_db:g} dB: {quote_names(low_outputs)}.")
+    comparison.detail_notes.append(f"Below {min_snr_db:g} dB: {quote_names(low_outputs)}.")
     return REGRESSION
 
 

@@ -8,7 +8,7 @@ from harness.baselines import file_format
 from harness.baselines.acceptance import get_valid_acceptance
 from harness.baselines.noisy_figures import has_noisy_improvement, is_from_another_processor
 from harness.checks.poor_models import describe_poor_figure
-from harness.core.observation import ORIGINAL_MODEL, Observation
+from harness.core.observation import ORIGINAL_MODEL, RANDOM_NODE, Observation
 from harness.core.text import pluralize
 from harness.engine.judging import Outcome
 from harness.gate.plot_data import extract_plot_data
@@ -92,10 +92,15 @@ def _warn_of_poor_first_baseline(observed: Observation, outcome: Outcome) -> lis
     poor_figure = describe_poor_figure(observed.metrics)
     if not is_first_baseline or poor_figure is None or ORIGINAL_MODEL not in observed.provenance:
         return []
-    return [
-        f"Warning: this model is far from its original: {poor_figure}. The gate will hold it there.",
-        "Before you commit that, `harness blame` finds the layers, and `harness tune` looks for a better recipe.",
-    ]
+    lines = [f"Warning: this model is far from its original: {poor_figure}. The gate will hold it there."]
+    if RANDOM_NODE in observed.provenance:
+        return [*lines, "It draws random numbers, so its ratio says little. `harness compare` says more."]
+    if "kl" not in observed.metrics:
+        lines.append("A ratio can overstate the harm. The model's accuracy, or `harness compare`, says more.")
+    lines.append(
+        "Before you commit it, `harness blame` finds the layers, and `harness tune` looks for a better recipe."
+    )
+    return lines
 
 
 def _has_unrecorded_improvement_on_other_processor(outcome: Outcome) -> bool:

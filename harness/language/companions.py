@@ -143,3 +143,8 @@ def _find_count(settings: Mapping[str, Any], keys: tuple[str, ...]) -> int | Non
         if type(value) is int and value > 0:
             return value
     return None
+
+
+def read_companion_config(model_path: Path, file_name: str) -> dict[str, Any]:
+    """Return the settings in one of the JSON files that belong to a model, as `read_config` does."""
+    return read_config(find_companion_folder(model_path) / file_name)

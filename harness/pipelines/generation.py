@@ -40,13 +40,30 @@ class GreedyGeneration:
         return repr(self)
 
     def __call__(self, parts: Mapping[str, Part], inputs: Mapping[str, Array]) -> Tensors:
+        decoder, first_logits = self.start(parts, inputs)
+        tokens = self._write_tokens(decoder, first_logits)
+        return {_TOKENS: np.array(tokens, np.int64), _FIRST_LOG_PROBABILITIES: to_log_probabilities(first_logits)}
+
+    def start(self, parts: Mapping[str, Part], inputs: Mapping[str, Array]) -> tuple[DecoderCalls, Array]:
+        """Encode a sample and read the prompt. Return the decoder, and the logits of the first token of the text."""
         encoder_feed = self._make_encoder_feed(parts[ENCODER], inputs)
         hidden_states = parts[ENCODER](encoder_feed)[0]
         mask = encoder_feed.get("attention_mask", np.ones(hidden_states.shape[:2], np.int64))
         decoder = DecoderCalls(parts, hidden_states, mask)
-        first_logits = self._read_prompt(decoder)
-        tokens = self._write_tokens(decoder, first_logits)
-        return {_TOKENS: np.array(tokens, np.int64), _FIRST_LOG_PROBABILITIES: _to_log_probabilities(first_logits)}
+        return decoder, self._read_prompt(decoder)
+
+    def choose_token(self, logits: Array, is_first: bool) -> int:
+        """Return the likeliest token that may be written."""
+        if np.isnan(logits).any():
+            raise HarnessError(
+                "The decoder's logits are NaN.", "Look for a NaN or a zero scale in the weights.", bad_input=False
+            )
+        suppressed_tokens = self.settings.suppressed_tokens
+        if is_first:
+            suppressed_tokens += self.settings.suppressed_first_tokens
+        allowed_logits = logits.copy()
+        allowed_logits[[token for token in suppressed_tokens if token < len(logits)]] = -np.inf
+        return int(allowed_logits.argmax())
 
     def _make_encoder_feed(self, encoder: Part, inputs: Mapping[str, Array]) -> Tensors:
         """Return the encoder's inputs with a batch axis. A waveform becomes features, and tokens gain their mask."""
@@ -82,26 +99,16 @@ class GreedyGeneration:
         settings = self.settings
         max_tokens = settings.max_length - len(settings.prompt)
         tokens: list[int] = []
-        token = _choose_token(first_logits, (*settings.suppressed_tokens, *settings.suppressed_first_tokens))
+        token = self.choose_token(first_logits, is_first=True)
         while token not in settings.end_tokens:
             tokens.append(token)
             if len(tokens) >= max_tokens:
                 break
-            token = _choose_token(decoder.read(token), settings.suppressed_tokens)
+            token = self.choose_token(decoder.read(token), is_first=False)
         return tokens
 
 
-def _choose_token(logits: Array, suppressed_tokens: tuple[int, ...]) -> int:
-    if np.isnan(logits).any():
-        raise HarnessError(
-            "The decoder's logits are NaN.", "Look for a NaN or a zero scale in the weights.", bad_input=False
-        )
-    allowed_logits = logits.copy()
-    allowed_logits[[token for token in suppressed_tokens if token < len(logits)]] = -np.inf
-    return int(allowed_logits.argmax())
-
-
-def _to_log_probabilities(logits: Array) -> Array:
+def to_log_probabilities(logits: Array) -> Array:
     """Apply log-softmax. That removes an offset of all logits, which quantization often adds and which does no harm."""
     shifted = logits - logits.max()
     return np.asarray(shifted - np.log(np.exp(shifted).sum()))
@@ -116,8 +123,12 @@ class TextWriter:
         self.digest = digest_files(tokenizer_path)
 
     def __call__(self, outputs: Tensors) -> Tensors:
-        text = self._tokenizer.decode(outputs[_TOKENS].tolist(), special_tokens=False)
-        return {"text": np.array(text.strip()), _FIRST_LOG_PROBABILITIES: outputs[_FIRST_LOG_PROBABILITIES]}
+        text = self.spell(outputs[_TOKENS])
+        return {"text": np.array(text), _FIRST_LOG_PROBABILITIES: outputs[_FIRST_LOG_PROBABILITIES]}
+
+    def spell(self, tokens: Array) -> str:
+        """Return the text of some tokens."""
+        return self._tokenizer.decode(tokens.tolist(), special_tokens=False).strip()
 
     @cached_property
     def _tokenizer(self) -> Tokenizer:

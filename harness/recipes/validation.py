@@ -15,7 +15,7 @@ from harness.core.tensors import BITS, is_integer, load_numpy_type
 from harness.core.text import did_you_mean
 from harness.language.decoder import Decoder
 from harness.language.layout import find_cached_decoder
-from harness.models.file import open_model
+from harness.models.file import ModelFile, open_model
 from harness.recipes.protocol import Calibration
 from harness.runtimes import OnnxRuntime, OpenVINO, Runtime
 from harness.runtimes.protocol import Session
@@ -60,6 +60,20 @@ def _require_known(option: str, names: Iterable[str], known_names: Collection[st
             raise HarnessError(
                 f"{option} names {name!r}, which is not {kind}.", did_you_mean(name, sorted(known_names))
             )
+
+
+def rounds_coarsely(model: ModelFile) -> bool:
+    """Return whether a model is quantized or has floats of fewer than 32 bits, which leaves more than float noise."""
+    graph = model.reader.read_graph(model.path)
+    graphs = [graph, *(body for node in graph.all_nodes for body in node.bodies)]
+    dtypes = {constant.type.dtype for each_graph in graphs for constant in each_graph.constants.values()}
+    has_narrow_floats = any(dtype.startswith(("f4", "f8", "f16", "bf16", "nf4")) for dtype in dtypes)
+    return has_narrow_floats or count_quantized_constants(graph) > 0
+
+
+def is_quantized(model: ModelFile) -> bool:
+    """Return whether a model has narrow integer constants or Quantize nodes."""
+    return count_quantized_constants(model.reader.read_graph(model.path)) > 0
 
 
 def count_quantized_constants(graph: "Graph") -> int:

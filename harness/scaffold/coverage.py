@@ -35,7 +35,7 @@ def describe_coverage(suite_source: SuiteSource) -> Coverage:
     subjects = "; ".join(_WHAT_CHECKS_GATE[name] for name in suite_source.checks)
     gated = [f"For {models}: {subjects}."]
     if suite_source.has_synthetic_data:
-        gated.append("There are no data, so it runs on synthetic inputs. A wrong bias or operator shows on those.")
+        gated.append("There are no data, so it runs on synthetic inputs. Most wrong biases and operators show there.")
     gaps = list_notes(NoteKind.GAP)
     return Coverage(
         gated=gated + list_notes(NoteKind.FINDING),

@@ -26,7 +26,7 @@ from harness.data.readers.npy import NPY_SUFFIX
 from harness.data.readers.parquet import is_parquet
 from harness.data.readers.table import is_plain_text, read_rows
 from harness.data.readers.test_data_sets import holds_test_data_sets
-from harness.language.companions import find_companion_folder, read_config
+from harness.language.companions import read_companion_config
 from harness.models.file import ModelFile
 from harness.scaffold.array_guessing import guess_npy, guess_npz, holds_npy
 from harness.scaffold.image_guessing import guess_classifier_options, guess_detector_options
@@ -110,7 +110,7 @@ def _warn_of_missing_classes(suite_source: SuiteSource, folder_count: int) -> No
 
 def _read_classes(model: ModelFile) -> list[str]:
     """Return the names of a model's classes in order, if its configuration has them and they are not too many."""
-    names_by_index = read_config(find_companion_folder(model.path) / CONFIG).get("id2label")
+    names_by_index = read_companion_config(model.path, CONFIG).get("id2label")
     if not isinstance(names_by_index, dict) or len(names_by_index) > _MAX_LISTED_CLASSES:
         return []
     return [str(names_by_index.get(str(index))) for index in range(len(names_by_index))]

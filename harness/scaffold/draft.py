@@ -6,6 +6,7 @@
 from dataclasses import dataclass
 from pathlib import Path
 
+from harness.analysis.compare.sampling import WRITTEN_TEXTS
 from harness.core.errors import HarnessError
 from harness.data.readers.test_data_sets import holds_test_data_sets
 from harness.engine.runner import ModelRunner
@@ -25,7 +26,7 @@ from harness.scaffold.tasks import configure_annotated_data
 
 _MIN_MASK_SIDE = 64
 # Each sample of an encoder and a decoder is a whole text to write, and each of a language model has large logits.
-_MAX_SYNTHETIC_GENERATIONS = 2
+_SYNTHETIC_GENERATIONS = 2
 _MAX_SYNTHETIC_PROMPTS = 8
 
 
@@ -39,14 +40,16 @@ class SuiteRequest:
         data: The file or folder of the data. If it is None, `test_data_set_*` folders beside the model are used if
             there are any, and otherwise synthetic inputs.
         columns: The tokenizer and the columns to use if the data are text.
-        synthetic_samples: The number of synthetic samples.
+        synthetic_samples: The number of synthetic samples, or None for as many as suit the model.
+        is_comparison: Whether the suite is only run once, so that its inputs need not be the same on every machine.
     """
 
     model: Path
     shipped: Path | None
     data: Path | None
     columns: TextOptions
-    synthetic_samples: int = synthetic_guessing.DEFAULT_SAMPLES
+    synthetic_samples: int | None = None
+    is_comparison: bool = False
 
 
 class NoSyntheticInputsError(HarnessError):
@@ -82,7 +85,7 @@ def add_data(suite_source: SuiteSource, request: SuiteRequest, runner: ModelRunn
     elif data is not None:
         _configure_output_checks(suite_source, data, columns)
     if data is None:
-        _configure_synthetic_checks(suite_source, runner, request.synthetic_samples)
+        _configure_synthetic_checks(suite_source, runner, request)
     if model.random_node:
         _configure_random_model(suite_source, model.random_node)
 
@@ -104,16 +107,17 @@ def open_main_model(path: Path) -> ModelFile:
     return open_model(parts[ENCODER])
 
 
-def _configure_synthetic_checks(suite_source: SuiteSource, runner: ModelRunner, sample_count: int) -> None:
+def _configure_synthetic_checks(suite_source: SuiteSource, runner: ModelRunner, request: SuiteRequest) -> None:
     model = suite_source.model
+    sample_count = request.synthetic_samples
     has_cache = find_cached_decoder(model) is not None
     if suite_source.export_folder:
-        sample_count = min(sample_count, _MAX_SYNTHETIC_GENERATIONS)
+        sample_count = sample_count or (WRITTEN_TEXTS if request.is_comparison else _SYNTHETIC_GENERATIONS)
     elif has_cache or is_causal_language_model(model):
-        sample_count = min(sample_count, _MAX_SYNTHETIC_PROMPTS)
+        sample_count = min(sample_count or _MAX_SYNTHETIC_PROMPTS, _MAX_SYNTHETIC_PROMPTS)
         suite_source.checks["memory"] = format_memory_check(model.path)
     try:
-        synthetic_guessing.configure_synthetic_data(suite_source, runner, sample_count)
+        synthetic_guessing.configure_synthetic_data(suite_source, runner, sample_count, request.is_comparison)
     except HarnessError as error:
         raise NoSyntheticInputsError(
             f"There are no data, and the model does not run on synthetic inputs. {error.problem}",

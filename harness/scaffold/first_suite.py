@@ -9,18 +9,22 @@ from dataclasses import replace
 from pathlib import Path
 from typing import NamedTuple
 
+from harness.analysis.compare.sampling import SampleLimit
+from harness.analysis.compare.verdict import reach_verdict
 from harness.checks import ReferenceOutputs
+from harness.checks.poor_models import describe_divergence
 from harness.core.errors import HarnessError
 from harness.core.names import ORIGINAL
 from harness.data.dataset import Dataset, take_at_most
 from harness.data.readers.test_data_sets import holds_reference_outputs
 from harness.engine.observing import observe
 from harness.engine.runner import ModelRunner
-from harness.models.file import ModelFile
+from harness.engine.synthetic_caveat import SYNTHETIC_CAVEAT
 from harness.models.operands import CLASSICAL_MODEL_OPS
-from harness.recipes.validation import count_quantized_constants
+from harness.recipes.validation import rounds_coarsely
+from harness.scaffold.comparing import start_comparison
 from harness.scaffold.draft import NoSyntheticInputsError, SuiteRequest, add_data, start_suite
-from harness.scaffold.recipe_quality import measure_shipped_model, settle_recipe
+from harness.scaffold.recipe_quality import settle_recipe
 from harness.scaffold.source import SHIPPED, NoteKind, SuiteSource, format_literal
 from harness.scaffold.static_recipe import add_static_recipe
 from harness.suite import Case
@@ -76,13 +80,40 @@ def build_first_suite(request: SuiteRequest, target: Path, runner: ModelRunner) 
     settle_recipe(suite_source, runner)
     _drop_lone_agreement(suite_source)
     _warn_of_unproven_calibration(suite_source)
-    if suite_source.shipped and suite_source.dataset:
-        measure_shipped_model(suite_source, runner)
+    if suite_source.shipped:
+        _judge_shipped_model(suite_source, request, runner)
     if suite_source.shows_accuracy_hint:
         suite_source.add_note(
             NoteKind.GAP, "It gates no task metric yet. A comment in the suite shows where your function goes."
         )
     return suite_source
+
+
+def _judge_shipped_model(suite_source: SuiteSource, request: SuiteRequest, runner: ModelRunner) -> None:
+    """Tell the user the verdict of `harness compare` on the shipped model, as a warning unless it is sound."""
+    try:
+        comparison = start_comparison(request, SampleLimit(), runner).comparison
+    except NoSyntheticInputsError:
+        suite_source.add_note(NoteKind.WARNING, "The shipped model has not been run, so it may be broken. Give --data.")
+        return
+    verdict = reach_verdict(comparison)
+    sentences = [f"The shipped model is {verdict.words}"]
+    if "kl" in comparison.decoding:
+        name, divergence = describe_divergence(comparison.decoding)
+        sentences.append(f"Its {name} is {divergence:.2g} nats.")
+    elif verdict.output is not None and verdict.output.waveform is not None:
+        sentences.append(f"Its spectrogram is {verdict.output.waveform.distance_db:.1f} dB off.")
+    elif verdict.output is not None:
+        sentences.append(f"Its output {verdict.output.output!r} has {verdict.output.snr_db:.1f} dB.")
+    if verdict.grade is not None and not verdict.is_sound:
+        sentences.append("`harness compare` shows why.")
+    if comparison.data.is_synthetic and comparison.data.name is not None:
+        sentences.append(
+            f"That is on {comparison.data.name}. The suite runs on other synthetic inputs, which are the same on every "
+            "machine, so its figures will differ."
+        )
+    sentences += [note for note in comparison.notes if note == SYNTHETIC_CAVEAT]
+    suite_source.add_note(NoteKind.FINDING if verdict.is_sound else NoteKind.WARNING, " ".join(sentences))
 
 
 def _warn_of_unproven_calibration(suite_source: SuiteSource) -> None:
@@ -106,7 +137,7 @@ def _configure_without_data(suite_source: SuiteSource, error: HarnessError) -> N
     """Set up a suite that has not even synthetic data. Its memory check gets made-up shapes where it needs them."""
     suite_source.add_note(
         NoteKind.WARNING,
-        f"It gates only weights and memory, and misses a wrong bias or operator. {error.problem} {error.remedy}",
+        f"It gates only weights and memory, and may miss a wrong bias or operator. {error.problem} {error.remedy}",
     )
     input_shapes = {}
     for port in suite_source.model.signature.inputs:
@@ -128,7 +159,7 @@ def _add_reference_check(suite_source: SuiteSource, request: SuiteRequest, runne
     if not folders or suite_source.export_folder:
         return
     arguments = suite_source.format_path(folders[0])
-    if _rounds_coarsely(model):
+    if rounds_coarsely(model):
         arguments += f", min_snr_db={_ROUNDED_REFERENCE_DB}"
     source = f"checks.ReferenceOutputs({arguments})"
     trial_source = replace(suite_source, checks={ReferenceOutputs.name: source}, recipe_choices=[], shipped=None)
@@ -145,12 +176,6 @@ def _add_reference_check(suite_source: SuiteSource, request: SuiteRequest, runne
             f"{error.problem} Until that is settled, the gate fails and records nothing. {error.remedy}",
         )
     suite_source.add_first_check(ReferenceOutputs.name, source)
-
-
-def _rounds_coarsely(model: ModelFile) -> bool:
-    graph = model.reader.read_graph(model.path)
-    has_half_weights = any(constant.type.dtype in ("f16", "bf16") for constant in graph.constants.values())
-    return has_half_weights or count_quantized_constants(graph) > 0
 
 
 def _list_optional_checks(suite_source: SuiteSource) -> set[str]:

@@ -5,7 +5,7 @@ from typing import Any
 
 from harness.data.readers.transcripts import find_table
 from harness.pipelines.exports import ENCODER, find_export_parts, find_unused_decoder
-from harness.recipes.validation import count_quantized_constants
+from harness.recipes.validation import is_quantized
 from harness.scaffold.annotated_data import find_annotated_data
 from harness.scaffold.data_guessing import TextOptions, find_tokenizer
 from harness.scaffold.source import NoteKind, RecipeSource, SuiteSource
@@ -48,7 +48,7 @@ def _configure_data(suite_source: SuiteSource, data: Path, columns: TextOptions)
         )
         metric = "metrics.Bleu()"
 
-    if count_quantized_constants(encoder.reader.read_graph(encoder.path)) == 0:
+    if not is_quantized(encoder):
         suite_source.recipe_choices = [_RECIPES[encoder.format]]
     suite_source.add_first_check("fidelity", "checks.Fidelity()")
     if has_labels:

@@ -1,4 +1,4 @@
-"""The measuring of the models that a first suite is about to gate, so that nobody starts from a ruined one unawares.
+"""The measuring of the recipe that a first suite is about to get, so that nobody starts from a ruined one unawares.
 
 A recipe whose result is poor gets the cheap steps of `harness tune`, and then gives way to the next of the suite's
 choices. If none is sound, the suite has none.
@@ -18,11 +18,10 @@ from harness.core.names import ORIGINAL
 from harness.data.dataset import take_at_most
 from harness.engine.observing import observe
 from harness.engine.runner import ModelRunner
-from harness.engine.synthetic_caveat import SYNTHETIC_CAVEAT
 from harness.models.varying_shapes import find_varying_outputs
 from harness.recipes import Static
 from harness.recipes.options import get_changed_options
-from harness.scaffold.source import SHIPPED, NoteKind, RecipeSource, SuiteSource, format_literal
+from harness.scaffold.source import NoteKind, RecipeSource, SuiteSource, format_literal
 from harness.suite import Case, SuiteDeclaration
 
 _MEASURED_SAMPLES = 32
@@ -42,12 +41,12 @@ class _Quality(NamedTuple):
     is_sound: bool
     figure: str
     needed: str = f"over {MIN_SOUND_SNR_DB:g} dB"
-    notes: tuple[str, ...] = ()
 
 
 def settle_recipe(suite_source: SuiteSource, runner: ModelRunner) -> None:
     """Leave the suite with a sound recipe or with none, and tell the user what was measured."""
     first_failure = ""
+    tuning_finding = ""
     may_tune = True
     while suite_source.recipe_choices:
         name = suite_source.recipe_choices[0].name
@@ -58,7 +57,8 @@ def settle_recipe(suite_source: SuiteSource, runner: ModelRunner) -> None:
             suite_source.recipe_choices.pop(0)
             continue
         if quality.is_sound:
-            suite_source.add_note(NoteKind.FINDING, f"The {name} recipe gives {quality.figure} against the original.")
+            finding = f"The {name} recipe gives {quality.figure} against the original."
+            suite_source.add_note(NoteKind.FINDING, f"{tuning_finding} {finding}".strip())
             return
         first_failure = first_failure or (
             f"Left out the {name} recipe: it gives {quality.figure}, where a sound model has {quality.needed}, and "
@@ -66,24 +66,13 @@ def settle_recipe(suite_source: SuiteSource, runner: ModelRunner) -> None:
         )
         tuned_recipe = _tune(suite_source, runner) if may_tune else None
         may_tune = False
+        tuning_finding = ""
         suite_source.recipe_choices.pop(0)
         if tuned_recipe is not None:
             suite_source.recipe_choices.insert(0, tuned_recipe)
-            suite_source.add_note(NoteKind.FINDING, f"The usual {name} recipe gave {quality.figure}, so it was tuned.")
+            tuning_finding = f"The usual {name} recipe gave {quality.figure}, so it was tuned."
     if first_failure:
         suite_source.add_note(NoteKind.GAP, first_failure)
-
-
-def measure_shipped_model(suite_source: SuiteSource, runner: ModelRunner) -> None:
-    """Tell the user how close the shipped model is to the original, with a warning if it is far."""
-    quality = _measure(suite_source, SHIPPED, runner)
-    sentences = [f"The shipped model gives {quality.figure} against the original."]
-    if not quality.is_sound:
-        sentences.append(f"A sound model has {quality.needed}. `harness compare` shows the layers that cause it.")
-    if not quality.is_sound and suite_source.has_synthetic_data:
-        sentences.append("The made-up inputs may be part of the cause, which --data would settle.")
-    sentences += [note for note in quality.notes if note == SYNTHETIC_CAVEAT]
-    suite_source.add_note(NoteKind.FINDING if quality.is_sound else NoteKind.WARNING, " ".join(sentences))
 
 
 def _measure(suite_source: SuiteSource, recipe_name: str, runner: ModelRunner) -> _Quality:
@@ -94,7 +83,7 @@ def _measure(suite_source: SuiteSource, recipe_name: str, runner: ModelRunner) -
         observation = observe(Case(suite, recipe_name, Decoding(), None), runner)
         name, divergence = describe_divergence(observation.metrics)
         figure = f"a {name} of {divergence:.2g}"
-        return _Quality(divergence <= MAX_SOUND_KL, figure, f"under {MAX_SOUND_KL:g}", tuple(observation.notes))
+        return _Quality(divergence <= MAX_SOUND_KL, figure, f"under {MAX_SOUND_KL:g}")
 
     observation = observe(Case(suite, recipe_name, _FIDELITY, None), runner)
     snr_db = find_worst_snr_db(observation)
@@ -105,7 +94,7 @@ def _measure(suite_source: SuiteSource, recipe_name: str, runner: ModelRunner) -
         report = blame_on_suite_data(models[0], models[1], suite, DEFAULT_SAMPLES, runner.progress)
         snr_db = _FIDELITY.cap if report.snr_db is None else report.snr_db
         where = " (before it selects its results)"
-    return _Quality(snr_db >= MIN_SOUND_SNR_DB, f"{snr_db:.1f} dB{where}", notes=tuple(observation.notes))
+    return _Quality(snr_db >= MIN_SOUND_SNR_DB, f"{snr_db:.1f} dB{where}")
 
 
 def _declare_small_suite(suite_source: SuiteSource, sample_count: int | None) -> SuiteDeclaration:
@@ -124,7 +113,9 @@ def _tune(suite_source: SuiteSource, runner: ModelRunner) -> RecipeSource | None
     if not isinstance(recipe, Static) or suite.calibration is None:
         return None
     suite = replace(suite, calibration=take_at_most(suite.calibration, _TUNING_SAMPLES), token="tuning")
-    float_layers = _FLOAT_LAYERS if suite_source.model.file_bytes <= _MAX_BYTES_FOR_FLOAT_LAYERS else 0
+    # Whoever gives a shipped model has come to gate that one, and should not wait minutes for another.
+    is_worth_layers = suite_source.shipped is None and suite_source.model.file_bytes <= _MAX_BYTES_FOR_FLOAT_LAYERS
+    float_layers = _FLOAT_LAYERS if is_worth_layers else 0
     # The margin is for the other samples on which the result is measured again.
     target = TuningTarget(snr_db=MIN_SOUND_SNR_DB + 2)
     try:

@@ -4,44 +4,56 @@ A free dimension seldom takes every size, and a model does not say which it take
 size after another, starting with any that the files beside it name, and the first that works goes into the suite.
 """
 
+import math
 from collections.abc import Iterator
 from contextlib import suppress
 from dataclasses import replace
 from typing import Any
 
-import numpy as np
-
-from harness.core.errors import HarnessError, wrap_errors
+from harness.analysis.compare import sampling
+from harness.core.errors import HarnessError
 from harness.core.names import ORIGINAL
+from harness.core.observation import round_significant
 from harness.core.tensors import Port
 from harness.core.text import format_shape
-from harness.data import Synthetic
-from harness.data.dataset import stream_samples
 from harness.data.synthetic.plan import InputPlan, Range, Shape, ValueKind, has_channels_last, plan_inputs
 from harness.engine.runner import ModelRunner
-from harness.language.companions import find_companion_folder, read_config
-from harness.language.feeding import make_model_feeds
-from harness.models.file import ModelFile
-from harness.runtimes.protocol import Session
+from harness.language.companions import read_companion_config
+from harness.models.file import ModelFile, open_model
+from harness.models.input_uses import InputUses
+from harness.pipelines.exports import is_export_folder
 from harness.scaffold.image_settings import PREPROCESSOR_CONFIG, ImageSettings, read_image_settings
 from harness.scaffold.source import NoteKind, SuiteSource
+from harness.scaffold.synthetic_trial import SyntheticTrial, TrialResult
 from harness.suite import Suite, get_declaration
 
-DEFAULT_SAMPLES = 8
+_SUITE_SAMPLES = 8
+# A score or two can be at their limit for most samples, so a few samples may miss a fault. A small model gets more.
+_SAMPLES_FOR_FEW_VALUES = 128
+_MAX_FEW_VALUES = 8
+_MAX_SMALL_MODEL_BYTES = 16 << 20
 # The wide ones are for models that read a line of text.
 _IMAGE_SIZES = ((224, 224), (256, 256), (320, 320), (384, 384), (512, 512), (640, 640), (48, 320), (32, 320), (28, 28))
 _LENGTHS = (512, 128, 16, 8, 4, 3000, 16_000)
 _SHAPES_OF_UNKNOWN_RANK: tuple[Shape, ...] = ((1, 3, 224, 224), (1, 32), (1, 128, 128), (1,))
 
 _WIDER_IMAGE_RANGES: tuple[Range, ...] = ((-2.5, 2.5), (0, 255))
-# Below this, a probability is mostly the error of a runtime's sigmoid.
-_MIN_TELLING_PEAK = 1e-3
+_RANGE_DIGITS = 3
+_LOWER_BOUND, _UPPER_BOUND = 1, 10_000
 
 _Shapes = dict[str, Shape]
 
 
-def configure_synthetic_data(suite_source: SuiteSource, runner: ModelRunner, sample_count: int) -> None:
+def configure_synthetic_data(
+    suite_source: SuiteSource, runner: ModelRunner, sample_count: int | None, is_comparison: bool
+) -> None:
     """Give the suite synthetic inputs on which its model runs.
+
+    Args:
+        suite_source: The suite so far.
+        runner: The runner on which the model is tried.
+        sample_count: The number of samples, or None for as many as suit the model.
+        is_comparison: Whether the inputs are for `harness compare`, which makes them lifelike.
 
     Raises:
         HarnessError: The model runs on none of those that were tried. The error is that of the first try.
@@ -50,20 +62,46 @@ def configure_synthetic_data(suite_source: SuiteSource, runner: ModelRunner, sam
     settings = read_image_settings(model)
     plain_suite = replace(get_declaration(Suite("synthetic", model.path.absolute())), token="trial of shapes")
     session = runner.load(plain_suite, ORIGINAL, plain_suite.choose_runtime(model.format, None))
+    trial = SyntheticTrial(session, model, is_comparison)
+    calibrated_ranges = {} if settings.has_scaling else _read_calibrated_ranges(suite_source)
     errors = []
     for shapes in _iter_candidate_shapes(model, settings):
         try:
-            ranges, is_telling = _find_telling_ranges(session, model, shapes, settings)
+            ranges, result = _find_telling_ranges(trial, shapes, settings, calibrated_ranges)
         except HarnessError as error:
             errors.append(error)
             continue
+        sample_count = sample_count or _choose_sample_count(model, result, is_comparison)
         options: dict[str, Any] = {"samples": sample_count, "shapes": shapes, "ranges": ranges}
-        if sample_count == DEFAULT_SAMPLES:
+        if sample_count == _SUITE_SAMPLES:
             del options["samples"]
         suite_source.set_dataset("Synthetic", [], {name: value for name, value in options.items() if value})
-        _add_notes(suite_source, shapes, ranges, settings, is_telling)
+        _note_image_range(suite_source, plan_inputs(model, shapes, ranges), calibrated_ranges, settings)
+        _add_notes(suite_source, shapes, ranges, settings, result.is_telling)
         return
     raise errors[0]
+
+
+def _choose_sample_count(model: ModelFile, result: TrialResult, is_comparison: bool) -> int:
+    if result.value_count <= _MAX_FEW_VALUES and model.file_bytes <= _MAX_SMALL_MODEL_BYTES:
+        return _SAMPLES_FOR_FEW_VALUES
+    return sampling.DEFAULT_SAMPLES if is_comparison else _SUITE_SAMPLES
+
+
+def _read_calibrated_ranges(suite_source: SuiteSource) -> dict[str, Range]:
+    """Return the range of each input that the shipped model, or else the model itself, quantizes statically."""
+    model = suite_source.model
+    quantized = model
+    if suite_source.shipped is not None and not is_export_folder(suite_source.shipped.path):
+        quantized = open_model(suite_source.shipped.path)
+    uses = InputUses(quantized.reader.read_graph(quantized.path))
+    ranges = {}
+    # A conversion may have renamed the inputs, so they go by their order.
+    for position, port in enumerate(model.signature.inputs[: len(quantized.signature.inputs)]):
+        ends = uses.find_calibrated_range(position)
+        if ends is not None:
+            ranges[port.name] = (round_significant(ends[0], _RANGE_DIGITS), round_significant(ends[1], _RANGE_DIGITS))
+    return ranges
 
 
 def _iter_candidate_shapes(model: ModelFile, settings: ImageSettings) -> Iterator[_Shapes]:
@@ -88,7 +126,7 @@ def _iter_candidate_shapes(model: ModelFile, settings: ImageSettings) -> Iterato
 
 def _read_feature_shapes(model: ModelFile, plans: list[InputPlan]) -> _Shapes:
     """Return the shape of the log-mel features of a speech model, if its configuration gives their size."""
-    config = read_config(find_companion_folder(model.path) / PREPROCESSOR_CONFIG)
+    config = read_companion_config(model.path, PREPROCESSOR_CONFIG)
     shape = (1, config.get("feature_size"), config.get("nb_max_frames"))
     if not all(type(size) is int for size in shape):
         return {}
@@ -117,25 +155,38 @@ def _is_free(port: Port, axis: int) -> bool:
 
 
 def _find_telling_ranges(
-    session: Session, model: ModelFile, shapes: _Shapes, settings: ImageSettings
-) -> tuple[dict[str, Range], bool]:
-    """Return the ranges of the inputs, and whether the outputs for those would show a change.
+    trial: SyntheticTrial, shapes: _Shapes, settings: ImageSettings, calibrated_ranges: dict[str, Range]
+) -> tuple[dict[str, Range], TrialResult]:
+    """Return the ranges of the inputs, and what the model gave for those.
 
     A detector finds nothing in a gentle made-up image. Where nothing says how its images are scaled, a wider range
     often wakes it.
     """
-    plans = plan_inputs(model, shapes, {})
-    usual_ranges = _choose_ranges(plans, settings)
-    if _has_telling_outputs(session, model, shapes, usual_ranges):
-        return usual_ranges, True
+    plans = plan_inputs(trial.model, shapes, {})
     image_names = [plan.port.name for plan in plans if _is_float_image(plan)]
-    if image_names and not settings.has_scaling:
+    known_ranges = {name: ends for name, ends in calibrated_ranges.items() if name in image_names}
+    usual_ranges = (known_ranges or _choose_ranges(plans, settings)) | _choose_min_and_max_inputs(plans)
+    usual_result = trial.run(shapes, usual_ranges)
+    if not usual_result.is_telling and image_names and not settings.has_scaling and not known_ranges:
         for image_range in _WIDER_IMAGE_RANGES:
-            ranges = dict.fromkeys(image_names, image_range)
+            ranges = usual_ranges | dict.fromkeys(image_names, image_range)
             with suppress(HarnessError):
-                if _has_telling_outputs(session, model, shapes, ranges):
-                    return ranges, True
-    return usual_ranges, False
+                result = trial.run(shapes, ranges)
+                if result.is_telling:
+                    return ranges, result
+    return usual_ranges, usual_result
+
+
+def _choose_min_and_max_inputs(plans: list[InputPlan]) -> dict[str, Range]:
+    """Return values for each pair of single numbers such as `fmin` and `fmax`, so that much lies between them."""
+    names = {plan.port.name for plan in plans if math.prod(plan.shape) == 1 and plan.kind is ValueKind.BELL}
+    ranges: dict[str, Range] = {}
+    for name in sorted(names):
+        upper_name = name.replace("min", "max")
+        if upper_name != name and upper_name in names:
+            ranges[name] = (_LOWER_BOUND, _LOWER_BOUND)
+            ranges[upper_name] = (_UPPER_BOUND, _UPPER_BOUND)
+    return ranges
 
 
 def _is_float_image(plan: InputPlan) -> bool:
@@ -151,22 +202,16 @@ def _choose_ranges(plans: list[InputPlan], settings: ImageSettings) -> dict[str,
     return ranges
 
 
-def _has_telling_outputs(session: Session, model: ModelFile, shapes: _Shapes, ranges: dict[str, Range]) -> bool:
-    """Run a model on two samples, and return whether its outputs differ between them and are not all next to 0."""
-    dataset = Synthetic(model.path.absolute(), samples=2, shapes=shapes, ranges=ranges)
-    first_outputs = []
-    for feed in make_model_feeds(stream_samples(dataset, model.path.parent), model, model.path.name, batch_size=1):
-        with wrap_errors(f"{model.path.name} failed", "Give real data."):
-            outputs = [output for output in session(feed.arrays) if isinstance(output, np.ndarray)]
-        if any(output.dtype.kind == "f" and np.isnan(output).any() for output in outputs):
-            raise HarnessError(f"{model.path.name} gives NaN for synthetic inputs.", "Give real data.")
-        first_outputs.append([np.array(output) for output in outputs])
-    floats = [output for outputs in first_outputs for output in outputs if output.dtype.kind == "f"]
-    if floats and all(np.abs(output).max(initial=0) < _MIN_TELLING_PEAK for output in floats):
-        return False
-    if len(first_outputs) < 2:  # A fixed batch held both samples.
-        return True
-    return not all(map(np.array_equal, *first_outputs))
+def _note_image_range(
+    suite_source: SuiteSource, plans: list[InputPlan], calibrated_ranges: dict[str, Range], settings: ImageSettings
+) -> None:
+    """Say where the range of the first input of images is from, unless the settings gave it."""
+    plan = next(filter(_is_float_image, plans), None)
+    if plan is None or settings.has_scaling:
+        return
+    low, high = plan.value_range
+    origin = "taken from the calibration" if plan.port.name in calibrated_ranges else "a guess"
+    suite_source.add_note(NoteKind.GUESS, f"The range of {plan.port.name!r} is {origin}: from {low:g} to {high:g}.")
 
 
 def _add_notes(
@@ -175,8 +220,6 @@ def _add_notes(
     if settings.sources and (shapes or ranges):
         sources = " and ".join(settings.sources)
         suite_source.add_note(NoteKind.FINDING, f"The synthetic images follow {sources}.")
-    if ranges and not settings.has_scaling:
-        suite_source.add_note(NoteKind.GUESS, "The images' range is one for which the model gives outputs that tell.")
     if shapes and not settings.input_size:
         sizes = ", ".join(f"{name!r} is {format_shape(shape)}" for name, shape in shapes.items())
         suite_source.add_note(NoteKind.GUESS, f"The free dimensions are a guess: {sizes}.")

@@ -4,7 +4,7 @@ Where the metric needs a function that only the user can write, the suite works 
 the function goes.
 """
 
-from harness.language.companions import find_companion_folder, read_config
+from harness.language.companions import read_companion_config
 from harness.scaffold.annotated_data import AnnotatedData
 from harness.scaffold.image_guessing import guess_detector_options, guess_segmenter_options
 from harness.scaffold.image_settings import PREPROCESSOR_CONFIG
@@ -44,7 +44,7 @@ def configure_annotated_data(suite_source: SuiteSource, data: AnnotatedData) -> 
 
 def _configure_sound(suite_source: SuiteSource, data: AnnotatedData) -> None:
     suite_source.accuracy_hint = _SPEECH_HINT
-    rate = read_config(find_companion_folder(suite_source.model.path) / PREPROCESSOR_CONFIG).get("sampling_rate")
+    rate = read_companion_config(suite_source.model.path, PREPROCESSOR_CONFIG).get("sampling_rate")
     if type(rate) is int:
         suite_source.set_dataset(data.class_name, data.paths, {"rate": rate})
         suite_source.add_note(NoteKind.FINDING, f"The sound's rate is from {PREPROCESSOR_CONFIG}.")

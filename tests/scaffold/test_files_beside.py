@@ -93,7 +93,7 @@ def test_synthetic_images_get_the_size_and_the_range(project, command):
     config = {"do_normalize": True, "image_mean": [0.5] * 3, "image_std": [0.5] * 3, "size": 48}
     (project.path / "preprocessor_config.json").write_text(json.dumps(config))
     out = command("init", save_classifier(project.path))[1]
-    assert 'data.Synthetic(shapes={"x": (1, 3, 48, 48)}, ranges={"x": (-1.0, 1.0)})' in out
+    assert 'shapes={"x": (1, 3, 48, 48)}, ranges={"x": (-1.0, 1.0)})' in out
 
 
 def write_maker_outputs(project):

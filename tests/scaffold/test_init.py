@@ -81,7 +81,7 @@ def test_a_model_that_takes_no_synthetic_input_keeps_its_other_checks(project, c
     models.save(
         project.model, [models.node("Add", "x b", "y")], {"x": ["n", "t"]}, {"y": None}, {"b": np.ones(77, "f")}
     )
-    assert "misses a wrong bias" in json.loads(command("init", "model.onnx", "--json")[1])["warnings"][0]
+    assert "may miss a wrong bias" in json.loads(command("init", "model.onnx", "--json")[1])["warnings"][0]
     assert "weights[original]" in works(project, "test_model.py")
 
 
@@ -103,7 +103,7 @@ def test_the_shipped_model(project, command, tmp_path):
 def test_a_ruined_shipped_model_gets_a_warning_here_and_in_the_first_refresh(project, command):
     models.edit_weight(project.shipped, "fc.weight", models.pruned(0.9))
     assert (
-        "The shipped model gives"
+        "The shipped model is damaged"
         in json.loads(command("init", "model.onnx", "shipped.onnx", "--json")[1])["warnings"][0]
     )
     assert project.record().output.count("far from its original") == 1

@@ -325,12 +325,12 @@ def _list_notes(layers: Sequence[Node], pairs: Sequence[LayerPair], unswapped_la
     if unpaired_layers:
         notes.append(
             f"The changed model has no counterpart of {_name_first(unpaired_layers)}. "
-            "What changed there counts for the layers around."
+            "In the ranking, what changed there counts for the layers around."
         )
     if unswapped_layers:
         notes.append(
             f"No tensor of the changed model matches the result of {_name_first(unswapped_layers)}. "
-            "What changed there counts for the layers after."
+            "In the ranking, what changed there counts for the layers after."
         )
     return notes
 

@@ -28,8 +28,8 @@ def cut_before_selection(original: ModelFile, changed: ModelFile, folder: Path) 
         original_tensors = changed_tensors = _list_last_fixed_tensors(original_graph, varying_tensors)
     if not original_tensors or not all(name in changed_graph.producers for name in changed_tensors):
         return None
-    cut_original = _expose(original, original_tensors, folder / "original")
-    cut_changed = _expose(changed, changed_tensors, folder / "changed")
+    cut_original = cut_at(original, original_tensors, folder / "original")
+    cut_changed = cut_at(changed, changed_tensors, folder / "changed")
     return cut_original, cut_changed
 
 
@@ -68,7 +68,8 @@ def _list_last_fixed_tensors(graph: Graph, varying_tensors: set[str]) -> list[st
     return [name for name in dict.fromkeys(tensors) if name in graph.producers and name not in unwanted]
 
 
-def _expose(model: ModelFile, tensors: list[str], folder: Path) -> ModelFile:
+def cut_at(model: ModelFile, tensors: list[str], folder: Path) -> ModelFile:
+    """Return a copy of a model, in a folder, whose outputs are these tensors."""
     copy_path = model.copy_to(folder)
     cut_path = copy_path.with_stem(f"{copy_path.stem}-cut")
     model.reader.expose_tensors(copy_path, tensors, cut_path)

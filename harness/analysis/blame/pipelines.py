@@ -29,7 +29,7 @@ from harness.pipelines.exports import find_export_parts
 from harness.suite import SuiteDeclaration
 
 _SHARE_DECIMALS = 6
-_WHOLE_PART = LayerBlame("(all layers)", "", 1, None)
+WHOLE_PART = LayerBlame("(all layers)", "", 1, None)
 
 
 def open_earlier_pipeline(path: Path, pipeline: BuiltPipeline) -> BuiltPipeline:
@@ -73,11 +73,11 @@ def blame_pipelines(
         hybrid = replace(original, parts={**original.parts, name: part})
         part_noise = _measure_noise(reference, run(f"the changed {name} alone", hybrid), data_name)
         feeds = islice(part_feeds.iter_feeds(name), max_samples)
-        report = _blame_part(original.parts[name], part, feeds, runner.progress)
+        report = blame_part(original.parts[name], part, feeds, runner.progress)
         for layer in report.layers:
             layers.append((part_noise * layer.share, replace(layer, layer=add_part(name, layer.layer))))
         notes += [f"In the part {name!r}: {note}" for note in report.list_all_notes()]
-    return BlameReport(_rank_layers(layers), to_snr_db(total_noise), reference.fingerprint.samples, notes)
+    return BlameReport(rank_part_layers(layers), to_snr_db(total_noise), reference.fingerprint.samples, notes)
 
 
 def _note_other_differences(original: BuiltPipeline, changed: BuiltPipeline) -> list[str]:
@@ -89,7 +89,7 @@ def _note_other_differences(original: BuiltPipeline, changed: BuiltPipeline) -> 
     return notes
 
 
-def _blame_part(
+def blame_part(
     original: BuiltModel, changed: BuiltModel, feeds: Iterable[Tensors], progress: Callable[[str], None]
 ) -> BlameReport:
     """Rank the layers of one part. If that cannot be done, the part answers as a whole, and a note says why."""
@@ -101,10 +101,10 @@ def _blame_part(
         with tempfile.TemporaryDirectory(prefix="harness-") as folder:
             return blame_layers(original.file, changed.file, chain([first_feed], feeds), Path(folder), progress)
     except HarnessError as error:
-        return BlameReport([_WHOLE_PART], None, 0, [error.problem])
+        return BlameReport([WHOLE_PART], None, 0, [error.problem])
 
 
-def _rank_layers(layers: list[tuple[float, LayerBlame]]) -> list[LayerBlame]:
+def rank_part_layers(layers: list[tuple[float, LayerBlame]]) -> list[LayerBlame]:
     """Give each layer its share of the noise of all, which comes with it, and put the largest first."""
     summed_noise = sum(noise for noise, _ in layers) or 1
     ranking = []

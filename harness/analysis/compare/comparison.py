@@ -1,202 +1,253 @@
-"""The report of `harness compare`, which the gate's own checks and `harness blame` measure.
+"""The steps of `harness compare`, which the gate's own checks and `harness blame` measure.
 
 The two models become a suite, with the first as its original and the second as a prebuilt recipe. Each part of the
 report is measured on its own, so that one which fails leaves the others, and a note.
 """
 
-import sys
-import time
-from collections.abc import Callable, Iterator, Mapping
-from contextlib import contextmanager, suppress
-from dataclasses import dataclass, field, replace
+from collections.abc import Iterator, Mapping
+from contextlib import contextmanager
+from dataclasses import replace
 from pathlib import Path
-from typing import Any, NamedTuple
+from typing import Any
 
-from harness.analysis.blame.attribution import BlameReport, LayerBlame
-from harness.analysis.blame.pipelines import blame_pipelines
-from harness.analysis.blame.suites import blame_on_suite_data
-from harness.analysis.compare.outputs import (
-    FLOAT_NOISE_DB,
-    MAX_SNR_DB,
-    OutputChange,
-    describe_outputs,
-)
-from harness.analysis.compare.parts import rank_parts
+from harness.analysis.compare import sampling, waveforms
+from harness.analysis.compare.accuracy import compare_accuracy
+from harness.analysis.compare.blank_outputs import measure_logit_snr_db
+from harness.analysis.compare.findings import BytesChange, ComparedData, Comparison
+from harness.analysis.compare.generation import compare_texts, write_texts
+from harness.analysis.compare.grading import Grade
+from harness.analysis.compare.layers import rank_layers
+from harness.analysis.compare.outputs import MAX_SNR_DB, OutputChange, describe_outputs
+from harness.analysis.compare.sampling import SampleLimit
 from harness.analysis.compare.structure import describe_interface_changes, describe_weight_changes
-from harness.analysis.trials import thin_out_tokens
-from harness.checks import Check, Decoding, Fidelity, Memory, Weights
+from harness.analysis.compare.verdict import reach_verdict
+from harness.analysis.trials import find_accuracy_check, thin_out_tokens
+from harness.checks import Accuracy, Check, Decoding, Fidelity, Memory, Weights
+from harness.checks.pairing import match_output_names, pair_outputs
 from harness.core.errors import HarnessError
 from harness.core.names import ORIGINAL
 from harness.core.observation import Observation
-from harness.data import TestDataSets
-from harness.data.dataset import Dataset, describe_dataset, is_synthetic, take_at_most
+from harness.data.dataset import Dataset, is_synthetic, take_at_most
 from harness.engine.built_models import BuiltModel, BuiltPipeline
 from harness.engine.observing import observe
 from harness.engine.runner import ModelRunner
 from harness.engine.subject import CaseSubject, SubjectUse
-from harness.engine.synthetic_caveat import SYNTHETIC_CAVEAT, add_synthetic_caveat
+from harness.engine.synthetic_caveat import SYNTHETIC_CAVEAT, is_statically_quantized
 from harness.language.layout import find_cached_decoder, is_causal_language_model
+from harness.models.activation_rounding import has_activation_quantizers
+from harness.models.file import ModelFile
+from harness.models.sigmoid_outputs import find_sigmoid_outputs
 from harness.recipes import Prebuilt
+from harness.recipes.validation import is_quantized, rounds_coarsely
+from harness.runtimes import OnnxRuntime
 from harness.suite import Case, SuiteDeclaration
 
 _SECOND = "second"
-# Blame runs the rest of the model once for each layer, and a few samples are enough to rank them.
-_BLAME_SAMPLES = 4
-# A window of text, or a text that is written token by token, takes seconds.
-_MAX_SLOW_SAMPLES = 4
-_SECONDS_FOR_SAMPLES = 10
-_LARGE_MODEL_BYTES = 100 << 20
-_ROUGH_FIGURES_NOTE = "Real inputs can give 10 to 20 dB more or less than synthetic ones. Give --data before you ship."
+_SOUND_NOTE = "Real inputs can move the verdict by a step. To confirm it, give --data."
+_UNSOUND_NOTE = "Real inputs may show less harm, or more. To settle it, give --data."
+_NOTHING_FOUND_NOTE = (
+    "The model finds nothing in these inputs, which can make its other outputs look far worse than they are. "
+    "To settle it, give --data in which it finds something."
+)
+# The first run has the seed 0. ONNX Runtime draws the same numbers for that as for 1.
+_OTHER_SEED = 100_000
 _PEAK = "peak_activation_bytes"
 
 
-class BytesChange(NamedTuple):
-    """A size in the first model and in the second."""
+class ModelComparer:
+    """Compares a second model with the original of a suite, on the suite's evaluation data.
 
-    first: int
-    second: int
-
-
-class CompareSettings(NamedTuple):
-    """How two models are to be compared.
+    Making one measures the outputs, and the suite's `Accuracy` if it has that check. These give the verdict.
+    `add_details` finds the rest, which can take minutes.
 
     Attributes:
-        max_samples: The most samples to run.
-        always_rank: Whether to rank the layers of a large model even for float noise, or within a pipeline's parts.
-        may_take_fewer: Whether slow models run on only as many samples as they manage in some seconds.
-        has_made_up_texts: Whether the data are sentences of ours, which count as synthetic.
-    """
-
-    max_samples: int
-    always_rank: bool
-    may_take_fewer: bool
-    has_made_up_texts: bool = False
-
-
-@dataclass
-class Comparison:
-    """How a second model differs from a first.
-
-    Attributes:
-        data: What messages call the data.
-        is_synthetic: Whether they are made up.
-        has_made_up_texts: Whether they are made-up sentences, which are much like real data.
-        samples: The number of samples that both models ran on.
-        is_slow: Whether the models take so long that they ran on fewer samples than were wanted.
-        outputs: How far each output moved. It is empty if there is a `problem`.
-        random_node: The name of a node of the first model that draws random numbers, if it has one.
-        problem: Why the second model's outputs could not be compared, if they could not.
-        decoding: For a language model with a cache, the figures of `checks.Decoding`.
-        layers: The layers that cause the difference, with the most harmful first.
-        interface: A phrase for each change of the interface, or None if that could not be read.
-        weights: The same for the weights.
-        file_bytes: The sizes of the models' files.
-        peak_activation_bytes: Their peaks of activation memory, or None if those could not be measured.
-        notes: Sentences about the limits of these figures.
-    """
-
-    data: str
-    is_synthetic: bool
-    has_made_up_texts: bool = False
-    samples: int = 0
-    is_slow: bool = False
-    outputs: list[OutputChange] = field(default_factory=list)
-    random_node: str | None = None
-    problem: HarnessError | None = None
-    decoding: Mapping[str, float] = field(default_factory=dict)
-    layers: list[LayerBlame] = field(default_factory=list)
-    interface: list[str] | None = None
-    weights: list[str] | None = None
-    file_bytes: BytesChange = field(default=BytesChange(0, 0))
-    peak_activation_bytes: BytesChange | None = None
-    notes: list[str] = field(default_factory=list)
-
-
-def compare_models(
-    suite: SuiteDeclaration,
-    second: Path,
-    settings: CompareSettings,
-    runner: ModelRunner,
-    on_outputs: Callable[[Comparison], None],
-) -> Comparison:
-    """Compare a second model with the original of a suite, on the suite's evaluation data.
-
-    `on_outputs` is shown the comparison as soon as it has the outputs, since the layers of a large model take minutes.
+        comparison: What has been found so far.
 
     Raises:
         HarnessError: A model cannot be read, or the first does not run on the data.
     """
-    assert suite.evaluation is not None  # The command has chosen some.
-    data_name = describe_dataset(suite.evaluation, suite.root)
-    if isinstance(suite.evaluation, TestDataSets):
-        data_name = f"the test_data_set_* folders in {data_name}"
-    comparison = Comparison(data_name, is_synthetic(suite.evaluation))
-    if settings.has_made_up_texts:
-        comparison = Comparison("synthetic sentences", is_synthetic=True, has_made_up_texts=True)
-    suite = replace(suite, recipes={_SECOND: Prebuilt(second)}, checks=(), calibration=None, token="comparison")
-    models = [runner.get_or_build(suite, name) for name in (ORIGINAL, _SECOND)]
-    comparison.file_bytes = BytesChange(*map(_count_file_bytes, models))
-    comparison.random_node = models[0].random_node or None
-    if comparison.random_node:
-        comparison.notes.append(f"The node {comparison.random_node!r} draws random numbers, which count as noise too.")
-    max_samples = settings.max_samples
-    if settings.may_take_fewer:
-        affordable_samples = _count_affordable_samples(suite, models, runner)
-        comparison.is_slow = affordable_samples < max_samples
-        max_samples = min(max_samples, affordable_samples)
-    suite = _fit_data(suite, models, max_samples)
 
-    _measure_outputs(comparison, suite, runner, is_language_model=_is_language_model(models[0]))
-    if comparison.is_slow and comparison.samples == max_samples:
-        comparison.notes.append("These models are slow, so they ran on fewer samples. --samples sets the number.")
-    on_outputs(comparison)
-    with _note_failure(comparison, "The layers"):
-        _rank_layers(comparison, suite, models, runner, settings.always_rank)
-    with _note_failure(comparison, "The interface and the weights"):
-        first_weights, second_weights = _observe_both(suite, Weights(), runner)
-        comparison.interface = describe_interface_changes(first_weights, second_weights)
-        comparison.weights = describe_weight_changes(first_weights, second_weights)
-    with _note_failure(comparison, "The peak memory"):
-        comparison.peak_activation_bytes = BytesChange(*map(_find_peak, _observe_both(suite, Memory(), runner)))
-    return comparison
+    def __init__(
+        self, suite: SuiteDeclaration, second: Path, data: ComparedData, limit: SampleLimit, runner: ModelRunner
+    ) -> None:
+        self._runner = runner
+        self._suite = replace(
+            suite, recipes={_SECOND: Prebuilt(second)}, checks=(), calibration=None, token=f"comparison on {data.name}"
+        )
+        self._first = runner.get_or_build(self._suite, ORIGINAL)
+        self._second = runner.get_or_build(self._suite, _SECOND)
+        self._is_language_model = _is_language_model(self._first)
+        self.comparison = Comparison(
+            data,
+            is_rounded=any(map(rounds_coarsely, _list_files(self._second))),
+            is_quantized=any(map(is_quantized, _list_files(self._second))),
+            has_one_format=self._first.format == self._second.format,
+            was_quantized=any(map(_rounds_activations, _list_files(self._first))),
+            random_node=self._first.random_node or None,
+            file_bytes=BytesChange(_count_file_bytes(self._first), _count_file_bytes(self._second)),
+        )
+        sample_count = self._choose_sample_count(limit)
+        self._suite = self._fit_data(sample_count)
+        self._measure_outputs()
+        accuracy = find_accuracy_check(suite)
+        if accuracy is not None and self.comparison.problem is None:
+            self._measure_accuracy(accuracy)
+        self._note_limits(sample_count)
+
+    def add_details(self, is_thorough: bool) -> None:
+        """Find the layers, and the changes of the interface, the weights and the peak memory."""
+        comparison = self.comparison
+        with self._note_failure("The layers"):
+            report = rank_layers(comparison, self._suite, _SECOND, self._runner, is_thorough)
+            comparison.layers = report.layers
+            comparison.detail_notes += [note for note in report.list_all_notes() if note not in comparison.notes]
+        with self._note_failure("The interface and the weights"):
+            first_weights, second_weights = self._observe_both(Weights())
+            comparison.interface = describe_interface_changes(first_weights, second_weights)
+            comparison.weights = describe_weight_changes(first_weights, second_weights)
+        with self._note_failure("The peak memory"):
+            comparison.peak_activation_bytes = BytesChange(*map(_find_peak, self._observe_both(Memory())))
+
+    def _choose_sample_count(self, limit: SampleLimit) -> int:
+        assert self._suite.evaluation is not None
+        if limit.max_count is not None:
+            return limit.max_count
+        if self._is_language_model and is_synthetic(self._suite.evaluation):
+            return sampling.DEFAULT_SAMPLES  # These prompts are short.
+        if self._is_language_model:
+            return sampling.SLOW_SAMPLES
+        if isinstance(self._first, BuiltPipeline) or isinstance(self._second, BuiltPipeline):
+            return sampling.WRITTEN_TEXTS
+        one_sample_suite = self._fit_data(1)
+        cost = sampling.measure_sample_cost(self._make_subject(one_sample_suite, name) for name in (ORIGINAL, _SECOND))
+        count = sampling.count_affordable_samples(cost, limit.may_take_fewer)
+        self.comparison.is_slow = count < sampling.DEFAULT_SAMPLES
+        return count
+
+    def _fit_data(self, sample_count: int) -> SuiteDeclaration:
+        """Return the suite with no more samples than these, in a form that both models take."""
+        assert self._suite.evaluation is not None
+        dataset = take_at_most(self._suite.evaluation, sample_count)
+        if isinstance(self._first, BuiltModel) and isinstance(self._second, BuiltModel) and not self._is_language_model:
+            dataset = _drop_names_if_renamed(dataset, self._first.file, self._second.file)
+        return replace(self._suite, evaluation=dataset)
+
+    def _measure_outputs(self) -> None:
+        """Fill in the figures of the outputs, or the problem of the second model. One of the first model is raised."""
+        comparison = self.comparison
+        if isinstance(self._first, BuiltPipeline) and isinstance(self._second, BuiltPipeline):
+            texts = write_texts(self._suite, self._first, self._runner)
+            comparison.samples = len(texts)
+            with self._keep_problem():
+                comparison.outputs = compare_texts(self._suite, self._first, self._second, texts, self._runner)
+            return
+
+        suite = replace(self._suite, postprocess=thin_out_tokens) if self._is_language_model else self._suite
+        first = self._make_subject(suite, ORIGINAL)
+        comparison.samples = sum(batch.size for batch in first.batches())
+        sigmoids = find_sigmoid_outputs(_list_files(self._first)[0])
+        with self._keep_problem():
+            fidelity = observe(Case(suite, _SECOND, Fidelity(cap=MAX_SNR_DB), None), self._runner)
+            pairs = pair_outputs(first, self._make_subject(suite, _SECOND))
+            comparison.outputs = describe_outputs(fidelity, pairs, sigmoids)
+        if self._is_language_model and comparison.problem is None:
+            self._measure_decoding()
+        if comparison.random_node is not None and comparison.problem is None:
+            self._measure_waveforms()
+        self._measure_blank_outputs()
+
+    def _measure_blank_outputs(self) -> None:
+        """Fill in the ratio of the logits behind each output that stays next to 0."""
+        for position, output in enumerate(self.comparison.outputs):
+            if output.is_blank:
+                logit_snr_db = measure_logit_snr_db(self._suite, _SECOND, output.output, self._runner)
+                self.comparison.outputs[position] = replace(output, quiet_snr_db=logit_snr_db)
+
+    def _measure_waveforms(self) -> None:
+        """Fill in the figures of each output that is a sound, for which the first model runs again."""
+        first = self._make_subject(self._suite, ORIGINAL)
+        second = self._make_subject(self._suite, _SECOND)
+        suite_again = replace(self._suite, token=f"{self._suite.token} again")
+        first_again = CaseSubject(self._runner, suite_again, ORIGINAL, OnnxRuntime(seed=_OTHER_SEED), SubjectUse())
+        first_outputs = next(first.batches()).outputs
+        second_names = match_output_names(list(first_outputs), list(next(second.batches()).outputs))
+        for position, output in enumerate(self.comparison.outputs):
+            name = output.output
+            if waveforms.is_waveform(first_outputs[name]):
+                # The two models may have drawn the same numbers, so both are held against the run that drew others.
+                change = waveforms.compare_waveforms(
+                    waveforms.iter_waveforms(first_again.batches(), name),
+                    waveforms.iter_waveforms(first.batches(), name),
+                    waveforms.iter_waveforms(second.batches(), second_names[name]),
+                )
+                self.comparison.outputs[position] = OutputChange(name, output.snr_db, waveform=change)
+
+    def _measure_accuracy(self, check: Accuracy) -> None:
+        try:
+            self.comparison.accuracy = compare_accuracy(self._suite, _SECOND, check, self._runner)
+        except HarnessError as error:
+            self.comparison.notes.append(f"The accuracy could not be measured. {error.problem}")
+
+    def _measure_decoding(self) -> None:
+        """Fill in the figures of cached decoding. If only the second model cannot decode, that is a problem."""
+        try:
+            observe(Case(self._suite, ORIGINAL, Decoding(), None), self._runner)
+        except HarnessError as error:
+            self.comparison.notes.append(f"That is for one full pass, since decoding failed. {error.problem}")
+            return
+        with self._keep_problem():
+            self.comparison.decoding = observe(Case(self._suite, _SECOND, Decoding(), None), self._runner).metrics
+
+    def _note_limits(self, sample_count: int) -> None:
+        """Add a note for each thing that limits what the figures of the outputs say."""
+        comparison = self.comparison
+        if comparison.is_random:
+            comparison.notes.append(
+                f"The node {comparison.random_node!r} draws random numbers, which count as noise too."
+            )
+        if comparison.is_slow and comparison.samples == sample_count:
+            comparison.notes.append("These models are slow, so they ran on fewer samples. --samples sets the number.")
+        verdict = reach_verdict(comparison)
+        scores = verdict.output.scores if verdict.output else None
+        if scores is not None and scores.has_one_top_class and not verdict.is_sound:
+            comparison.notes.append(
+                "The first model gives all samples one class, so the share that changed says little."
+            )
+        if not comparison.data.is_synthetic or comparison.problem is not None:
+            return
+        if any(map(is_statically_quantized, _list_files(self._second))):
+            comparison.notes.append(SYNTHETIC_CAVEAT)
+        if comparison.is_rounded and verdict.grade not in (None, Grade.SAME):
+            unsound_note = _NOTHING_FOUND_NOTE if comparison.finds_nothing else _UNSOUND_NOTE
+            comparison.notes.append(_SOUND_NOTE if verdict.is_sound else unsound_note)
+
+    def _make_subject(self, suite: SuiteDeclaration, recipe_name: str) -> CaseSubject:
+        return CaseSubject(self._runner, suite, recipe_name, None, SubjectUse())
+
+    def _observe_both(self, check: Check) -> list[Observation]:
+        return [observe(Case(self._suite, name, check, None), self._runner) for name in (ORIGINAL, _SECOND)]
+
+    @contextmanager
+    def _keep_problem(self) -> Iterator[None]:
+        """Turn an error in this block into the reason why the outputs cannot be compared."""
+        try:
+            yield
+        except HarnessError as error:
+            self.comparison.problem = error
+
+    @contextmanager
+    def _note_failure(self, subject: str) -> Iterator[None]:
+        """Turn an error in this block into a note, so that the rest of the report is still shown."""
+        try:
+            yield
+        except HarnessError as error:
+            self.comparison.detail_notes.append(f"{subject} could not be compared. {error.problem}")
 
 
-def _count_affordable_samples(
-    suite: SuiteDeclaration, models: list[BuiltModel | BuiltPipeline], runner: ModelRunner
-) -> int:
-    """Time both models on one sample, and return how many they manage. Some kinds have a low limit of their own."""
-    if any(isinstance(model, BuiltPipeline) or _is_language_model(model) for model in models):
-        return sys.maxsize
-    one_sample_suite = _fit_data(suite, models, max_samples=1)
-    seconds = 0.0
-    for name in (ORIGINAL, _SECOND):
-        subject = CaseSubject(runner, one_sample_suite, name, None, SubjectUse())
-        with suppress(HarnessError):  # Measuring the outputs reports that.
-            feed = next(subject.inputs())
-            session = subject.load()
-            start = time.monotonic()
-            session(feed)
-            seconds += time.monotonic() - start
-    return max(int(_SECONDS_FOR_SAMPLES / max(seconds, 1e-6)), _MAX_SLOW_SAMPLES)
-
-
-def _fit_data(suite: SuiteDeclaration, models: list[BuiltModel | BuiltPipeline], max_samples: int) -> SuiteDeclaration:
-    """Return the suite with no more samples than are wanted, in a form that both models take."""
-    assert suite.evaluation is not None
-    first, second = models
-    is_slow = isinstance(first, BuiltPipeline) or _is_language_model(first)
-    if is_slow and not is_synthetic(suite.evaluation):
-        max_samples = min(max_samples, _MAX_SLOW_SAMPLES)
-    dataset = take_at_most(suite.evaluation, max_samples)
-    if isinstance(first, BuiltModel) and isinstance(second, BuiltModel) and not is_slow:
-        dataset = _drop_names_if_renamed(dataset, first, second)
-    return replace(suite, evaluation=dataset)
-
-
-def _drop_names_if_renamed(dataset: Dataset, first: BuiltModel, second: BuiltModel) -> Dataset:
+def _drop_names_if_renamed(dataset: Dataset, first: ModelFile, second: ModelFile) -> Dataset:
     """Return a dataset whose inputs go by their order, if a conversion has given them other names."""
-    first_names = [port.name for port in first.file.signature.inputs]
-    second_names = [port.name for port in second.file.signature.inputs]
+    first_names = [port.name for port in first.signature.inputs]
+    second_names = [port.name for port in second.signature.inputs]
     if len(first_names) != len(second_names) or set(first_names) == set(second_names):
         return dataset
 
@@ -208,101 +259,23 @@ def _drop_names_if_renamed(dataset: Dataset, first: BuiltModel, second: BuiltMod
     return dataset.map(put_in_order)
 
 
-def _measure_outputs(
-    comparison: Comparison, suite: SuiteDeclaration, runner: ModelRunner, is_language_model: bool
-) -> None:
-    """Fill in the figures of the outputs, or the problem of the second model. One of the first model is raised."""
-    stored_suite = replace(suite, postprocess=thin_out_tokens) if is_language_model else suite
-    first = CaseSubject(runner, stored_suite, ORIGINAL, None, SubjectUse())
-    comparison.samples = sum(batch.size for batch in first.batches())
-    try:
-        fidelity = _observe(stored_suite, _SECOND, Fidelity(cap=MAX_SNR_DB), runner)
-        second = CaseSubject(runner, stored_suite, _SECOND, None, SubjectUse())
-        comparison.outputs = describe_outputs(fidelity, second)
-    except HarnessError as error:
-        comparison.problem = error
-        return
-    for output in comparison.outputs:
-        if output.is_sure:
-            note = f"The first model is all but sure of {output.output!r} on these samples, which hides noise."
-            comparison.notes.append(note)
-    is_rough = comparison.is_synthetic and not comparison.has_made_up_texts
-    if comparison.has_made_up_texts:
-        comparison.notes.append("The sentences are short and in English. Give --data with texts like your own.")
-        fidelity = add_synthetic_caveat(fidelity, runner.get_or_build(suite, _SECOND))
-    if SYNTHETIC_CAVEAT in fidelity.notes:
-        comparison.notes.append(SYNTHETIC_CAVEAT)
-    elif is_rough and any(output.snr_db < FLOAT_NOISE_DB for output in comparison.outputs):
-        comparison.notes.append(_ROUGH_FIGURES_NOTE)
-    if is_language_model:
-        with _note_failure(comparison, "Decoding"):
-            comparison.decoding = _observe(suite, _SECOND, Decoding(), runner).metrics
-
-
-def _rank_layers(
-    comparison: Comparison,
-    suite: SuiteDeclaration,
-    models: list[BuiltModel | BuiltPipeline],
-    runner: ModelRunner,
-    always_rank: bool,
-) -> None:
-    """Fill in the layers that cause the difference, if there is one that is worth the time."""
-    worst_snr_db = min((output.snr_db for output in comparison.outputs), default=MAX_SNR_DB)
-    if worst_snr_db >= MAX_SNR_DB:
-        return
-    takes_shortcuts = comparison.file_bytes.first > _LARGE_MODEL_BYTES and not always_rank
-    if takes_shortcuts and worst_snr_db >= FLOAT_NOISE_DB:
-        comparison.notes.append("The layers of so large a model are not ranked for float noise. -v ranks them.")
-        return
-    samples = 1 if comparison.is_slow and not always_rank else _BLAME_SAMPLES
-    report = _blame(suite, models, runner, takes_shortcuts, samples)
-    comparison.layers = report.layers
-    comparison.notes += [note for note in report.list_all_notes() if note not in comparison.notes]
-
-
-def _blame(
-    suite: SuiteDeclaration,
-    models: list[BuiltModel | BuiltPipeline],
-    runner: ModelRunner,
-    parts_only: bool,
-    samples: int,
-) -> BlameReport:
-    first, second = models
-    if isinstance(first, BuiltPipeline) and isinstance(second, BuiltPipeline):
-        if parts_only:
-            return rank_parts(suite, _SECOND, runner)
-        return blame_pipelines(first, second, suite, 1, runner)
-    if isinstance(first, BuiltModel) and isinstance(second, BuiltModel):
-        return blame_on_suite_data(first.file, second.file, suite, samples, runner.progress)
-    raise HarnessError("One model has several parts, and the other is one file.", "Compare one part with it.")
-
-
-def _observe_both(suite: SuiteDeclaration, check: Check, runner: ModelRunner) -> list[Observation]:
-    return [_observe(suite, name, check, runner) for name in (ORIGINAL, _SECOND)]
-
-
-def _observe(suite: SuiteDeclaration, recipe_name: str, check: Check, runner: ModelRunner) -> Observation:
-    return observe(Case(suite, recipe_name, check, None), runner)
-
-
-@contextmanager
-def _note_failure(comparison: Comparison, subject: str) -> Iterator[None]:
-    """Turn an error in this block into a note, so that the rest of the report is still shown."""
-    try:
-        yield
-    except HarnessError as error:
-        comparison.notes.append(f"{subject} could not be compared. {error.problem}")
-
-
 def _is_language_model(model: BuiltModel | BuiltPipeline) -> bool:
     if isinstance(model, BuiltPipeline):
         return False
     return find_cached_decoder(model.file) is not None or is_causal_language_model(model.file)
 
 
-def _count_file_bytes(model: BuiltModel | BuiltPipeline) -> int:
+def _rounds_activations(model: ModelFile) -> bool:
+    return has_activation_quantizers(model.reader.read_graph(model.path))
+
+
+def _list_files(model: BuiltModel | BuiltPipeline) -> list[ModelFile]:
     parts = model.parts.values() if isinstance(model, BuiltPipeline) else [model]
-    return sum(part.file.file_bytes for part in parts)
+    return [part.file for part in parts]
+
+
+def _count_file_bytes(model: BuiltModel | BuiltPipeline) -> int:
+    return sum(file.file_bytes for file in _list_files(model))
 
 
 def _find_peak(memory: Observation) -> int:

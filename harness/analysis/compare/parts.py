@@ -3,22 +3,25 @@
 A pipeline that writes text goes its own way after one other word, so its outputs say little about which part is noisy.
 """
 
-from harness.analysis.blame.attribution import BlameReport, LayerBlame
+from dataclasses import replace
+from itertools import islice
+
+from harness.analysis.blame.attribution import BlameReport
+from harness.analysis.blame.pipelines import WHOLE_PART, blame_part, rank_part_layers
 from harness.analysis.noise import measure_noise, to_snr_db
-from harness.checks.poor_models import MIN_SOUND_SNR_DB
 from harness.core.errors import HarnessError
 from harness.core.names import ORIGINAL, add_part
-from harness.core.text import quote_names
 from harness.data.dataset import take_at_most
 from harness.engine.built_models import BuiltPipeline
 from harness.engine.runner import ModelRunner
 from harness.suite import SuiteDeclaration
 
-_SHARE_DECIMALS = 6
 
+def rank_parts(suite: SuiteDeclaration, recipe_name: str, runner: ModelRunner, opens_worst_part: bool) -> BlameReport:
+    """Rank the parts of a recipe's pipeline by the noise in their first outputs, on their first feeds.
 
-def rank_parts(suite: SuiteDeclaration, recipe_name: str, runner: ModelRunner) -> BlameReport:
-    """Rank the parts of a recipe's pipeline by the noise in their first outputs, on their first feeds."""
+    With `opens_worst_part`, the layers of the noisiest part take its place in the ranking.
+    """
     first, second = (runner.get_or_build(suite, name) for name in (ORIGINAL, recipe_name))
     assert isinstance(first, BuiltPipeline)
     assert isinstance(second, BuiltPipeline)
@@ -35,18 +38,21 @@ def rank_parts(suite: SuiteDeclaration, recipe_name: str, runner: ModelRunner) -
         outputs = runner.load(suite, recipe_name, suite.choose_runtime(second.format, None), part=name)(feed)
         noises[name] = measure_noise(expected[:1], outputs[:1])
 
-    total_noise = sum(noises.values()) or 1
+    noises = {name: noise for name, noise in noises.items() if noise}
+    if not noises:
+        return BlameReport([], None, 1, [])
+    ratios = ", ".join(f"{name} {to_snr_db(noise):.1f} dB" for name, noise in noises.items())
+    notes = [f"Given the same inputs, the parts' own outputs have: {ratios}."]
+
+    worst_name = max(noises, key=noises.__getitem__)
     layers = []
-    for name in sorted(noises, key=lambda name: -noises[name]):
-        share = round(noises[name] / total_noise, _SHARE_DECIMALS)
-        layers.append(LayerBlame(add_part(name, "(all layers)"), "", share, to_snr_db(noises[name])))
-    ratios = [f"{name} {to_snr_db(noise):.1f} dB" for name, noise in noises.items() if noise]
-    notes = [f"Given the same inputs, the parts' own outputs have: {', '.join(ratios)}."] if ratios else []
-    poor_names = [name for name, noise in noises.items() if noise and (to_snr_db(noise) or 0) < MIN_SOUND_SNR_DB]
-    if poor_names:
-        notes.append(
-            f"Warning: that is far off for {quote_names(poor_names)}, whatever the outputs above show. "
-            "Measure the task's metric on real data, or quantize that part less."
-        )
-    notes.append("The parts of so large a model are ranked as wholes. -v ranks their layers.")
-    return BlameReport(layers, None, 1, notes)
+    for name, noise in noises.items():
+        part_layers = [WHOLE_PART]
+        if opens_worst_part and name == worst_name:
+            feeds = islice(part_feeds.iter_feeds(name), 1)
+            report = blame_part(first.parts[name], second.parts[name], feeds, runner.progress)
+            part_layers = report.layers
+            notes += [f"In the part {name!r}: {note}" for note in report.list_all_notes()]
+        layers += [(noise * layer.share, replace(layer, layer=add_part(name, layer.layer))) for layer in part_layers]
+    notes.append("In so large a model, some parts are ranked as wholes. -v ranks all of their layers.")
+    return BlameReport(rank_part_layers(layers), None, 1, notes)

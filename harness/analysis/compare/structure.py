@@ -28,8 +28,7 @@ _FIGURE_WORDS = {"special_val_ratio": "codes", "top1_val_ratio": "codes", "undec
 
 def describe_interface_changes(first: Observation, second: Observation) -> list[str]:
     """Return a phrase for each input, output, version and key of metadata that differs, given what `Weights` saw."""
-    first_rows = {row["name"]: row for row in first.interface}
-    second_rows = {row["name"]: row for row in second.interface}
+    first_rows, second_rows = _index_rows(first.interface), _index_rows(second.interface)
     first_format, second_format = _find_format(first.interface), _find_format(second.interface)
     phrases = []
     if first_format != second_format:
@@ -53,6 +52,15 @@ def describe_interface_changes(first: Observation, second: Observation) -> list[
     for fate, keys in metadata_keys_by_fate.items():
         phrases.append(f"the metadata {quote_names(keys)}: {fate}")
     return phrases
+
+
+def _index_rows(rows: Sequence[Row]) -> dict[str, Row]:
+    """Return rows by name. A conversion to an IR moves the metadata into a section, which loses none of them."""
+    rows_by_name: dict[str, Row] = {}
+    for row in rows:
+        name = row["name"].replace(f"{METADATA_ROW_PREFIX}framework/", METADATA_ROW_PREFIX)
+        rows_by_name[name] = {**row, "name": name}
+    return rows_by_name
 
 
 def _describe_fate(before: Row | None, after: Row | None) -> str:

@@ -49,12 +49,16 @@ def compare_class_scores(original: Array, changed: Array) -> Array:
     """
     is_flipped = original.argmax(axis=1) != changed.argmax(axis=1)
 
-    is_probability_row = _find_probability_rows(original)
-    log_p = _to_log_probabilities(original, is_probability_row)
-    log_q = _to_log_probabilities(changed, is_probability_row)
+    log_p, log_q = to_log_probabilities(original, changed)
     divergences = (np.exp(log_p) * (log_p - log_q)).sum(axis=1)
     divergences = np.maximum(divergences, 0)  # Rounding can leave one just below 0.
     return np.stack([is_flipped, divergences], axis=1)
+
+
+def to_log_probabilities(original: Array, changed: Array) -> tuple[Array, Array]:
+    """Return the log-probabilities of two models' class scores. The original's tell whether both are logits."""
+    is_probability_row = _find_probability_rows(original)
+    return _to_log_probabilities(original, is_probability_row), _to_log_probabilities(changed, is_probability_row)
 
 
 def to_probabilities(scores: Array) -> Array:

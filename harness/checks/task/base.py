@@ -21,8 +21,8 @@ _RETAIN_BOUND = 2
 # A model that gets fewer samples right than this is almost surely given the wrong inputs or labels.
 _MIN_USEFUL_SHARE = 0.05
 _USELESS_ADVICE = (
-    "so this test can hardly fail. Check the preprocessing, and that the labels are numbered as the model's classes "
-    "are. Folders for only some of the classes need `classes`."
+    "so this test can hardly fail. If the original scores well, this model is ruined. If not, check the preprocessing, "
+    "and that the labels are numbered as the model's classes are. Folders for only some of the classes need `classes`."
 )
 _DEFAULT_METRICS: dict[Task, Callable[[], Any]] = {
     Task.CLASSIFICATION: Top1,

@@ -1,33 +1,58 @@
 """The output of `harness compare`, which fits one screen and starts with the answer."""
 
+import math
 from collections.abc import Sequence
 from dataclasses import asdict
 from typing import Any
 
-from harness.analysis.compare.comparison import BytesChange, Comparison
-from harness.analysis.compare.outputs import LOST_SLICE_DB, MAX_SNR_DB, OutputChange
+from harness.analysis.compare.accuracy import PERPLEXITY, AccuracyChange
+from harness.analysis.compare.findings import BytesChange, Comparison
+from harness.analysis.compare.grading import Grade, judge_output, judge_worst_slice
+from harness.analysis.compare.outputs import MAX_SNR_DB, OutputChange
+from harness.analysis.compare.verdict import reach_verdict, suggest_next_step
 from harness.checks.poor_models import MAX_SOUND_KL, describe_divergence
-from harness.core.quantities import format_bytes
+from harness.core.quantities import format_bytes, format_number
 from harness.core.text import escape_unprintable, pluralize
-from harness.report.commands.verdict_words import describe_in_words
 from harness.report.figures import ABSENT, format_db
 from harness.report.table import align_columns
 
 _MAX_OUTPUTS = 6
 _MAX_LAYERS = 5
 _MAX_PHRASES = 4
+_MAX_NAME_LENGTH = 40
+_ERROR_DIGITS = 2
+_MIN_NOTABLE_CACHE_KL = 0.1
 
 
 def format_answer(comparison: Comparison, verbose: bool) -> str:
-    """Write the first part of the report, which is how far the outputs moved. It is known long before the rest."""
-    return _join([[_describe_data(comparison)], _format_outputs(comparison, verbose), _format_decoding(comparison)])
+    """Write the first part of the report, which ends with the verdict. It is known long before the rest."""
+    outputs = _format_outputs(comparison, verbose)
+    figures = [*_format_decoding(comparison), *_format_accuracy(comparison.accuracy)]
+    verdict = [_format_verdict(comparison, verbose), *_split_lines(comparison.notes)]
+    return _join([[_describe_data(comparison)], outputs, figures, verdict])
 
 
 def format_details(comparison: Comparison, gate_command: str, verbose: bool) -> str:
     """Write the layers, the other changes, any notes, and the command that makes a gate of the comparison."""
-    notes = [line for note in comparison.notes for line in note.splitlines()]
+    notes = _split_lines(comparison.detail_notes)
     gate = [f"To make this a gate: {gate_command}"]
-    return _join([_format_layers(comparison, verbose), _format_changes(comparison, verbose), notes, gate])
+    layers = _format_layers(comparison, verbose)
+    next_step = suggest_next_step(comparison)
+    if next_step is not None:
+        layers.append(next_step)
+    return _join([layers, _format_changes(comparison, verbose), notes, gate])
+
+
+def _format_verdict(comparison: Comparison, verbose: bool) -> str:
+    verdict = reach_verdict(comparison)
+    line = f"Verdict: the second model is {verdict.words}"
+    if verdict.output is not None and not verdict.is_sound and len(comparison.outputs) > 1:
+        return f"{line} Its worst output is {_shorten(verdict.output.output, verbose)!r}."
+    return line
+
+
+def _split_lines(notes: Sequence[str]) -> list[str]:
+    return [line for note in notes for line in note.splitlines()]
 
 
 def _join(paragraphs: Sequence[Sequence[str]]) -> str:
@@ -37,30 +62,43 @@ def _join(paragraphs: Sequence[Sequence[str]]) -> str:
 def comparison_to_dict(comparison: Comparison, gate_command: str) -> dict[str, Any]:
     """Return the output of `--json`."""
     peak = comparison.peak_activation_bytes
+    verdict = reach_verdict(comparison)
     return {
-        "data": comparison.data,
-        "synthetic": comparison.is_synthetic,
+        "verdict": _name_grade(verdict.grade),
+        "words": verdict.words,
+        "data": comparison.data.name or "the synthetic inputs",
+        "synthetic": comparison.data.is_synthetic,
         "samples": comparison.samples,
-        "outputs": [
-            {**asdict(output), "words": describe_in_words(output, comparison)} for output in comparison.outputs
-        ],
+        "outputs": [_output_to_dict(output, comparison) for output in comparison.outputs],
         "problem": str(comparison.problem) if comparison.problem else None,
         "decoding": dict(comparison.decoding),
+        "accuracy": asdict(comparison.accuracy) if comparison.accuracy else None,
         "layers": [asdict(layer) for layer in comparison.layers],
         "interface": comparison.interface,
         "weights": comparison.weights,
         "file_bytes": list(comparison.file_bytes),
         "peak_activation_bytes": list(peak) if peak else None,
-        "notes": comparison.notes,
+        "notes": [*comparison.notes, *comparison.detail_notes],
         "gate": gate_command,
     }
 
 
+def _output_to_dict(output: OutputChange, comparison: Comparison) -> dict[str, Any]:
+    judgement = judge_output(output, comparison)
+    return {**asdict(output), "grade": _name_grade(judgement.grade), "words": judgement.words}
+
+
+def _name_grade(grade: Grade | None) -> str | None:
+    return None if grade is None else grade.name.lower()
+
+
 def _describe_data(comparison: Comparison) -> str:
-    if comparison.is_synthetic:
-        noun = "synthetic sentence" if comparison.has_made_up_texts else "synthetic sample"
-        return f"On {pluralize(comparison.samples, noun)}, since no --data is given:"
-    return f"On {pluralize(comparison.samples, 'sample')} of {comparison.data}:"
+    data = comparison.data
+    if data.name is None:
+        samples = pluralize(comparison.samples, "synthetic sample")
+    else:
+        samples = f"{pluralize(comparison.samples, 'sample')} of {data.name}"
+    return f"On {samples}, since no --data is given:" if data.is_synthetic else f"On {samples}:"
 
 
 def _format_outputs(comparison: Comparison, verbose: bool) -> list[str]:
@@ -68,28 +106,42 @@ def _format_outputs(comparison: Comparison, verbose: bool) -> list[str]:
         return ["The outputs of the two models cannot be compared.", *comparison.problem.problem.splitlines()]
     outputs = comparison.outputs
     if not verbose and len(outputs) > _MAX_OUTPUTS:
-        outputs = sorted(outputs, key=lambda output: output.snr_db)[:_MAX_OUTPUTS]
-    has_classes = any(output.top_class_changed is not None for output in outputs)
-    rows = [["output", "SNR, dB", "top class changed", "that is"]]
+        deciding_output = reach_verdict(comparison).output
+        outputs = sorted(outputs, key=lambda output: (output is not deciding_output, output.snr_db))[:_MAX_OUTPUTS]
+    rows = [["output", "SNR, dB", "typical error", "top class changed", "that is"]]
     for output in outputs:
-        rows.append(
-            [output.output, _format_ratio(output), _format_flips(output), describe_in_words(output, comparison)]
-        )
-        if output.worst_slice is not None and output.worst_slice_snr_db is not None:
-            state = "lost" if output.worst_slice_snr_db < LOST_SLICE_DB else "far off"
-            rows.append([output.worst_slice, format_db(output.worst_slice_snr_db), "", f"{state} beside larger values"])
-    if has_classes:
-        lines = align_columns(rows, right=(1, 2))
-    else:
-        lines = align_columns([[name, ratio, words] for name, ratio, _, words in rows], right=(1,))
+        figures = [_format_ratio(output), _format_error(output), _format_flips(output)]
+        rows.append([_shorten(output.output, verbose), *figures, judge_output(output, comparison).words])
+        slice_judgement = judge_worst_slice(output)
+        if output.worst_slice is not None and slice_judgement is not None:
+            figures = [format_db(output.worst_slice_snr_db), ABSENT, ABSENT]
+            rows.append([_shorten(output.worst_slice, verbose), *figures, slice_judgement.words])
+
+    filled_columns = [column for column in zip(*rows, strict=True) if set(column[1:]) != {ABSENT}]
+    lines = align_columns(list(zip(*filled_columns, strict=True)), right=range(1, len(filled_columns) - 1))
     if len(outputs) < len(comparison.outputs):
         lines.append(f"... and {len(comparison.outputs) - len(outputs):,} closer ones, which -v shows")
     return lines
 
 
+def _shorten(name: str, verbose: bool) -> str:
+    """Leave out the middle of a long name. Some exporters put a whole list of classes there."""
+    if verbose or len(name) <= _MAX_NAME_LENGTH:
+        return name
+    kept_length = _MAX_NAME_LENGTH // 2
+    return f"{name[:kept_length]}…{name[-kept_length:]}"
+
+
+def _format_error(output: OutputChange) -> str:
+    # The size of a class's score means nothing to a reader.
+    if output.typical_error is None or output.scores is not None:
+        return ABSENT
+    return format_number(output.typical_error, _ERROR_DIGITS)
+
+
 def _format_ratio(output: OutputChange) -> str:
-    # The share that changed, in the next column, is all that there is to say of classes or texts.
-    if output.is_discrete:
+    # The share that changed is all that there is to say of classes or texts, and the spectrogram of a sound.
+    if output.is_discrete or output.waveform is not None:
         return ABSENT
     if output.snr_db >= MAX_SNR_DB:
         return f"{MAX_SNR_DB:g}+"
@@ -110,14 +162,26 @@ def _format_decoding(comparison: Comparison) -> list[str]:
         f"Decoding token by token, it picks the same token {figures['same_top']:.1%} of the time. "
         f"Its kl is {figures['kl']:.2g} nats."
     ]
-    if "cache_kl" in figures:
-        lines.append(f"Its full pass and its cached decoding differ by a cache_kl of {figures['cache_kl']:.2g} nats.")
     name, divergence = describe_divergence(figures)
     if divergence > MAX_SOUND_KL:
         lines.append(f"That is far off, so check its perplexity. A sound model has a {name} under {MAX_SOUND_KL:g}.")
-    else:
-        lines.append(f"That is within the {MAX_SOUND_KL:g} of a sound model.")
+    elif comparison.data.is_lifelike and comparison.accuracy is None:
+        lines.append(f"That suggests a perplexity which is about {math.expm1(divergence):.1%} higher.")
+    if "cache_kl" in figures:
+        lines.append(f"Its full pass and its cached decoding differ by a cache_kl of {figures['cache_kl']:.2g} nats.")
+    if figures.get("cache_kl", 0) > max(figures["kl"], _MIN_NOTABLE_CACHE_KL):
+        lines.append("So it is noisier where it reads many tokens at once, as it does a prompt.")
     return lines
+
+
+def _format_accuracy(accuracy: AccuracyChange | None) -> list[str]:
+    if accuracy is None:
+        return []
+    subject = "In a full pass, its" if accuracy.metric == PERPLEXITY else "Its"
+    line = f"{subject} {accuracy.metric} goes from {format_number(accuracy.first)} to {format_number(accuracy.second)}"
+    if accuracy.lost is None:
+        return [f"{line}."]
+    return [f"{line}, with {pluralize(accuracy.lost, 'sample')} lost and {accuracy.gained} gained."]
 
 
 def _format_layers(comparison: Comparison, verbose: bool) -> list[str]:

@@ -63,5 +63,5 @@ def format_random_node_warning(provenance: Mapping[str, str]) -> list[str]:
         return []
     return [
         f"The node {provenance[RANDOM_NODE]!r} draws random numbers, so values and shapes may differ in every run.",
-        "With runtimes.OnnxRuntime(seed=0), or a noise scale of 0, they repeat, and a failure is a real change.",
+        "If the suite has runtimes.OnnxRuntime(seed=0), or a noise scale of 0, they repeat, and this is a real change.",
     ]

@@ -1,4 +1,3 @@
-import json
 import shlex
 
 import numpy as np
@@ -7,20 +6,9 @@ import pytest
 
 from harness import recipes
 from harness.report.figures import ABSENT
-from tests.support import decoders, exports, models, text
+from tests.support import decoders, exports, models
 from tests.support.models import node
 from tests.support.recipes import build, decibels, normal
-
-
-@pytest.fixture
-def compare(command):
-    def compare(*arguments):
-        status, out, errors = command("compare", *arguments, "--json")
-        document = json.loads(out)
-        assert document["exit_status"] == status, errors
-        return document
-
-    return compare
 
 
 def test_the_figures_are_those_of_running_both_models(project, compare):
@@ -44,23 +32,8 @@ def test_ratings_have_no_top_class_and_noise_that_swamps_their_spread_is_not_cal
     (output,) = report["outputs"]
     # An error of 0.05 in 3.1 is 35.8 dB.
     assert (round(output["snr_db"]), output["top_class_changed"], output["words"][:7]) == (36, None, "unclear")
-    assert "Give --data before you ship" in " ".join(report["notes"])
-
-
-def save_pair(project, output, weight, bias, noise, more_nodes=(), more_outputs=()):
-    """Two dense layers whose biases differ by some noise."""
-    for name, error in (("a.onnx", 0), ("b.onnx", noise)):
-        nodes = [node("Gemm", "x w b", output, "fc"), *more_nodes]
-        outputs = dict.fromkeys([output, *more_outputs])
-        models.save(project.path / name, nodes, {"x": ["n", 8]}, outputs, {"w": weight, "b": np.float32(bias + error)})
-
-
-def test_embeddings_that_keep_their_direction_are_not_called_broken(project, compare):
-    # Each vector is (3, 0), and then (3, 1): a ratio of 9.5 dB, and a cosine of 3 / sqrt(10).
-    save_pair(project, "embedding", normal(0, 8, 2) / 1e4, np.array([3, 0]), np.array([0, 1]))
-    (output,) = compare("a.onnx", "b.onnx")["outputs"]
-    assert (output["snr_db"], output["cosine"]) == pytest.approx((9.54, 0.949), abs=0.01)
-    assert output["words"].startswith("noisy, with a cosine of 0.95")
+    assert (report["verdict"], "Give --data on which" in report["words"]) == (None, True)
+    assert output["typical_error"] == 0.05
 
 
 def test_the_scores_of_anchors_have_no_top_class(project, compare):
@@ -84,38 +57,8 @@ def test_a_class_for_each_token_has_no_ratio(project, compare):
     assert (ids["is_discrete"], ids["top_class_changed"]) == (True, logits["top_class_changed"])
 
 
-def test_noisy_scores_that_keep_their_top_class_on_real_samples(project, compare):
-    # The scores are (6, -6), and then (7, -5), which is 15.6 dB.
-    save_pair(project, "logits", normal(0, 8, 2) / 1e4, np.array([6, -6]), 1)
-    np.save("x.npy", normal(1, 4, 8))
-    assert compare("a.onnx", "b.onnx")["outputs"][0]["words"] == "far off: check its accuracy"
-    assert "seldom changes" in compare("a.onnx", "b.onnx", "--data", "x.npy")["outputs"][0]["words"]
-
-
-def test_a_model_of_text_gets_sentences_if_its_tokenizer_fits(project, command):
-    for name, error in (("a.onnx", 0), ("b.onnx", 0.01)):
-        inputs = {"input_ids": (onnx.TensorProto.INT64, ["n", "tokens"])}
-        table = {"table": normal(0, len(text.WORDS), 4) + np.float32(error)}
-        models.save(project.path / name, [node("Gather", "table input_ids", "y", "look")], inputs, {"y": None}, table)
-    assert command("compare", "a.onnx", "b.onnx")[1].startswith("On 32 synthetic samples")
-    text.tokenizer(project.path / "tokenizer.json")
-    out = command("compare", "a.onnx", "b.onnx")[1]
-    assert (out.startswith("On 32 synthetic sentences"), "sentences.txt" in out) == (True, False)
-    (project.path / "tokenizer.json").write_text("{}")
-    assert command("compare", "a.onnx", "b.onnx")[1].startswith("On 32 synthetic samples")
-
-
-def test_a_model_that_finds_nothing_gets_no_verdict_unless_its_copy_finds_something(project, compare):
-    presence = {"more_nodes": [node("Sigmoid", "y", "present")], "more_outputs": ["present"]}
-    save_pair(project, "y", normal(0, 8, 1) / 100, np.array([-13]), -3, **presence)
-    words = [output["words"] for output in compare("a.onnx", "b.onnx")["outputs"]]
-    assert ("finds nothing" in words[0], words[1].startswith("cannot be told")) == (True, True)
-    save_pair(project, "y", normal(0, 8, 1) / 100, np.array([-13]), 26, **presence)
-    assert [output["words"][:6] for output in compare("a.onnx", "b.onnx")["outputs"]] == ["broken", "broken"]
-
-
 def test_slow_models_get_fewer_samples_unless_the_exit_status_depends_on_them(project, compare, monkeypatch):
-    monkeypatch.setattr("harness.analysis.compare.comparison._SECONDS_FOR_SAMPLES", 0)
+    monkeypatch.setattr("harness.analysis.compare.sampling._SECONDS_FOR_SAMPLES", 0)
     reports = [compare("model.onnx", "shipped.onnx", *flags) for flags in ([], ["--snr-db", "20"], ["--samples", "9"])]
     assert [(report["samples"], "slow" in str(report["notes"])) for report in reports] == [
         (4, True),
@@ -183,19 +126,24 @@ def test_language_models_of_two_formats_and_a_broken_cache(project, compare):
         decoders.copy_export(name, project.path / name)
     report = compare("past", "stateful")
     assert (report["outputs"][0]["snr_db"] > 60, report["decoding"]["same_top"]) == (True, 1)
+    assert (report["data"], report["verdict"]) == ("synthetic English text", "same")
     decoders.copy_export("past", project.path / "broken")
     decoders.edit(project.path / "broken", decoders.ignore_past)
-    assert compare("past", "broken")["decoding"]["cache_kl"] > 1000 * report["decoding"]["cache_kl"]
+    broken_report = compare("past", "broken")
+    assert broken_report["decoding"]["cache_kl"] > 1000 * report["decoding"]["cache_kl"]
+    assert broken_report["verdict"] in ("damaged", "broken")
 
 
 @pytest.mark.slow
 def test_two_exports_of_an_encoder_and_a_decoder(project, compare):
     exports.t5(project.path / "a")
     exports.t5(project.path / "b")
-    assert {output["output"]: output["snr_db"] for output in compare("a", "b")["outputs"]} == {
+    report = compare("a", "b")
+    assert {output["output"]: output["snr_db"] for output in report["outputs"]} == {
         "text": 100,
-        "first_log_probabilities": 100,
+        "log_probabilities": 100,
     }
+    assert (report["verdict"], report["samples"], compare("a", "b", "--samples", "3")["samples"]) == ("same", 8, 3)
 
 
 @pytest.mark.parametrize(
@@ -217,18 +165,12 @@ def test_a_model_in_another_format(project, compare, name, what, how):
         assert (name in error, what in error, how in error) == (True, True, True)
 
 
-@pytest.mark.parametrize(("lead", "has_note"), [(30, True), (0, False)])
-def test_probabilities_that_hide_noise_get_a_note(project, compare, lead, has_note):
-    nodes = [node("Gemm", "x w b", "h", "fc"), node("Softmax", "h", "y")]
-    for name, seed in (("a.onnx", 0), ("b.onnx", 1)):
-        weights = {"w": normal(seed, 8, 3) / 8, "b": np.float32([lead, 0, 0])}
-        models.save(project.path / name, nodes, {"x": ["n", 8]}, {"y": None}, weights)
-    assert ("hides noise" in " ".join(compare("a.onnx", "b.onnx")["notes"])) == has_note
-
-
-def test_float_noise_in_a_large_model_is_ranked_only_on_request(project, compare, monkeypatch):
-    monkeypatch.setattr("harness.analysis.compare.comparison._LARGE_MODEL_BYTES", 1000)
-    models.edit_weight(project.shipped, "conv2.weight", lambda weight: weight * np.float32(1.0002))
+@pytest.mark.parametrize(("limit", "gain"), [("_LARGE_MODEL_BYTES", 1.0002), ("_MAX_RANKED_BYTES", 2)])
+def test_float_noise_in_a_large_model_and_any_in_a_huge_one_is_ranked_on_request(
+    project, compare, monkeypatch, limit, gain
+):
+    monkeypatch.setattr(f"harness.analysis.compare.layers.{limit}", 1000)
+    models.edit_weight(project.shipped, "conv2.weight", lambda weight: weight * np.float32(gain))
     report = compare("model.onnx", "shipped.onnx")
     assert (report["layers"], "-v ranks them" in " ".join(report["notes"])) == ([], True)
     assert compare("model.onnx", "shipped.onnx", "-v")["layers"][0]["layer"] == "conv2"
@@ -239,20 +181,22 @@ def test_scores_that_are_far_off_beside_boxes_get_a_row(project, command):
         weights = {"gain": np.float32([640, 640, 640, 640, gain, gain])}
         models.save(project.path / name, [node("Mul", "x gain", "y")], {"x": ["n", 5, 6]}, {"y": None}, weights)
     # An error of a quarter is 12.0 dB.
-    assert "12.0   far off beside larger values" in command("compare", "a.onnx", "b.onnx")[1]
+    out = " ".join(command("compare", "a.onnx", "b.onnx")[1].split())
+    assert (f"12.0 {ABSENT} far off beside larger values" in out, "model is damaged" in out) == (True, True)
 
 
 @pytest.mark.slow
-def test_the_parts_of_a_large_pipeline_are_ranked_as_wholes(project, compare, monkeypatch):
-    monkeypatch.setattr("harness.analysis.compare.comparison._LARGE_MODEL_BYTES", 1000)
+def test_in_a_large_pipeline_only_the_worst_part_has_its_layers_ranked(project, compare, monkeypatch):
+    monkeypatch.setattr("harness.analysis.compare.layers._LARGE_MODEL_BYTES", 1000)
     exports.t5(project.path / "a")
     exports.t5(project.path / "b")
     encoder = project.path / "b" / "encoder_model.onnx"
     largest = max(onnx.load(encoder).graph.initializer, key=lambda tensor: tensor.ByteSize())
     models.edit_weight(encoder, largest.name, lambda weight: -weight)
     report = compare("a", "b")
-    assert [(layer["layer"], layer["share"]) for layer in report["layers"]] == [("encoder: (all layers)", 1)]
-    assert "that is far off for 'encoder'" in " ".join(report["notes"])
+    worst = report["layers"][0]
+    assert (worst["layer"].startswith("encoder: "), "all layers" in worst["layer"], worst["share"]) == (True, False, 1)
+    assert report["verdict"] in ("damaged", "broken")
 
 
 def test_a_class_has_no_ratio_and_the_scores_decide_on_synthetic_inputs(project, command):
@@ -266,4 +210,4 @@ def test_a_class_has_no_ratio_and_the_scores_decide_on_synthetic_inputs(project,
     }
     # The negative of a signal has twice its size as noise, which is -6.0 dB.
     assert (rows["scores"][0], rows["label"][:2]) == ("-6.0", [ABSENT, "100.0%"])
-    assert rows["label"][-4:] == ["go", "by", "the", "scores"]
+    assert rows["label"][-4:] == ["by", "the", "other", "outputs"]

@@ -1,0 +1,56 @@
+"""The task's own metric for both models, where the data of `harness compare` have labels."""
+
+from dataclasses import dataclass, replace
+
+from harness.baselines import mcnemar
+from harness.checks import Accuracy
+from harness.core.names import ORIGINAL
+from harness.engine.observing import observe
+from harness.engine.runner import ModelRunner
+from harness.suite import Case, SuiteDeclaration
+
+PERPLEXITY = "perplexity"
+
+_MAX_PERPLEXITY_RATIO = 1.25
+_LARGE_LOSS = 0.05
+_MAX_P_VALUE = 0.01
+
+
+@dataclass(frozen=True)
+class AccuracyChange:
+    """One metric of both models on the same samples. The fields are keys in the command's JSON.
+
+    Attributes:
+        metric: Its name, such as "top1".
+        first: The first model's figure.
+        second: The second model's figure.
+        lost: The number of samples that only the first model gets right, or None unless each is right or wrong.
+        gained: The same for the second model.
+    """
+
+    metric: str
+    first: float
+    second: float
+    lost: int | None = None
+    gained: int | None = None
+
+    def is_large_loss(self, sample_count: int) -> bool:
+        """Return whether the second model loses more than a few percent, and not by chance."""
+        if self.metric == PERPLEXITY:  # Each token of a sample counts, so a few samples tell.
+            return self.second > _MAX_PERPLEXITY_RATIO * self.first
+        if self.lost is None or self.gained is None or self.lost - self.gained <= _LARGE_LOSS * sample_count:
+            return False
+        return mcnemar.compute_p_value(self.lost, self.gained) <= _MAX_P_VALUE
+
+
+def compare_accuracy(suite: SuiteDeclaration, recipe_name: str, check: Accuracy, runner: ModelRunner) -> AccuracyChange:
+    """Score a suite's original and one recipe's model by the first metric of a check."""
+    suite = replace(suite, checks=(check,))  # The runner stores only what a suite's checks need.
+    first = observe(Case(suite, ORIGINAL, check, None), runner)
+    second = observe(Case(suite, recipe_name, check, None), runner)
+    metric = next(iter(first.metrics))
+    change = AccuracyChange(metric, first.metrics[metric], second.metrics[metric])
+    if metric not in first.correct:
+        return change
+    flips = mcnemar.count_flips(first.correct[metric], second.correct[metric])
+    return replace(change, lost=flips.lost, gained=flips.gained)

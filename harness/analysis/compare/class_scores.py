@@ -1,0 +1,132 @@
+"""How far the scores of classes moved, in figures that mean more than their signal-to-noise ratio.
+
+That ratio misleads. Probabilities near 1 hide noise, and the flat scores that a model gives for a meaningless input
+exaggerate it. What decides whether a class changes is the noise in the *lead*, which is the gap between the logits of
+the two best classes. That noise is much the same on any input.
+"""
+
+import math
+from dataclasses import dataclass, field
+
+import numpy as np
+
+from harness.analysis.noise import sum_of_squares, to_snr_db
+from harness.checks.fidelity.divergence import may_be_class_scores, to_log_probabilities
+from harness.checks.pairing import OutputPair
+from harness.data.sample import Array
+from harness.metrics.classification import as_class_scores
+
+# Some models have logits in the thousands, and leads to match. So have boxes that are mistaken for logits.
+MAX_USUAL_LOGIT_SPREAD = 5
+
+_SCORE_WORDS = ("logit", "prob", "softmax", "score")
+_TOKEN_SCORES_RANK = 3
+_MAX_SUM_ERROR = 1e-2
+_DECIMALS = 4
+
+
+@dataclass(frozen=True)
+class ScoreChange:
+    """How far the class scores of one output moved. The fields are keys in the command's JSON.
+
+    Attributes:
+        kl: The mean KL divergence of the second model's probabilities from the first's, in nats.
+        lead_noise: The root mean square of the change in the lead, in nats.
+        logit_snr_db: The ratio of the logits, with each row's mean taken off. It is None if they did not move.
+        logit_spread: The standard deviation of those logits in the first model.
+        are_probabilities: Whether the output holds probabilities, and not logits.
+        has_one_top_class: Whether the first model gives every row the same top class, so that few can change.
+    """
+
+    kl: float
+    lead_noise: float
+    logit_snr_db: float | None
+    logit_spread: float
+    are_probabilities: bool
+    has_one_top_class: bool
+
+
+@dataclass
+class ScoreTally:
+    """The sums over the rows of class scores that have been seen so far. A row is one sample or one token."""
+
+    row_count: int = 0
+    value_count: int = 0
+    flip_count: int = 0
+    kl: float = 0
+    lead_noise: float = 0
+    logit_signal: float = 0
+    logit_noise: float = 0
+    are_probabilities: bool = True
+    top_classes: set[int] = field(default_factory=set)
+
+    def add(self, original: Array, changed: Array) -> None:
+        """Take in two matrices of rows by classes."""
+        self.row_count += len(original)
+        self.value_count += original.size
+        top_classes = original.argmax(axis=1)
+        self.top_classes.update(np.unique(top_classes).tolist())
+        self.flip_count += int(np.count_nonzero(top_classes != changed.argmax(axis=1)))
+        self.are_probabilities = self.are_probabilities and _are_probabilities(original)
+
+        log_p, log_q = to_log_probabilities(original, changed)
+        self.kl += max(float((np.exp(log_p) * (log_p - log_q)).sum()), 0)
+
+        errors = log_q - log_p
+        best_two = np.argpartition(log_p, -2, axis=1)[:, -2:]
+        self.lead_noise += sum_of_squares(np.diff(np.take_along_axis(errors, best_two, axis=1)))
+        self.logit_signal += sum_of_squares(log_p - log_p.mean(axis=1, keepdims=True))
+        self.logit_noise += sum_of_squares(errors - errors.mean(axis=1, keepdims=True))
+
+    def summarize(self) -> ScoreChange | None:
+        """Return the figures of all rows, or None if there were none."""
+        if not self.row_count:
+            return None
+        return ScoreChange(
+            kl=round(self.kl / self.row_count, _DECIMALS),
+            lead_noise=round(math.sqrt(self.lead_noise / self.row_count), _DECIMALS),
+            logit_snr_db=to_snr_db(self.logit_noise / (self.logit_signal or 1)),
+            logit_spread=round(math.sqrt(self.logit_signal / self.value_count), _DECIMALS),
+            are_probabilities=self.are_probabilities,
+            has_one_top_class=len(self.top_classes) == 1,
+        )
+
+
+def find_class_scores(pair: OutputPair, has_other_outputs: bool) -> Array | None:
+    """Return the first model's output as a matrix of rows by classes, or None if it is no scores of classes."""
+    output = pair.original
+    is_named_as_scores = any(word in pair.name.lower() for word in _SCORE_WORDS)
+    if output.ndim == _TOKEN_SCORES_RANK and output.shape[-1] == 1:
+        return None  # This has one score for each token, or for each anchor of a detector.
+    scores = as_class_scores(output)
+    # One long row on a later axis is a sound.
+    if scores is not None and output.shape[1] == scores.shape[1]:
+        is_plausible = pair.labels is not None or _look_like_class_scores(scores, has_other_outputs)
+        if is_named_as_scores or (is_plausible and may_be_class_scores(pair.name.lower(), scores, pair.labels)):
+            return scores
+        return None
+    if output.ndim != _TOKEN_SCORES_RANK:
+        return None
+    rows = output.reshape(-1, output.shape[-1])
+    if _are_probabilities(rows):
+        return rows
+    # Scores from 0 to 1 that do not add up to 1 are a detector's, and each is a decision of its own.
+    return rows if is_named_as_scores and not _lie_between_0_and_1(rows) else None
+
+
+def _look_like_class_scores(scores: Array, has_other_outputs: bool) -> bool:
+    """Return whether rows are probabilities, their logarithms or logits.
+
+    Ratings lie further from 0. Coordinates may not, but they seldom come as the only output.
+    """
+    if _lie_between_0_and_1(scores):
+        return _are_probabilities(scores)
+    return not has_other_outputs and bool(scores.mean() < scores.std())
+
+
+def _lie_between_0_and_1(scores: Array) -> bool:
+    return bool(scores.min() >= 0 and scores.max() <= 1)
+
+
+def _are_probabilities(rows: Array) -> bool:
+    return bool(rows.min() >= 0 and np.allclose(rows.sum(axis=1), 1, atol=_MAX_SUM_ERROR))

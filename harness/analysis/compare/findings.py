@@ -1,0 +1,94 @@
+"""The record of what `harness compare` has found."""
+
+from collections.abc import Mapping
+from dataclasses import dataclass, field
+from typing import NamedTuple
+
+from harness.analysis.blame.attribution import LayerBlame
+from harness.analysis.compare.accuracy import AccuracyChange
+from harness.analysis.compare.outputs import OutputChange
+from harness.core.errors import HarnessError
+
+
+class BytesChange(NamedTuple):
+    """A size in the first model and in the second."""
+
+    first: int
+    second: int
+
+
+class ComparedData(NamedTuple):
+    """What the two models run on.
+
+    Attributes:
+        name: What messages call the data, or None for plain synthetic inputs.
+        is_synthetic: Whether they are ours, and not the user's.
+        is_lifelike: Whether the model can make sense of them, as it can of real data and of synthetic sentences.
+    """
+
+    name: str | None
+    is_synthetic: bool
+    is_lifelike: bool
+
+
+@dataclass
+class Comparison:
+    """How a second model differs from a first.
+
+    Attributes:
+        data: What they ran on.
+        samples: The number of samples that both models ran on.
+        is_slow: Whether the models take so long that they ran on fewer samples than were wanted.
+        is_rounded: Whether the second model is quantized or has 16-bit weights, which explains some noise.
+        is_quantized: Whether it has integers of 8 bits or fewer, or rounds its activations.
+        has_one_format: Whether both models have the same format, and so run on the same kernels.
+        was_quantized: Whether the first model already rounds its activations.
+        outputs: How far each output moved. It is empty if there is a `problem`.
+        random_node: The name of a node of the first model that draws random numbers, if it has one.
+        problem: Why the second model's outputs could not be compared, if they could not.
+        decoding: For a language model, the figures of `checks.Decoding`.
+        accuracy: The task's metric for both models, if the data have labels.
+        layers: The layers that cause the difference, with the most harmful first.
+        interface: A phrase for each change of the interface, or None if that could not be read.
+        weights: The same for the weights.
+        file_bytes: The sizes of the models' files.
+        peak_activation_bytes: Their peaks of activation memory, or None if those could not be measured.
+        notes: Sentences about the limits of the verdict.
+        detail_notes: Sentences about the layers and the other details.
+    """
+
+    data: ComparedData
+    samples: int = 0
+    is_slow: bool = False
+    is_rounded: bool = True
+    is_quantized: bool = False
+    has_one_format: bool = False
+    was_quantized: bool = False
+    outputs: list[OutputChange] = field(default_factory=list)
+    random_node: str | None = None
+    problem: HarnessError | None = None
+    decoding: Mapping[str, float] = field(default_factory=dict)
+    accuracy: AccuracyChange | None = None
+    layers: list[LayerBlame] = field(default_factory=list)
+    interface: list[str] | None = None
+    weights: list[str] | None = None
+    file_bytes: BytesChange = field(default=BytesChange(0, 0))
+    peak_activation_bytes: BytesChange | None = None
+    notes: list[str] = field(default_factory=list)
+    detail_notes: list[str] = field(default_factory=list)
+
+    @property
+    def is_random(self) -> bool:
+        """Whether random numbers may have moved the outputs. The inputs of some models turn those off."""
+        if self.random_node is None:
+            return False
+        waveforms = [output.waveform for output in self.outputs if output.waveform is not None]
+        if not waveforms:
+            return True  # Only a model of sound is run twice to find out.
+        return any(waveform.own_distance_db != 0 for waveform in waveforms)
+
+    @property
+    def finds_nothing(self) -> bool:
+        """Whether one of several outputs is a score that says no to all samples, and those are not like real ones."""
+        says_no = any(output.is_blank or output.quiet_snr_db is not None for output in self.outputs)
+        return says_no and len(self.outputs) > 1 and not self.data.is_lifelike

@@ -1,0 +1,213 @@
+"""The grade of each output in `harness compare`, with the plain words that say what its figures mean.
+
+A signal-to-noise ratio alone can mislead both ways. So class scores, embeddings and the scores of a detector that finds
+nothing are each graded by a figure that suits them. docs/compare.md lists the limits.
+"""
+
+from collections.abc import Sequence
+from enum import IntEnum
+from typing import NamedTuple
+
+from harness.analysis.compare.class_scores import MAX_USUAL_LOGIT_SPREAD, ScoreChange
+from harness.analysis.compare.findings import Comparison
+from harness.analysis.compare.outputs import FLOAT_NOISE_DB, LOST_SLICE_DB, MAX_SNR_DB, OutputChange
+from harness.analysis.compare.waveforms import WaveformChange
+from harness.checks.poor_models import MAX_SOUND_KL, MIN_SOUND_SNR_DB, describe_divergence
+
+
+class Grade(IntEnum):
+    """How much harm was done, with the least first."""
+
+    SAME = 0
+    CLOSE = 1
+    NOISY = 2
+    DAMAGED = 3
+    BROKEN = 4
+
+
+class Judgement(NamedTuple):
+    """The grade of an output, which is None if its figures do not tell, and the words for it."""
+
+    grade: Grade | None
+    words: str
+
+
+_WORDS = {
+    Grade.SAME: "the same, apart from float noise",
+    Grade.CLOSE: "close, as after good quantization",
+    Grade.NOISY: "a little noisy, as is usual after quantizing",
+    Grade.DAMAGED: "far off: check its accuracy",
+    Grade.BROKEN: "broken: little of it is left",
+}
+# The lowest ratio for SAME, CLOSE, NOISY and DAMAGED.
+_MIN_RATIOS_DB = (FLOAT_NOISE_DB, 30, MIN_SOUND_SNR_DB, 5)
+# The highest figure for CLOSE, NOISY and DAMAGED.
+_MAX_LEAD_NOISES = (0.25, 1.2, float("inf"))
+_MAX_CLASS_KLS = (0.01, 0.15, 2)
+_MAX_DECODING_KLS = (0.02, MAX_SOUND_KL, 3)
+_MAX_CHANGED_SHARES = (0.02, 0.1, 0.5)
+_MAX_SPECTROGRAM_DISTANCES_DB = (2, 4, 8)
+
+# Logits with a smaller spread may be no logits at all, so a small noise in nats does not excuse their ratio.
+_MIN_LOGIT_SPREAD = 1
+# A model that ignores its input has logits of 0 dB or less, even if the lead of two nearly tied classes stays.
+_MIN_SOUND_LOGIT_DB = 6
+_MAX_FLOAT_LEAD_NOISE = 0.05
+_MAX_FLOAT_KL = 1e-4
+_MANY_FLIPS = 0.4
+_FEW_FLIPS = 0.05
+# One other token changes a whole text.
+_MAX_TOKENS_PER_TEXT = 64
+_MIN_SPREAD_DB = 10
+_MAX_RARE_SHARE = 0.03
+_MIN_SOUND_COSINE = 0.95
+_MAX_LENGTH_RATIO = 1.25
+
+
+def judge_output(output: OutputChange, comparison: Comparison) -> Judgement:
+    """Grade an output, and say what its figures mean."""
+    judgement = _judge_by_kind(output, comparison)
+    if judgement.grade is Grade.SAME and comparison.is_quantized and output.snr_db < MAX_SNR_DB:
+        # What quantization adds is no float noise. It is more for samples that the model is less sure of.
+        return Judgement(Grade.CLOSE, _WORDS[Grade.CLOSE])
+    return judgement
+
+
+def _judge_by_kind(output: OutputChange, comparison: Comparison) -> Judgement:
+    if output.waveform is not None and output.snr_db < FLOAT_NOISE_DB:
+        return _judge_waveform(output.waveform)
+    if comparison.is_random and output.snr_db < MIN_SOUND_SNR_DB:
+        return Judgement(None, "cannot be told, since the model draws random numbers")
+    if output.scores is not None and "kl" in comparison.decoding:
+        return _judge_language_model(output, comparison)
+    has_other_logits = output.quiet_snr_db is not None and output.quiet_snr_db < MAX_SNR_DB
+    if output.snr_db >= MAX_SNR_DB and output.scores is None and output.worst_slice is None and not has_other_logits:
+        return Judgement(Grade.SAME, "the same")
+    if output.is_discrete:
+        return _judge_discrete_output(output, comparison)
+    if output.scores is not None:
+        return _judge_class_scores(output, output.scores, comparison.data.is_lifelike)
+    if output.quiet_snr_db is not None:
+        grade = _grade_ratio(output.quiet_snr_db)
+        return Judgement(grade, f"{_WORDS[grade]}, by its logits ({output.quiet_snr_db:.0f} dB)")
+    if output.is_blank and output.snr_db < FLOAT_NOISE_DB:
+        return Judgement(None, "cannot be told, since these samples leave it next to 0")
+    if output.cosine is not None:
+        return _judge_embeddings(output, output.cosine)
+    return _judge_numbers(output, comparison)
+
+
+def judge_worst_slice(output: OutputChange) -> Judgement | None:
+    """Grade the slice of an output that is far worse than the whole, if it has one."""
+    if output.worst_slice_snr_db is None:
+        return None
+    state = "lost" if output.worst_slice_snr_db < LOST_SLICE_DB else "far off"
+    return Judgement(Grade.DAMAGED, f"{state} beside larger values")
+
+
+def _grade_ratio(snr_db: float) -> Grade:
+    return Grade(sum(snr_db < lowest_db for lowest_db in _MIN_RATIOS_DB))
+
+
+def _grade_figure(figure: float, limits: Sequence[float]) -> Grade:
+    return Grade(Grade.CLOSE + sum(figure > limit for limit in limits))
+
+
+def _judge_waveform(waveform: WaveformChange) -> Judgement:
+    grade = _grade_figure(waveform.distance_db, _MAX_SPECTROGRAM_DISTANCES_DB)
+    if grade < Grade.DAMAGED and not 1 / _MAX_LENGTH_RATIO <= waveform.length_ratio <= _MAX_LENGTH_RATIO:
+        return Judgement(Grade.DAMAGED, f"far off, since it lasts {waveform.length_ratio:g} times as long")
+    _, usual_db, _ = _MAX_SPECTROGRAM_DISTANCES_DB
+    figure = f"its spectrogram is {waveform.distance_db:.1f} dB off, where up to {usual_db} is usual after quantizing"
+    return Judgement(grade, f"{grade.name.lower()}: {figure}")
+
+
+def _judge_language_model(output: OutputChange, comparison: Comparison) -> Judgement:
+    """Grade logits by what they do to the next token. They can move far and still mean the same."""
+    _, divergence = describe_divergence(comparison.decoding)
+    grade = _grade_figure(divergence, _MAX_DECODING_KLS)
+    if divergence <= _MAX_FLOAT_KL and output.snr_db >= FLOAT_NOISE_DB:
+        grade = Grade.SAME
+    return Judgement(grade, f"{_WORDS[grade]} (by its kl)" if grade >= Grade.NOISY else _WORDS[grade])
+
+
+def _judge_discrete_output(output: OutputChange, comparison: Comparison) -> Judgement:
+    changed_share = output.top_class_changed or 0
+    if _may_be_tipped_by_noise(changed_share, comparison):
+        return Judgement(None, "differs, but a near tie is enough for that: go by the other outputs")
+    return Judgement(_grade_figure(changed_share, _MAX_CHANGED_SHARES), "differs for that share of its values")
+
+
+def _may_be_tipped_by_noise(changed_share: float, comparison: Comparison) -> bool:
+    """Return whether the noise of the other outputs accounts for so many changed classes or texts."""
+    others = [other for other in comparison.outputs if not other.is_discrete]
+    if not others:
+        return False
+    if all(other.snr_db >= FLOAT_NOISE_DB for other in others):
+        return changed_share <= _FEW_FLIPS
+    flip_shares = [other.top_class_changed for other in others if other.top_class_changed is not None]
+    if not flip_shares:
+        return not comparison.data.is_lifelike
+    return changed_share <= _MANY_FLIPS or changed_share <= _MAX_TOKENS_PER_TEXT * max(flip_shares)
+
+
+def _judge_class_scores(output: OutputChange, scores: ScoreChange, is_lifelike: bool) -> Judgement:
+    flip_share = output.top_class_changed or 0
+    logit_snr_db = MAX_SNR_DB if scores.logit_snr_db is None else scores.logit_snr_db
+    lead_noise = scores.lead_noise / max(scores.logit_spread / MAX_USUAL_LOGIT_SPREAD, 1)
+    if output.snr_db >= FLOAT_NOISE_DB and lead_noise <= _MAX_FLOAT_LEAD_NOISE:
+        return Judgement(Grade.SAME, "the same" if output.snr_db >= MAX_SNR_DB else _WORDS[Grade.SAME])
+
+    if is_lifelike:
+        grade = _grade_figure(scores.kl, _MAX_CLASS_KLS)
+    else:
+        grade = _grade_figure(lead_noise, _MAX_LEAD_NOISES)
+    grade = max(grade, _find_best_plausible_grade(output, scores, logit_snr_db))
+    if flip_share < _MANY_FLIPS and not scores.has_one_top_class:
+        grade = min(grade, Grade.DAMAGED)  # Most of its answers are left.
+
+    if grade >= Grade.DAMAGED:
+        hides_noise = _grade_ratio(output.snr_db) < Grade.DAMAGED
+        return Judgement(grade, "far off despite that ratio: check its accuracy" if hides_noise else _WORDS[grade])
+    if is_lifelike and flip_share >= _MANY_FLIPS:
+        return Judgement(Grade.DAMAGED, "far off, since its top class often changes")
+    if not is_lifelike and flip_share > _FEW_FLIPS:
+        state = "close" if grade is Grade.CLOSE else "a little noisy"
+        return Judgement(grade, f"{state}: these inputs leave its classes nearly tied, so they swap easily")
+    if flip_share > _FEW_FLIPS and grade is Grade.NOISY:
+        return Judgement(grade, "noisy: its top class changes, but mostly where two are nearly tied")
+    if output.snr_db < MIN_SOUND_SNR_DB:
+        return Judgement(grade, "less noisy than that ratio suggests: the odds of its best classes move little")
+    return Judgement(grade, _WORDS[grade])
+
+
+def _find_best_plausible_grade(output: OutputChange, scores: ScoreChange, logit_snr_db: float) -> Grade:
+    """Return the best grade that the ratios of class scores leave possible."""
+    if logit_snr_db < _MIN_SOUND_LOGIT_DB:
+        return max(_grade_ratio(output.snr_db), Grade.DAMAGED)
+    grade_by_ratio = _grade_ratio(logit_snr_db if scores.are_probabilities else output.snr_db)
+    if scores.logit_spread < _MIN_LOGIT_SPREAD and not scores.are_probabilities:
+        return grade_by_ratio
+    return Grade(max(grade_by_ratio - 1, Grade.SAME))
+
+
+def _judge_embeddings(output: OutputChange, cosine: float) -> Judgement:
+    grade = _grade_ratio(output.snr_db)
+    if grade <= Grade.CLOSE:
+        return Judgement(grade, _WORDS[grade])
+    if cosine >= _MIN_SOUND_COSINE and grade is not Grade.BROKEN:
+        return Judgement(Grade.NOISY, f"noisy, with a cosine of {cosine:.3f}, which embeddings mostly bear")
+    return Judgement(grade, f"{_WORDS[grade]} (a cosine of {cosine:.2f})")
+
+
+def _judge_numbers(output: OutputChange, comparison: Comparison) -> Judgement:
+    grade = _grade_ratio(output.snr_db)
+    if grade >= Grade.DAMAGED and comparison.finds_nothing:
+        return Judgement(Grade.DAMAGED, "far off, though on inputs in which the model finds nothing")
+    if grade >= Grade.DAMAGED and output.jump_share is not None and output.jump_share <= _MAX_RARE_SHARE:
+        words = f"far off, mostly in {output.jump_share:.1%} of its values: see if those matter"
+        return Judgement(Grade.DAMAGED, words)
+    is_swamped = output.spread_db is not None and output.spread_db < _MIN_SPREAD_DB
+    if is_swamped and grade in (Grade.CLOSE, Grade.NOISY):
+        return Judgement(None, "unclear: the noise is small, but so is what the samples differ by")
+    return Judgement(grade, _WORDS[grade])

@@ -1,0 +1,158 @@
+"""The verdict of `harness compare`, which answers for the whole model whether it is broken, and says what to do."""
+
+from typing import NamedTuple
+
+from harness.analysis.blame.pipelines import WHOLE_PART
+from harness.analysis.compare.findings import Comparison
+from harness.analysis.compare.grading import Grade, judge_output, judge_worst_slice
+from harness.analysis.compare.outputs import FLOAT_NOISE_DB, OutputChange
+from harness.core.names import drop_part
+
+_SENTENCES = {
+    Grade.SAME: "not broken. It gives the same results, up to float noise.",
+    Grade.CLOSE: "not broken. It stays close to the original, so expect next to no loss of accuracy.",
+    Grade.NOISY: "not broken, but noisy. It may lose a few percent of its accuracy.",
+    Grade.DAMAGED: "damaged. It is far from the original, so measure its accuracy before you ship it.",
+    Grade.BROKEN: "broken. Little is left of the original's output on these samples.",
+}
+_UNEXPLAINED = (
+    "changed. It is not quantized, so rounding does not explain this. A sound conversion adds only float noise."
+)
+_LOSES_ACCURACY = "damaged. Its {metric} is clearly worse than the original's on these samples."
+_SENTENCES_BESIDE_ACCURACY = _SENTENCES | {
+    Grade.NOISY: "not broken, but noisy. Go by its accuracy, which the gate measures on all of your data.",
+    Grade.DAMAGED: "damaged. It is far from the original, so have the gate measure its accuracy on all of your data.",
+}
+_SENTENCES_FOR_WAVEFORM = _SENTENCES | {
+    Grade.CLOSE: "not broken. Its sound stays close to the original's.",
+    Grade.NOISY: "not broken, but noisy. It may sound rougher than the original, so listen to it once.",
+    Grade.DAMAGED: "damaged. Its sound is far from the original's, so listen to it before you ship it.",
+}
+# The kernels of two runtimes can take a sound conversion of a deep model a little below the line of float noise.
+_MIN_CONVERSION_DB = FLOAT_NOISE_DB - 10
+_MAX_CONVERSION_DISTANCE_DB = 0.5
+# A few layers are worth leaving in float if they cause this share of the noise together.
+_MIN_CULPRIT_SHARE = 0.5
+_MAX_CULPRITS = 3
+_FLOAT_OPTIONS = "nodes_to_exclude in ONNX Runtime, ignored_scope in NNCF"
+
+
+class ModelVerdict(NamedTuple):
+    """The answer for the second model.
+
+    Attributes:
+        grade: The worst grade of its outputs, or None if none of them tells.
+        words: What is to be said after "The second model is".
+        output: The output that decides it, if there is one.
+    """
+
+    grade: Grade | None
+    words: str
+    output: OutputChange | None = None
+
+    @property
+    def is_sound(self) -> bool:
+        """Whether the model is known to be no worse than noisy."""
+        return self.grade is not None and self.grade <= Grade.NOISY
+
+
+def reach_verdict(comparison: Comparison) -> ModelVerdict:
+    """Sum up the grades of the outputs."""
+    if comparison.problem is not None:
+        if comparison.problem.bad_input:
+            return ModelVerdict(None, "not judged, since its outputs cannot be compared.")
+        return ModelVerdict(Grade.BROKEN, _SENTENCES[Grade.BROKEN])
+
+    verdict = _judge_by_outputs(comparison)
+    accuracy = comparison.accuracy
+    if accuracy is None or verdict.grade is Grade.BROKEN:
+        return verdict
+    if accuracy.is_large_loss(comparison.samples):
+        return ModelVerdict(Grade.DAMAGED, _LOSES_ACCURACY.format(metric=accuracy.metric), verdict.output)
+    return verdict
+
+
+def _judge_by_outputs(comparison: Comparison) -> ModelVerdict:
+    graded_outputs = []
+    has_open_output = False
+    for output in comparison.outputs:
+        judgement = judge_worst_slice(output) or judge_output(output, comparison)
+        if judgement.grade is not None:
+            graded_outputs.append((judgement.grade, output))
+        elif not output.is_discrete:
+            has_open_output = True
+    if not graded_outputs:
+        return ModelVerdict(None, _explain_open_verdict(comparison))
+
+    grade, output = max(graded_outputs, key=lambda entry: (entry[0], -entry[1].snr_db))
+    # Outputs that have not moved, or that are not random, cannot vouch for the others.
+    if has_open_output and (grade is Grade.SAME or (comparison.is_random and grade < Grade.DAMAGED)):
+        return ModelVerdict(None, _explain_open_verdict(comparison))
+    could_be_exact = not comparison.is_rounded and not comparison.is_random
+    if could_be_exact and grade < Grade.DAMAGED and _is_beyond_float_noise(output, grade, comparison):
+        return ModelVerdict(Grade.DAMAGED, _UNEXPLAINED, output)
+    sound_count = sum(other_grade <= Grade.NOISY for other_grade, _ in graded_outputs)
+    if grade >= Grade.DAMAGED and sound_count:
+        return ModelVerdict(grade, _describe_partial_harm(grade, sound_count, len(comparison.outputs)), output)
+    if output.waveform is not None:
+        return ModelVerdict(grade, _SENTENCES_FOR_WAVEFORM[grade], output)
+    if comparison.accuracy is not None and not comparison.data.is_synthetic:
+        return ModelVerdict(grade, _SENTENCES_BESIDE_ACCURACY[grade], output)
+    return ModelVerdict(grade, _SENTENCES[grade], output)
+
+
+def _is_beyond_float_noise(output: OutputChange, grade: Grade, comparison: Comparison) -> bool:
+    """Return whether an output has moved further than a sound conversion takes it."""
+    if grade is Grade.SAME:
+        return False
+    if output.waveform is not None:
+        return output.waveform.distance_db > _MAX_CONVERSION_DISTANCE_DB
+    if "kl" in comparison.decoding and grade is Grade.NOISY:
+        return True  # A faulty cache leaves the ratio of the full pass as it was.
+    min_snr_db = FLOAT_NOISE_DB if comparison.has_one_format else _MIN_CONVERSION_DB
+    return _get_telling_snr_db(output) < min_snr_db
+
+
+def _describe_partial_harm(grade: Grade, sound_count: int, output_count: int) -> str:
+    verb = "is" if sound_count == 1 else "are"
+    return (
+        f"{grade.name.lower()} in part. Of its {output_count} outputs, {sound_count} {verb} sound. "
+        "If you use the others, measure its accuracy before you ship it."
+    )
+
+
+def suggest_next_step(comparison: Comparison) -> str | None:
+    """Say what the ranking of the layers suggests to do, or return None if nothing needs doing."""
+    verdict = reach_verdict(comparison)
+    if verdict.grade is None or verdict.grade < Grade.NOISY or not comparison.layers:
+        return None
+    if not comparison.is_rounded:
+        return f"Look at {comparison.layers[0].layer!r} first, and at the nodes just after it."
+    if comparison.was_quantized:
+        return "The first model is quantized too, which amplifies any difference. Hold both against the float model."
+    for count in range(1, _MAX_CULPRITS + 1):
+        culprits = comparison.layers[:count]
+        if drop_part(culprits[-1].layer) == WHOLE_PART.layer:
+            break  # That is no node which could be left out.
+        if sum(layer.share for layer in culprits) >= _MIN_CULPRIT_SHARE:
+            names = repr(culprits[0].layer) if count == 1 else f"the first {count} of these"
+            precision = f"float ({_FLOAT_OPTIONS})" if comparison.is_quantized else "float32"
+            return f"To make it closer, leave {names} in {precision}, and compare again."
+    if verdict.is_sound:
+        return None
+    return "The noise comes from many layers. Try a scale for each channel, more bits, or quantizing only the weights."
+
+
+def _get_telling_snr_db(output: OutputChange) -> float:
+    """Return the ratio of an output, or that of its logits if it holds probabilities."""
+    if output.quiet_snr_db is not None:
+        return output.quiet_snr_db
+    if output.scores is not None and output.scores.are_probabilities and output.scores.logit_snr_db is not None:
+        return output.scores.logit_snr_db
+    return output.snr_db
+
+
+def _explain_open_verdict(comparison: Comparison) -> str:
+    if comparison.is_random:
+        return "not judged, since it draws random numbers. Give --data that set its noise to 0, if an input does that."
+    return "not judged, since these samples do not tell. Give --data on which its outputs vary."

@@ -1,0 +1,103 @@
+"""The choice of the data on which `harness compare`, and `harness init` for its verdict, compare two models."""
+
+from dataclasses import replace
+from pathlib import Path
+
+from harness.analysis.compare.comparison import ModelComparer
+from harness.analysis.compare.findings import ComparedData
+from harness.analysis.compare.sampling import SampleLimit
+from harness.core.errors import HarnessError
+from harness.data import Dataset, Synthetic, TestDataSets
+from harness.data.dataset import describe_dataset
+from harness.engine.runner import ModelRunner
+from harness.models.file import ModelFile
+from harness.scaffold.data_guessing import find_tokenizer
+from harness.scaffold.draft import SuiteRequest, add_data, find_data, open_main_model, start_suite
+from harness.scaffold.lifelike import speech
+from harness.scaffold.lifelike.choice import make_lifelike
+from harness.scaffold.lifelike.masked_words import find_mask_token, mask_one_word
+from harness.scaffold.lifelike.pairs import PAIRS, choose_pair_columns
+from harness.scaffold.lifelike.sentences import SENTENCES, can_read_sentences
+from harness.scaffold.source import NoteKind, SuiteSource
+from harness.suite import SuiteDeclaration
+
+
+def start_comparison(request: SuiteRequest, limit: SampleLimit, runner: ModelRunner) -> ModelComparer:
+    """Measure the outputs of a request's two models, on its data or on the best that can be made up for them."""
+    request = replace(request, synthetic_samples=limit.max_count, is_comparison=True)
+    model = open_main_model(request.model)
+    has_data = find_data(request, model) is not None or bool(request.columns.text)
+    if has_data or not can_read_sentences(model, request.columns.tokenizer):
+        return _compare(request, limit, runner)
+    try:
+        return _compare_on_sentences(request, model, limit, runner)
+    except HarnessError as error:
+        # The tokenizer may not be installed, or may not fit the model. Random tokens need none.
+        comparer = _compare(request, limit, runner)
+        note = f"Random tokens make a model look worse than sentences do, which could not be used. {error}"
+        comparer.comparison.notes.append(note)
+        return comparer
+
+
+def _compare_on_sentences(
+    request: SuiteRequest, model: ModelFile, limit: SampleLimit, runner: ModelRunner
+) -> ModelComparer:
+    assert request.shipped is not None
+    suite, name = _draft_suite_of_sentences(request, model, runner)
+    data = ComparedData(name, is_synthetic=True, is_lifelike=True)
+    return ModelComparer(suite, request.shipped.absolute(), data, limit, runner)
+
+
+def _draft_suite_of_sentences(
+    request: SuiteRequest, model: ModelFile, runner: ModelRunner
+) -> tuple[SuiteDeclaration, str]:
+    """Return a suite of the built-in texts that suit a model, and what messages call those."""
+    pair_columns = choose_pair_columns(model)
+    if pair_columns is not None:
+        columns = replace(request.columns, text=pair_columns)
+        _, suite = _draft_suite(replace(request, data=PAIRS, columns=columns), runner)
+        return suite, "synthetic English pairs of texts"
+
+    _, suite = _draft_suite(replace(request, data=SENTENCES), runner)
+    mask_token = find_mask_token(model, find_tokenizer(model.path, SENTENCES, request.columns))
+    if mask_token is None:
+        return suite, "synthetic English text"
+    return mask_one_word(suite, mask_token), "synthetic English text with a masked word"
+
+
+def _compare(request: SuiteRequest, limit: SampleLimit, runner: ModelRunner) -> ModelComparer:
+    assert request.shipped is not None
+    draft, suite = _draft_suite(request, runner)
+    assert suite.evaluation is not None  # The draft has got some.
+    if isinstance(suite.evaluation, Synthetic):
+        dataset, data = _improve_synthetic_data(suite.evaluation, draft.model, suite)
+        suite = replace(suite, evaluation=dataset)
+    else:
+        name = describe_dataset(suite.evaluation, suite.root)
+        if isinstance(suite.evaluation, TestDataSets):
+            name = f"the test_data_set_* folders in {name}"
+        data = ComparedData(name, is_synthetic=False, is_lifelike=True)
+
+    comparer = ModelComparer(suite, request.shipped.absolute(), data, limit, runner)
+    kinds = (NoteKind.GUESS, NoteKind.WARNING)
+    comparer.comparison.notes += [note.text for note in draft.notes if note.kind in kinds]
+    return comparer
+
+
+def _draft_suite(request: SuiteRequest, runner: ModelRunner) -> tuple[SuiteSource, SuiteDeclaration]:
+    """Return a suite that only carries the model, the data and their metric, and is never written."""
+    draft = start_suite(request, Path("test_comparison.py"))
+    add_data(draft, request, runner)
+    checks = {name: source for name, source in draft.checks.items() if name in ("accuracy", "weights")}
+    draft = replace(draft, recipe_choices=[], checks=checks)
+    return draft, draft.execute()
+
+
+def _improve_synthetic_data(
+    synthetic: Synthetic, model: ModelFile, suite: SuiteDeclaration
+) -> tuple[Dataset, ComparedData]:
+    """Return lifelike samples in the place of smooth noise, with their description."""
+    clips = speech.make_whisper_samples(model) if suite.is_pipeline else None
+    if clips is not None:
+        return clips, ComparedData("synthetic speech", is_synthetic=True, is_lifelike=True)
+    return make_lifelike(synthetic, model, suite.root)

@@ -1,0 +1,52 @@
+"""The masked words for a model that fills in a gap, as BERT does.
+
+Given a whole sentence, such a model only repeats each word, however noisy it is.
+"""
+
+from dataclasses import replace
+from functools import partial
+from pathlib import Path
+
+import numpy as np
+
+from harness.core.batch import Outputs
+from harness.data.readers.tokenizer import Tokenizer
+from harness.data.sample import Array, Tensors
+from harness.language.companions import read_companion_config
+from harness.models.file import ModelFile
+from harness.scaffold.image_settings import CONFIG
+from harness.suite import SuiteDeclaration
+
+_MASK_WORDS = ("[MASK]", "<mask>")
+
+
+def find_mask_token(model: ModelFile, tokenizer_path: Path) -> int | None:
+    """Return the token of a gap, or None unless the model's one output is its guess at the words."""
+    config = read_companion_config(model.path, CONFIG)
+    is_gap_filler = "ForMaskedLM" in str(config.get("architectures")) and list(model.signature.outputs) == ["logits"]
+    if not is_gap_filler:
+        return None
+    tokenizer = Tokenizer(tokenizer_path, max_length=None, truncate=False)
+    for word in _MASK_WORDS:
+        tokens = tokenizer.encode([word], special_tokens=False)["input_ids"]
+        if len(tokens) == 1:
+            return int(tokens[0])
+    return None
+
+
+def mask_one_word(suite: SuiteDeclaration, mask_token: int) -> SuiteDeclaration:
+    """Return a suite of sentences with a gap in the middle of each, whose output is the scores for that gap alone."""
+    assert suite.evaluation is not None
+    masked_sentences = suite.evaluation.map(partial(_put_mask, mask_token))
+    return replace(suite, evaluation=masked_sentences, postprocess=partial(_keep_scores_of_gap, mask_token))
+
+
+def _put_mask(mask_token: int, inputs: Tensors) -> Tensors:
+    word_count = np.count_nonzero(inputs["attention_mask"])
+    inputs["input_ids"][word_count // 2] = mask_token
+    return inputs
+
+
+def _keep_scores_of_gap(mask_token: int, outputs: Outputs, inputs: Tensors) -> dict[str, Array]:
+    gap = np.argmax(inputs["input_ids"] == mask_token)
+    return {"logits": outputs["logits"][gap]}

@@ -1,0 +1,73 @@
+"""The trial of a model on two synthetic samples, which shows whether some shapes and ranges suit it."""
+
+from collections.abc import Mapping
+from dataclasses import dataclass
+from typing import NamedTuple
+
+import numpy as np
+
+from harness.core.errors import HarnessError, wrap_errors
+from harness.core.text import format_shape
+from harness.data import Dataset, Synthetic
+from harness.data.dataset import stream_samples
+from harness.data.sample import Array
+from harness.data.synthetic.plan import InputPlan, Range, Shape, plan_inputs
+from harness.language.feeding import make_model_feeds
+from harness.models.file import ModelFile
+from harness.runtimes.protocol import Session
+from harness.scaffold.lifelike.choice import make_lifelike
+
+# Below this, a probability is mostly the error of a runtime's sigmoid.
+_MIN_TELLING_PEAK = 1e-3
+
+
+class TrialResult(NamedTuple):
+    """What a model gave for two synthetic samples.
+
+    Attributes:
+        is_telling: Whether its outputs would show a change: they differ between the two, and are not all next to 0.
+        value_count: The number of values in all outputs of one run.
+    """
+
+    is_telling: bool
+    value_count: int
+
+
+@dataclass(frozen=True)
+class SyntheticTrial:
+    """Runs a model on two synthetic samples, which are those of `harness compare` if `is_comparison`."""
+
+    session: Session
+    model: ModelFile
+    is_comparison: bool
+
+    def run(self, shapes: Mapping[str, Shape], ranges: Mapping[str, Range]) -> TrialResult:
+        """Try these options of `data.Synthetic`. It is a `HarnessError` if the model fails or gives NaN."""
+        model = self.model
+        synthetic = Synthetic(model.path.absolute(), samples=2, shapes=shapes, ranges=ranges)
+        dataset: Dataset = synthetic
+        if self.is_comparison:
+            dataset, _ = make_lifelike(synthetic, model, model.path.parent)
+        runs = []
+        for feed in make_model_feeds(stream_samples(dataset, model.path.parent), model, model.path.name, batch_size=1):
+            with wrap_errors(f"{model.path.name} failed", "Give real data."):
+                outputs = [np.array(output) for output in self.session(feed.arrays) if isinstance(output, np.ndarray)]
+            if any(output.dtype.kind == "f" and np.isnan(output).any() for output in outputs):
+                inputs = ", ".join(map(_describe_plan, plan_inputs(model, shapes, ranges)))
+                raise HarnessError(f"{model.path.name} gives NaN for {inputs}.", "Give real data.")
+            runs.append(outputs)
+        return TrialResult(_are_telling(runs), sum(output.size for output in runs[0]))
+
+
+def _are_telling(runs: list[list[Array]]) -> bool:
+    floats = [output for outputs in runs for output in outputs if output.dtype.kind == "f"]
+    if floats and all(np.abs(output).max(initial=0) < _MIN_TELLING_PEAK for output in floats):
+        return False
+    if len(runs) < 2:  # A fixed batch held both samples.
+        return True
+    return not all(map(np.array_equal, *runs))
+
+
+def _describe_plan(plan: InputPlan) -> str:
+    low, high = plan.value_range
+    return f"{plan.port.name!r} {format_shape(plan.shape)} from {low:g} to {high:g}"

@@ -1,0 +1,55 @@
+import numpy as np
+import pytest
+
+from harness import metrics
+from harness.analysis.compare.accuracy import AccuracyChange
+from tests.support import models
+from tests.support.models import node
+
+
+@pytest.fixture
+def swap(project, compare):
+    """Compare two models that are nearly tied on some of 100 samples, which the second gets wrong."""
+
+    def swap(count):
+        for name, bias in (("a.onnx", 0.05), ("b.onnx", -0.05)):
+            weights = {"stored": np.eye(2, dtype=np.float16), "b": np.float32([bias, 0])}
+            nodes = [node("Cast", "stored", "w", to=1), node("Gemm", "x w b", "logits", "fc")]
+            models.save(project.path / name, nodes, {"x": ["n", 2]}, {"logits": None}, weights)
+        inputs = np.float32([[0, 0]] * count + [[9, -9]] * (50 - count) + [[-9, 9]] * 50)
+        np.savez("ties.npz", x=inputs, labels=[0] * 50 + [1] * 50)
+        return compare("a.onnx", "b.onnx", "--data", "ties.npz")
+
+    return swap
+
+
+def test_labelled_data_give_the_accuracy_of_both_models(swap, command):
+    report = swap(3)
+    assert report["accuracy"] == {"metric": "top1", "first": 1, "second": 0.97, "lost": 3, "gained": 0}
+    out = command("compare", "a.onnx", "b.onnx", "--data", "ties.npz")[1]
+    assert "Its top1 goes from 1 to 0.97, with 3 samples lost and 0 gained." in out
+
+
+@pytest.mark.parametrize(("count", "verdict"), [(3, "close"), (10, "damaged")])
+def test_a_clear_loss_of_accuracy_overrules_outputs_that_stay_close(swap, count, verdict):
+    report = swap(count)
+    assert (report["outputs"][0]["grade"], report["verdict"]) == ("close", verdict)
+
+
+def test_wrong_labels_do_not_excuse_a_broken_model(project, compare):
+    images = models.digits()[0][:40]
+    np.savez("wrong.npz", image=images, labels=models.run(project.model, {"image": images})[0].argmin(1))
+    models.edit_weight(project.shipped, "fc.weight", np.negative)
+    report = compare("model.onnx", "shipped.onnx", "--data", "wrong.npz")
+    assert (report["accuracy"]["second"] > report["accuracy"]["first"], report["verdict"]) == (True, "broken")
+
+
+def test_data_without_labels_have_no_accuracy_and_give_more_samples_than_synthetic_ones(project, compare):
+    np.save("images.npy", models.digits()[0][:300])
+    report = compare("model.onnx", "shipped.onnx", "--data", "images.npy", "--snr-db", "0")
+    assert (report["accuracy"], report["samples"]) == (None, 256)
+
+
+@pytest.mark.parametrize(("second", "is_large"), [(24.0, False), (26.0, True), (10.0, False)])
+def test_a_perplexity_may_rise_by_a_quarter(second, is_large):
+    assert AccuracyChange(metrics.Perplexity().name, 20.0, second).is_large_loss(sample_count=1) is is_large

@@ -1,0 +1,216 @@
+import json
+import os
+import shutil
+
+import numpy as np
+import onnx
+import pytest
+import soundfile
+from tokenizers import Tokenizer
+
+from harness import data, recipes
+from harness.models.file import open_model
+from harness.pipelines.log_mel import LogMel
+from harness.scaffold.lifelike.pairs import choose_pair_columns
+from harness.scaffold.lifelike.sentences import SENTENCES
+from tests.support import exports, models, text
+from tests.support.models import node
+from tests.support.recipes import build, normal
+
+
+def test_a_model_of_text_gets_sentences_or_is_told_why_not(project, compare):
+    for name, error in (("a.onnx", 0), ("b.onnx", 0.01)):
+        inputs = {"input_ids": (onnx.TensorProto.INT64, ["n", "tokens"])}
+        table = {"table": normal(0, len(text.WORDS), 4) + np.float32(error)}
+        models.save(project.path / name, [node("Gather", "table input_ids", "y", "look")], inputs, {"y": None}, table)
+    assert compare("a.onnx", "b.onnx")["data"] == "the synthetic inputs"
+    text.tokenizer(project.path / "tokenizer.json")
+    report = compare("a.onnx", "b.onnx")
+    assert (report["data"], report["synthetic"], "sentences.txt" in str(report)) == (
+        "synthetic English text",
+        True,
+        False,
+    )
+    (project.path / "tokenizer.json").write_text("{}")
+    report = compare("a.onnx", "b.onnx")
+    assert (report["data"], "tokenizer.json" in report["notes"][-1]) == ("the synthetic inputs", True)
+
+
+def test_a_model_of_sound_gets_speech(project, compare):
+    for name, gain in (("a.onnx", 1), ("b.onnx", 2)):
+        weights = {"gain": np.float32([gain])}
+        models.save(project.path / name, [node("Mul", "x gain", "y")], {"x": ["n", 16000]}, {"y": None}, weights)
+    report = compare("a.onnx", "b.onnx", "--samples", "1")
+    first_second = soundfile.read(SENTENCES.with_name("speech-1.wav"), frames=16000)[0]
+    assert report["data"] == "synthetic speech"
+    assert report["outputs"][0]["typical_error"] == pytest.approx(np.sqrt(np.mean(first_second**2)), rel=0.01)
+
+
+@pytest.mark.slow
+def test_whisper_gets_whole_clips(project, compare):
+    exports.whisper(project.path / "a")
+    report = compare("a", "a")
+    assert (report["data"], report["samples"], report["verdict"]) == ("synthetic speech", 4, "same")
+
+
+@pytest.mark.parametrize("suffix", [".onnx", ".xml"])
+def test_synthetic_images_get_the_range_for_which_the_second_model_was_calibrated(project, command, suffix):
+    nodes = [node("QuantizeLinear", "x scale zero", "codes"), node("DequantizeLinear", "codes scale zero", "y")]
+    image = {"x": ["n", 3, 8, 8]}
+    models.save(project.path / "a.onnx", [node("Identity", "x", "y")], image, {"y": None})
+    models.save(project.path / "b.onnx", nodes, image, {"y": None}, {"scale": np.float32(2), "zero": np.uint8(55)})
+    if suffix == ".xml":
+        models.to_ir(project.path / "b.onnx", "b.xml")
+    assert 'ranges={"x": (-110.0, 400.0)}' in command("init", "a.onnx", f"b{suffix}")[1]
+
+
+def test_a_sound_static_model_is_not_called_damaged_without_data(project, compare, tmp_path):
+    assert compare("model.onnx", build(recipes.Static(), tmp_path))["verdict"] in ("close", "noisy")
+
+
+@pytest.mark.parametrize(
+    ("shape", "name"),
+    [
+        (["n", 3, 64, 64], "synthetic pictures"),
+        (["n", 64, 64, 3], "synthetic pictures"),
+        (["n", 3, 32, 128], "synthetic pictures of text"),
+        (["n", 1, 64, 64], "the synthetic inputs"),
+    ],
+)
+def test_a_model_of_colour_images_gets_pictures_in_its_range(project, compare, shape, name):
+    (project.path / "preprocessor_config.json").write_text('{"image_mean": [0.5], "image_std": [0.5]}')
+    limits = {"low": np.float32(-1), "high": np.float32(1)}
+    models.save(project.path / "a.onnx", [node("Identity", "x", "y")], {"x": shape}, {"y": None})
+    models.save(project.path / "b.onnx", [node("Clip", "x low high", "y")], {"x": shape}, {"y": None}, limits)
+    models.save(project.path / "c.onnx", [node("Relu", "x", "y")], {"x": shape}, {"y": None})
+    reports = [compare("a.onnx", other, "--samples", "2") for other in ("b.onnx", "c.onnx")]
+    assert [report["outputs"][0]["snr_db"] == 100 for report in reports] == [True, False]
+    assert reports[0]["data"] == name
+
+
+def test_a_model_that_fills_gaps_is_judged_at_a_masked_word(project, compare):
+    tokenizer = Tokenizer.from_file(str(text.tokenizer(project.path / "tokenizer.json")))
+    tokenizer.add_special_tokens(["[MASK]"])
+    tokenizer.save(str(project.path / "tokenizer.json"))
+    (project.path / "config.json").write_text('{"architectures": ["BertForMaskedLM"]}')
+    # Both models repeat every word, and they guess other words for the mask.
+    for name, guess in (("a.onnx", 0), ("b.onnx", 1)):
+        table = 9 * np.eye(len(text.WORDS), dtype=np.float32)[[*range(len(text.WORDS)), guess]]
+        inputs = {"input_ids": (onnx.TensorProto.INT64, ["n", "tokens"])}
+        nodes = [node("Gather", "table input_ids", "logits", "look")]
+        models.save(project.path / name, nodes, inputs, {"logits": None}, {"table": table})
+    report = compare("a.onnx", "b.onnx")
+    assert (report["outputs"][0]["top_class_changed"], report["layers"][0]["layer"]) == (1, "look")
+
+
+def test_tokens_that_a_model_takes_as_floats_are_whole_and_inside_its_table(project):
+    nodes = [node("Cast", "x", "ids", to=onnx.TensorProto.INT32), node("Gather", "table ids", "y")]
+    path = models.save(project.path / "a.onnx", nodes, {"x": ["n", "length"]}, {"y": None}, {"table": normal(0, 5, 4)})
+    tokens = np.stack(list(data.Synthetic(path)))
+    assert (tokens.shape, tokens.dtype, set(tokens.ravel())) == ((8, 32), np.float32, {0, 1, 2, 3, 4})
+
+
+def test_a_pair_of_bounds_leaves_room_between_them(project, command):
+    nodes = [node("Sub", "fmax fmin", "room"), node("Sqrt", "room", "gain"), node("Mul", "x gain", "y")]
+    models.save(project.path / "a.onnx", nodes, {"x": [1, 4], "fmin": [], "fmax": []}, {"y": None})
+    assert 'ranges={"fmin": (1, 1), "fmax": (10000, 10000)}' in command("init", "a.onnx")[1]
+
+
+def test_a_model_of_whispers_features_gets_those_of_speech(project, compare):
+    for name, gain in (("a.onnx", 1), ("b.onnx", 2)):
+        nodes = [node("Mul", "input_features gain", "y")]
+        inputs = {"input_features": ["n", 80, 100]}
+        models.save(project.path / name, nodes, inputs, {"y": None}, {"gain": np.float32([gain])})
+    features = LogMel(length=16000)(soundfile.read(SENTENCES.with_name("speech-1.wav"), frames=16000)[0])
+    (output,) = compare("a.onnx", "b.onnx", "--samples", "1")["outputs"]
+    assert output["typical_error"] == pytest.approx(np.sqrt(np.mean(features**2)), rel=0.01)
+
+
+def test_init_warns_of_a_ruined_model_that_runs_on_sentences_but_not_on_random_tokens(project, command):
+    # Any token but those of the tokenizer gives NaN.
+    for name, sign in (("a.onnx", 1), ("b.onnx", -1)):
+        table = np.full((1000, 1), -1, np.float32)
+        table[: len(text.WORDS)] = 4
+        nodes = [node("Gather", "table input_ids", "h"), node("Sqrt", "h", "root"), node("Mul", "root sign", "y")]
+        inputs = {"input_ids": (onnx.TensorProto.INT64, ["n", "tokens"])}
+        models.save(project.path / name, nodes, inputs, {"y": None}, {"table": table, "sign": np.float32([sign])})
+    assert "has not been run, so it may be broken" in command("init", "a.onnx", "b.onnx", "-o", "test_first.py")[1]
+    text.tokenizer(project.path / "tokenizer.json")
+    assert "The shipped model is broken" in command("init", "a.onnx", "b.onnx")[1]
+
+
+@pytest.mark.parametrize(
+    ("config", "first_text"),
+    [
+        ({"id2label": {"0": "neutral", "1": "ENTAILMENT"}}, "passage"),
+        ({"architectures": ["BertForQuestionAnswering"]}, "question"),
+        ({"architectures": ["BertForSequenceClassification"], "id2label": {"0": "LABEL_0"}}, "question"),
+        ({"architectures": ["BertForSequenceClassification"], "id2label": {"0": "bad", "1": "good"}}, None),
+    ],
+)
+def test_a_model_that_reads_two_texts_gets_pairs(project, compare, config, first_text):
+    text.tokenizer(project.path / "tokenizer.json")
+    (project.path / "config.json").write_text(json.dumps(config))
+    # The models differ only for the tokens of a second text.
+    for name, second_row in (("a.onnx", 1), ("b.onnx", -1)):
+        inputs = dict.fromkeys(["input_ids", "token_type_ids"], (onnx.TensorProto.INT64, ["n", "tokens"]))
+        nodes = [node("Gather", "table token_type_ids", "y", "look")]
+        models.save(project.path / name, nodes, inputs, {"y": None}, {"table": np.float32([[1], [second_row]])})
+    report = compare("a.onnx", "b.onnx")
+    assert (report["samples"], report["verdict"]) == (32, "broken" if first_text else "same")
+    columns = choose_pair_columns(open_model(project.path / "a.onnx"))
+    assert (columns or [None])[0] == first_text
+
+
+@pytest.mark.parametrize("suffix", [".onnx", ".xml"])
+def test_random_tokens_end_with_the_one_that_the_model_searches_for(project, suffix):
+    nodes = [
+        node("Gather", "table input_ids", "states"),
+        node("Equal", "input_ids end_mark", "is_end"),
+        node("NonZero", "is_end", "columns"),
+        node("Transpose", "columns", "places"),
+        node("GatherND", "states places", "y"),
+    ]
+    inputs = {"input_ids": (onnx.TensorProto.INT64, ["n", "tokens"])}
+    weights = {"table": normal(0, 5000, 2), "end_mark": np.int64(2)}
+    models.save(project.path / "a.onnx", nodes, inputs, {"y": None}, weights)
+    if suffix == ".xml":
+        models.to_ir(project.path / "a.onnx", "a.xml")
+    assert {sample["input_ids"][-1] for sample in data.Synthetic(project.path / f"a{suffix}")} == {2}
+
+
+def test_the_range_of_pictures_is_not_widened_for_a_model_that_responds_to_their_edges(project, compare, command):
+    edge = np.zeros((1, 3, 1, 2), np.float32)
+    edge[..., 0], edge[..., 1] = 30, -30
+    nodes = [node("Conv", "x w b", "h", "edges"), node("Sigmoid", "h", "y")]
+    models.save(
+        project.path / "a.onnx", nodes, {"x": [1, 3, 224, 224]}, {"y": None}, {"w": edge, "b": np.float32([-20])}
+    )
+    assert "from 0 to 1." not in command("init", "a.onnx")[1]
+    assert "The range of 'x' is a guess: from 0 to 1." in compare("a.onnx", "a.onnx", "--samples", "2")["notes"]
+
+
+def test_a_model_with_one_score_gets_enough_samples_to_show_a_fault_that_few_of_them_meet(project, command):
+    def save(bias):
+        nodes = [node("Gemm", "x w b", "h", "fc"), node("Relu", "h", "r"), node("MatMul", "r v", "y", "head")]
+        weights = {"w": np.float32([[1, 1, -1]]), "b": np.float32(bias), "v": np.ones((3, 1), np.float32)}
+        models.save(project.model, nodes, {"x": ["n", 1]}, {"y": None}, weights)
+
+    save([3, -1.3, -1.4])
+    first_samples = np.stack(list(data.Synthetic(project.model)))
+    assert np.abs(first_samples).max() < 1.3
+    command("init", "model.onnx")
+    command("refresh", "test_model.py")
+    save([3, -1.4, -1.3])
+    assert command("check", "test_model.py")[0] == 1
+
+
+@pytest.mark.parametrize("is_absolute", [False, True])
+def test_models_in_another_folder_than_the_working_one(project, compare, command, is_absolute):
+    folder = project.path / "exports" / "digits"
+    folder.mkdir(parents=True)
+    paths = [shutil.copy(model, folder) for model in (project.model, project.shipped)]
+    if not is_absolute:
+        paths = [os.path.relpath(path) for path in paths]
+    assert compare(*paths)["verdict"] == "same"
+    assert "The shipped model is not broken" in command("init", *paths, "-o", "test_new.py")[1]
