@@ -2,7 +2,7 @@ PYTHON ?= $(shell command -v python3.11 || command -v python3)
 VENV ?= .venv
 BIN := $(VENV)/bin
 INSTALL := $(BIN)/python -m pip install --quiet --disable-pip-version-check --constraint constraints.txt
-BENCHMARKS ?= weights traces latency gate cluster scale graph_editing fp8 blame tune recalibration detection tasks graphs compare history
+BENCHMARKS ?= weights traces latency gate cluster scale graph_editing fp8 blame tune recalibration detection tasks graphs compare verdicts history
 
 .PHONY: gate test test-slow suites benchmark lint compile
 
