@@ -8,6 +8,7 @@ import onnxruntime as ort
 
 from harness.runtimes import OnnxRuntime, OpenVINO
 from tests.support.recipes import build, decibels, normal
+from tests.support.unsigned_weights import save_with_unsigned_weights
 
 
 def draw_feeds(*shape, count=24):
@@ -19,14 +20,18 @@ def open_sessions(path):
     if path.suffix == ".xml":
         return [OpenVINO().load(path)]
     sessions = [OnnxRuntime().load(path)]
-    for level in (ort.GraphOptimizationLevel.ORT_ENABLE_ALL, ort.GraphOptimizationLevel.ORT_DISABLE_ALL):
-        options = ort.SessionOptions()
-        options.graph_optimization_level = level
-        options.log_severity_level = 3
-        if level == ort.GraphOptimizationLevel.ORT_ENABLE_ALL and not has_exact_int8_kernels():
-            continue
-        sessions.append(partial(ort.InferenceSession(path, options).run, None))
-    return sessions
+    if has_exact_int8_kernels():
+        sessions.append(open_plain_session(path, ort.GraphOptimizationLevel.ORT_ENABLE_ALL))
+    else:
+        path = save_with_unsigned_weights(path, path.with_stem(f"{path.stem}-unsigned"))
+    return [*sessions, open_plain_session(path, ort.GraphOptimizationLevel.ORT_DISABLE_ALL)]
+
+
+def open_plain_session(path, level):
+    options = ort.SessionOptions()
+    options.graph_optimization_level = level
+    options.log_severity_level = 3
+    return partial(ort.InferenceSession(path, options).run, None)
 
 
 def has_exact_int8_kernels():
