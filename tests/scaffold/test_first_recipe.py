@@ -12,10 +12,10 @@ from tests.support.models import node
 from tests.support.recipes import attention, normal
 
 
-def init(project, command, nodes, weights):
+def init(project, command, nodes, weights, *shipped):
     models.save(project.model, nodes, {"x": ["n", 8]}, {"y": None}, weights)
     np.savez("x.npz", x=normal(1, 60, 8))
-    report = json.loads(command("init", "model.onnx", "--data", "x.npz", "--json")[1])
+    report = json.loads(command("init", "model.onnx", *shipped, "--data", "x.npz", "--json")[1])
     return (project.path / "test_model.py").read_text(), report
 
 
@@ -27,6 +27,25 @@ def test_a_poor_recipe_is_tuned(project, command):
     assert "so it was tuned" in " ".join(report["gated"])
     assert "far from its original" not in project.record().output
     assert project.baseline("model/int8/fidelity")["metrics"]["snr_db[y]"] > 20
+
+
+@pytest.mark.slow
+@pytest.mark.parametrize(("shipped", "leaves_layers_in_float"), [([], True), (["shipped.onnx"], False)])
+def test_layers_are_tried_in_float_only_without_a_shipped_model(project, command, shipped, leaves_layers_in_float):
+    # One huge row takes up the whole range of the second weight, and it meets only zeros.
+    weights = {"w": normal(0, 8, 8) / 3, "v": normal(2, 8, 8) / 3}
+    weights["w"][:, 0] = 0
+    weights["v"][0] = 1000
+    nodes = [
+        node("Sign", "x", "s"),
+        node("MatMul", "s w", "a", "first"),
+        node("Tanh", "a", "t"),
+        node("MatMul", "t v", "y", "wide"),
+    ]
+    models.save(project.path / "shipped.onnx", nodes, {"x": ["n", 8]}, {"y": None}, weights)
+    source, _ = init(project, command, nodes, weights, *shipped)
+    assert ('"wide"' in source) == leaves_layers_in_float
+    assert ("recipes.Static" in source) == leaves_layers_in_float
 
 
 @pytest.mark.slow

@@ -1,6 +1,9 @@
 """Blame for models that the runtime's optimizer harms, which cutting them up would hide."""
 
 import json
+import platform
+import subprocess
+import sys
 from dataclasses import asdict
 
 import numpy as np
@@ -12,11 +15,22 @@ from harness.analysis.blame.attribution import blame_layers
 from harness.models.file import open_model
 from harness.report.commands.blame import format_blame
 from tests.support import models
+from tests.support.emulator import make_emulator_prefix
 from tests.support.models import node
 from tests.support.ordinary_graphs import draw_feeds
 from tests.support.recipes import build, decibels, normal
 
 FEEDS = draw_feeds(4, 16, count=8)
+BLAME_ON_ONES = """
+import dataclasses, json, pathlib, sys
+import numpy as np
+from harness.analysis.blame.attribution import blame_layers
+from harness.models.file import open_model
+
+original, changed, folder = map(pathlib.Path, sys.argv[1:])
+report = blame_layers(open_model(original), open_model(changed), [{"x": np.ones((1, 16), "f")}], folder)
+print(json.dumps(dataclasses.asdict(report)))
+"""
 
 
 def save_tied_layers(path, op):
@@ -83,3 +97,19 @@ def test_the_models_of_our_own_recipes_have_no_such_fault(tmp_path, recipe):
     changed = build(recipe, tmp_path, FEEDS, original)
     (tmp_path / "blame").mkdir()
     assert blame_layers(open_model(original), open_model(changed), FEEDS, tmp_path / "blame").runtime_faults == []
+
+
+@pytest.mark.slow
+@pytest.mark.skipif(platform.machine() != "x86_64", reason="The emulated processor is x86.")
+def test_kernels_that_saturate_get_a_note_and_are_no_fault_of_the_optimizer(tmp_path):
+    nodes = [node("MatMul", "x w", "y", name="fc")]
+    original = models.save(tmp_path / "m.onnx", nodes, {"x": ["n", 16]}, {"y": ["n", 8]}, {"w": np.ones((16, 8), "f")})
+    changed = build(recipes.Dynamic(), tmp_path, FEEDS, original)
+    (tmp_path / "blame").mkdir()
+    script = [sys.executable, "-c", BLAME_ON_ONES, original, changed, tmp_path / "blame"]
+    run = subprocess.run([*make_emulator_prefix("AVX2 only"), *script], capture_output=True, check=True)
+    report = json.loads(run.stdout)
+
+    # Each pair of products is 2 * 255 * 127, and is cut to 32767. So about half of the output is lost, which is 6 dB.
+    assert report["runtime_faults"] == []
+    assert "the usual int8 kernels saturate, and the changed model gives 6.1 dB with them" in " ".join(report["notes"])
