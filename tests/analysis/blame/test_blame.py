@@ -9,6 +9,7 @@ from harness import HarnessError, recipes
 from harness.analysis.blame.attribution import blame_layers
 from harness.models.file import open_model
 from tests.support import models, residual
+from tests.support.ordinary_graphs import has_exact_int8_kernels
 from tests.support.recipes import CALIBRATION, attention, build, decibels, normal
 from tests.support.residual import FEEDS, LAYERS, WEIGHTS
 
@@ -63,7 +64,9 @@ def test_damage_stands_out_under_every_recipe(tmp_path, original, name):
             found = blamed(before, changed)
             assert (found.layers[0].layer.startswith(layer), found.layers[0].share > 0.6) == (True, True), found
             assert all(any(entry.layer.startswith(name) for entry in found.layers) for name in LAYERS)
-            assert not found.notes
+            # Without VNNI, OpenVINO's own int8 kernels saturate on NNCF's model, and a note rightly says so.
+            may_saturate = name == "nncf" and not has_exact_int8_kernels()
+            assert all(may_saturate and "OpenVINO's default session" in note for note in found.notes)
 
 
 @pytest.mark.parametrize("formats", ["onnx ir", "ir onnx", "ir ir"])
