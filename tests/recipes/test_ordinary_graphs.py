@@ -377,3 +377,15 @@ def test_a_constant_that_two_adds_share_runs_with_the_portable_kernels(tmp_path,
 def test_the_branches_are_entered_if_the_recipe_takes_no_layer_outside(tmp_path, recipe):
     nodes = [node("Einsum", "x w0", "outer", equation="bi,io->bo"), choose("y", "", source="outer")]
     assert 25 < build_and_measure(recipe, save_choice(tmp_path, nodes), CHOICE_FEEDS) < 60
+
+
+@pytest.mark.parametrize("quant_format", ["qdq", "qoperator"])
+def test_a_softmax_in_float64_is_left_as_it_is(tmp_path, quant_format):
+    nodes = [
+        node("MatMul", "x w", "h"),
+        node("Cast", "h", "wide", to=TensorProto.DOUBLE),
+        node("Softmax", "wide", "p"),
+        node("Cast", "p", "y", to=TensorProto.FLOAT),
+    ]
+    model = models.save(tmp_path / "m.onnx", nodes, {"x": [4, 8]}, {"y": [4, 8]}, {"w": normal(0, 8, 8) / 3})
+    assert build_and_measure(recipes.Static(quant_format=quant_format), model, draw_feeds(4, 8)) > 25

@@ -79,6 +79,9 @@ def quantize(model: Path, result: Path, calibration: Calibration, options: _Opti
     selected = _leave_in_float(selected, find_size_nodes(graph, activations), "compute sizes or indices")
     selected = _leave_in_float(selected, find_mixing_nodes(graph, ranges, bits), "mix values of very different sizes")
     selected = _leave_in_float(selected, find_flat_softmaxes(graph, ranges, bits), "give only tiny probabilities")
+    selected = _leave_in_float(
+        selected, _find_softmaxes_without_range(graph, ranges), "compute a softmax in float64 or in an unknown type"
+    )
     if options["quant_format"] == "qoperator":
         selected = _leave_in_float(selected, _find_nodes_before_bodies(graph), "give a tensor to an If, Loop or Scan")
         selected = _leave_in_float(selected, _find_nodes_of_unknown_type(graph, ranges), "follow a fused operator")
@@ -199,6 +202,11 @@ def _find_nodes_without_range(graph: Graph, ranges: _Ranges) -> set[str]:
     """Return the nodes that read or write a tensor for which calibration found no usable range."""
     unusable = {name for name, tensor_range in ranges.items() if tensor_range is None}
     return {node.name for node in graph.nodes if unusable.intersection(node.inputs + node.outputs)}
+
+
+def _find_softmaxes_without_range(graph: Graph, ranges: _Ranges) -> set[str]:
+    """Return the Softmax nodes that are in float64, or whose type is not known. The quantizer fails on those."""
+    return {node.name for node in graph.nodes if node.op == "Softmax" and node.outputs[0] not in ranges}
 
 
 def _find_nodes_of_unknown_type(graph: Graph, ranges: _Ranges) -> set[str]:
