@@ -69,6 +69,7 @@ def test_with_no_data_a_wrong_bias_fails(project, command, kind):
     failed = project.gate().failed
     assert failed.keys() == {"fidelity[original]", "weights[original]"}
     assert re.search(r"conv1\S* +bias", failed["weights[original]"])
+    assert "bias is the root mean square" in failed["weights[original]"]
 
 
 def test_a_size_is_found_that_the_model_takes(project, command):

@@ -34,6 +34,7 @@ _SLICE_LEGENDS = {
     "difference": "difference is the distance from the recorded outputs, as a share of their RMS.",
 }
 _MISMATCHES_LEGEND = "mismatches counts the values that are not the original model's."
+_BIAS_LEGEND = "bias is the root mean square of the layer's bias."
 _ARRANGEMENT_LEGEND = "A new arrangement means that the layer has the same weight as before, but uses it transposed."
 _UNDECODED_LEGEND = (
     "undecoded is the digest of a tensor that has no decoder, so any change of its elements counts.",
@@ -149,6 +150,8 @@ def _choose_legends(shown_shifts: Sequence[Shift], rows: Sequence[_ShiftRow], fa
                 legends.append(legend)
     if any(shift.figure.startswith("mismatches[") for shift in shown_shifts):
         legends.append(_MISMATCHES_LEGEND)
+    if any(shift.row and shift.figure == "bias" for shift in shown_shifts):
+        legends.append(_BIAS_LEGEND)
     if any(shift.figure == ARRANGEMENT for shift in shown_shifts):
         legends.append(_ARRANGEMENT_LEGEND)
     if any(shift.figure == UNDECODED for shift in shown_shifts):
