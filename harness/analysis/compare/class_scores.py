@@ -23,6 +23,8 @@ _SCORE_WORDS = ("logit", "prob", "softmax", "score")
 _TOKEN_SCORES_RANK = 3
 _MAX_SUM_ERROR = 1e-2
 _DECIMALS = 4
+# The logarithms are not taken of probabilities below this.
+_MIN_READABLE_PROBABILITY = 1e-12
 
 
 @dataclass(frozen=True)
@@ -59,16 +61,22 @@ class ScoreTally:
     logit_noise: float = 0
     are_probabilities: bool = True
     top_classes: set[int] = field(default_factory=set)
+    is_sure: bool = True
 
-    def add(self, original: Array, changed: Array) -> None:
-        """Take in two matrices of rows by classes."""
+    def add(self, original: Array, changed: Array, step: float = 0) -> None:
+        """Take in two matrices of rows by classes. `step` is that to which the second model rounds its scores."""
         self.row_count += len(original)
         self.value_count += original.size
         top_classes = original.argmax(axis=1)
         self.top_classes.update(np.unique(top_classes).tolist())
         self.flip_count += int(np.count_nonzero(top_classes != changed.argmax(axis=1)))
         self.are_probabilities = self.are_probabilities and _are_probabilities(original)
+        self.is_sure = (
+            self.is_sure and self.are_probabilities and _are_sure(original, step) and _are_sure(changed, step)
+        )
 
+        if self.are_probabilities:
+            changed = undo_rounding(original, changed, step)
         log_p, log_q = to_log_probabilities(original, changed)
         self.kl += max(float((np.exp(log_p) * (log_p - log_q)).sum()), 0)
 
@@ -90,6 +98,14 @@ class ScoreTally:
             are_probabilities=self.are_probabilities,
             has_one_top_class=len(self.top_classes) == 1,
         )
+
+
+def undo_rounding(original: Array, changed: Array, step: float) -> Array:
+    """Move the second model's probabilities towards the first's, as far as rounding to `step` can have moved them.
+
+    A probability that was rounded to 0 would otherwise count as infinitely less likely.
+    """
+    return np.asarray(original.clip(changed - step / 2, changed + step / 2))
 
 
 def find_class_scores(pair: OutputPair, has_other_outputs: bool) -> Array | None:
@@ -130,3 +146,9 @@ def _lie_between_0_and_1(scores: Array) -> bool:
 
 def _are_probabilities(rows: Array) -> bool:
     return bool(rows.min() >= 0 and np.allclose(rows.sum(axis=1), 1, atol=_MAX_SUM_ERROR))
+
+
+def _are_sure(probabilities: Array, step: float) -> bool:
+    """Return whether in every row all classes but one are too unlikely to read."""
+    is_readable = probabilities >= max(step, _MIN_READABLE_PROBABILITY)
+    return bool(np.all(is_readable.sum(axis=1) == 1))

@@ -12,10 +12,11 @@ from typing import Any
 
 from harness.analysis.compare import sampling, waveforms
 from harness.analysis.compare.accuracy import compare_accuracy
-from harness.analysis.compare.blank_outputs import measure_logit_snr_db
+from harness.analysis.compare.confident_values import find_confidence_output, measure_confident_snr_db
 from harness.analysis.compare.findings import BytesChange, ComparedData, Comparison
 from harness.analysis.compare.generation import compare_texts, write_texts
 from harness.analysis.compare.grading import Grade
+from harness.analysis.compare.inner_logits import measure_logit_snr_db
 from harness.analysis.compare.layers import rank_layers
 from harness.analysis.compare.outputs import MAX_SNR_DB, OutputChange, describe_outputs
 from harness.analysis.compare.sampling import SampleLimit
@@ -23,7 +24,8 @@ from harness.analysis.compare.structure import describe_interface_changes, descr
 from harness.analysis.compare.verdict import reach_verdict
 from harness.analysis.trials import find_accuracy_check, thin_out_tokens
 from harness.checks import Accuracy, Check, Decoding, Fidelity, Memory, Weights
-from harness.checks.pairing import match_output_names, pair_outputs
+from harness.checks.pairing import OutputPair, match_output_names, pair_outputs
+from harness.checks.poor_models import MIN_SOUND_SNR_DB
 from harness.core.errors import HarnessError
 from harness.core.names import ORIGINAL
 from harness.core.observation import Observation
@@ -36,7 +38,7 @@ from harness.engine.synthetic_caveat import SYNTHETIC_CAVEAT, is_statically_quan
 from harness.language.layout import find_cached_decoder, is_causal_language_model
 from harness.models.activation_rounding import has_activation_quantizers
 from harness.models.file import ModelFile
-from harness.models.sigmoid_outputs import find_sigmoid_outputs
+from harness.models.probability_outputs import find_rounding_steps, find_sigmoid_outputs
 from harness.recipes import Prebuilt
 from harness.recipes.validation import is_quantized, rounds_coarsely
 from harness.runtimes import OnnxRuntime
@@ -77,6 +79,8 @@ class ModelComparer:
         self._first = runner.get_or_build(self._suite, ORIGINAL)
         self._second = runner.get_or_build(self._suite, _SECOND)
         self._is_language_model = _is_language_model(self._first)
+        has_parts = isinstance(self._first, BuiltPipeline) or isinstance(self._second, BuiltPipeline)
+        self._are_plain_models = not has_parts and not self._is_language_model
         self.comparison = Comparison(
             data,
             is_rounded=any(map(rounds_coarsely, _list_files(self._second))),
@@ -102,11 +106,12 @@ class ModelComparer:
             comparison.layers = report.layers
             comparison.detail_notes += [note for note in report.list_all_notes() if note not in comparison.notes]
         with self._note_failure("The interface and the weights"):
-            first_weights, second_weights = self._observe_both(Weights())
+            first_weights = self._observe(ORIGINAL, Weights())
+            second_weights = self._observe(_SECOND, Weights())
             comparison.interface = describe_interface_changes(first_weights, second_weights)
             comparison.weights = describe_weight_changes(first_weights, second_weights)
         with self._note_failure("The peak memory"):
-            comparison.peak_activation_bytes = BytesChange(*map(_find_peak, self._observe_both(Memory())))
+            comparison.peak_activation_bytes = BytesChange(self._measure_peak(ORIGINAL), self._measure_peak(_SECOND))
 
     def _choose_sample_count(self, limit: SampleLimit) -> int:
         assert self._suite.evaluation is not None
@@ -128,8 +133,8 @@ class ModelComparer:
         """Return the suite with no more samples than these, in a form that both models take."""
         assert self._suite.evaluation is not None
         dataset = take_at_most(self._suite.evaluation, sample_count)
-        if isinstance(self._first, BuiltModel) and isinstance(self._second, BuiltModel) and not self._is_language_model:
-            dataset = _drop_names_if_renamed(dataset, self._first.file, self._second.file)
+        if self._are_plain_models:
+            dataset = _drop_names_if_renamed(dataset, _list_files(self._first)[0], _list_files(self._second)[0])
         return replace(self._suite, evaluation=dataset)
 
     def _measure_outputs(self) -> None:
@@ -145,23 +150,40 @@ class ModelComparer:
         suite = replace(self._suite, postprocess=thin_out_tokens) if self._is_language_model else self._suite
         first = self._make_subject(suite, ORIGINAL)
         comparison.samples = sum(batch.size for batch in first.batches())
-        sigmoids = find_sigmoid_outputs(_list_files(self._first)[0])
+        first_file, second_file = _list_files(self._first)[0], _list_files(self._second)[0]
         with self._keep_problem():
             fidelity = observe(Case(suite, _SECOND, Fidelity(cap=MAX_SNR_DB), None), self._runner)
             pairs = pair_outputs(first, self._make_subject(suite, _SECOND))
-            comparison.outputs = describe_outputs(fidelity, pairs, sigmoids)
+            steps = _match_rounding_steps(first_file, second_file)
+            comparison.outputs = describe_outputs(fidelity, pairs, find_sigmoid_outputs(first_file), steps)
         if self._is_language_model and comparison.problem is None:
             self._measure_decoding()
         if comparison.random_node is not None and comparison.problem is None:
             self._measure_waveforms()
-        self._measure_blank_outputs()
+        self._measure_inner_logits()
+        self._measure_confident_values()
 
-    def _measure_blank_outputs(self) -> None:
-        """Fill in the ratio of the logits behind each output that stays next to 0."""
+    def _measure_inner_logits(self) -> None:
+        """Fill in the ratio of the logits behind each output that stays at its limits."""
         for position, output in enumerate(self.comparison.outputs):
-            if output.is_blank:
+            # On samples that are like real ones, a sure class that stays is an answer in itself.
+            if output.is_blank or (output.is_sure and not self.comparison.data.is_lifelike):
                 logit_snr_db = measure_logit_snr_db(self._suite, _SECOND, output.output, self._runner)
                 self.comparison.outputs[position] = replace(output, quiet_snr_db=logit_snr_db)
+
+    def _measure_confident_values(self) -> None:
+        """Fill in the ratio that each poor output has where the model is confident, if another output tells that."""
+        confidence = find_confidence_output(self.comparison.outputs)
+        if confidence is None:
+            return
+        for position, output in enumerate(self.comparison.outputs):
+            if output.output != confidence and output.snr_db < MIN_SOUND_SNR_DB and not output.is_discrete:
+                snr_db = measure_confident_snr_db(self._iter_pairs(confidence), self._iter_pairs(output.output))
+                self.comparison.outputs[position] = replace(output, confident_snr_db=snr_db)
+
+    def _iter_pairs(self, output_name: str) -> Iterator[OutputPair]:
+        pairs = pair_outputs(self._make_subject(self._suite, ORIGINAL), self._make_subject(self._suite, _SECOND))
+        return (pair for pair in pairs if pair.name == output_name)
 
     def _measure_waveforms(self) -> None:
         """Fill in the figures of each output that is a sound, for which the first model runs again."""
@@ -191,12 +213,12 @@ class ModelComparer:
     def _measure_decoding(self) -> None:
         """Fill in the figures of cached decoding. If only the second model cannot decode, that is a problem."""
         try:
-            observe(Case(self._suite, ORIGINAL, Decoding(), None), self._runner)
+            self._observe(ORIGINAL, Decoding())
         except HarnessError as error:
             self.comparison.notes.append(f"That is for one full pass, since decoding failed. {error.problem}")
             return
         with self._keep_problem():
-            self.comparison.decoding = observe(Case(self._suite, _SECOND, Decoding(), None), self._runner).metrics
+            self.comparison.decoding = self._observe(_SECOND, Decoding()).metrics
 
     def _note_limits(self, sample_count: int) -> None:
         """Add a note for each thing that limits what the figures of the outputs say."""
@@ -224,8 +246,18 @@ class ModelComparer:
     def _make_subject(self, suite: SuiteDeclaration, recipe_name: str) -> CaseSubject:
         return CaseSubject(self._runner, suite, recipe_name, None, SubjectUse())
 
-    def _observe_both(self, check: Check) -> list[Observation]:
-        return [observe(Case(self._suite, name, check, None), self._runner) for name in (ORIGINAL, _SECOND)]
+    def _observe(self, recipe_name: str, check: Check) -> Observation:
+        return observe(Case(self._suite, recipe_name, check, None), self._runner)
+
+    def _measure_peak(self, recipe_name: str) -> int:
+        """Return the peak memory of a model for one sample. For a pipeline it is that of its hungriest part."""
+        input_shapes = {}
+        if self._are_plain_models and self.comparison.problem is None:
+            # One sample may be a whole batch, for a model that takes no smaller one.
+            feed = next(self._make_subject(self._suite, recipe_name).inputs())
+            input_shapes = {name: array.shape for name, array in feed.items()}
+        memory = self._observe(recipe_name, Memory(input_shapes=input_shapes))
+        return int(max(value for name, value in memory.metrics.items() if _PEAK in name))
 
     @contextmanager
     def _keep_problem(self) -> Iterator[None]:
@@ -259,6 +291,15 @@ def _drop_names_if_renamed(dataset: Dataset, first: ModelFile, second: ModelFile
     return dataset.map(put_in_order)
 
 
+def _match_rounding_steps(first: ModelFile, second: ModelFile) -> dict[str, float]:
+    """Return the step to which the second model rounds each output, by the output's name in the first."""
+    steps = find_rounding_steps(second)
+    if not steps:
+        return {}
+    second_names = match_output_names(list(first.signature.outputs), list(second.signature.outputs))
+    return {name: steps[second_name] for name, second_name in second_names.items() if second_name in steps}
+
+
 def _is_language_model(model: BuiltModel | BuiltPipeline) -> bool:
     if isinstance(model, BuiltPipeline):
         return False
@@ -276,8 +317,3 @@ def _list_files(model: BuiltModel | BuiltPipeline) -> list[ModelFile]:
 
 def _count_file_bytes(model: BuiltModel | BuiltPipeline) -> int:
     return sum(file.file_bytes for file in _list_files(model))
-
-
-def _find_peak(memory: Observation) -> int:
-    """Return the peak of a model, which for a pipeline is that of its hungriest part."""
-    return int(max(value for name, value in memory.metrics.items() if _PEAK in name))

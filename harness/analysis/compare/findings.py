@@ -90,5 +90,6 @@ class Comparison:
     @property
     def finds_nothing(self) -> bool:
         """Whether one of several outputs is a score that says no to all samples, and those are not like real ones."""
-        says_no = any(output.is_blank or output.quiet_snr_db is not None for output in self.outputs)
+        unsure_outputs = [output for output in self.outputs if not output.is_sure]
+        says_no = any(output.is_blank or output.quiet_snr_db is not None for output in unsure_outputs)
         return says_no and len(self.outputs) > 1 and not self.data.is_lifelike

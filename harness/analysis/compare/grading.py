@@ -85,11 +85,13 @@ def _judge_by_kind(output: OutputChange, comparison: Comparison) -> Judgement:
         return Judgement(Grade.SAME, "the same")
     if output.is_discrete:
         return _judge_discrete_output(output, comparison)
-    if output.scores is not None:
-        return _judge_class_scores(output, output.scores, comparison.data.is_lifelike)
     if output.quiet_snr_db is not None:
         grade = _grade_ratio(output.quiet_snr_db)
         return Judgement(grade, f"{_WORDS[grade]}, by its logits ({output.quiet_snr_db:.0f} dB)")
+    if output.is_sure and not comparison.data.is_lifelike:
+        return Judgement(None, "cannot be told, since the model is quite sure of each of these samples")
+    if output.scores is not None:
+        return _judge_class_scores(output, output.scores, comparison.data.is_lifelike)
     if output.is_blank and output.snr_db < FLOAT_NOISE_DB:
         return Judgement(None, "cannot be told, since these samples leave it next to 0")
     if output.cosine is not None:
@@ -167,8 +169,11 @@ def _judge_class_scores(output: OutputChange, scores: ScoreChange, is_lifelike: 
         grade = min(grade, Grade.DAMAGED)  # Most of its answers are left.
 
     if grade >= Grade.DAMAGED:
-        hides_noise = _grade_ratio(output.snr_db) < Grade.DAMAGED
-        return Judgement(grade, "far off despite that ratio: check its accuracy" if hides_noise else _WORDS[grade])
+        if _grade_ratio(output.snr_db) >= Grade.DAMAGED:
+            return Judgement(grade, _WORDS[grade])
+        return Judgement(
+            grade, f"far off despite that ratio: {_describe_hidden_noise(scores, logit_snr_db, is_lifelike)}"
+        )
     if is_lifelike and flip_share >= _MANY_FLIPS:
         return Judgement(Grade.DAMAGED, "far off, since its top class often changes")
     if not is_lifelike and flip_share > _FEW_FLIPS:
@@ -179,6 +184,15 @@ def _judge_class_scores(output: OutputChange, scores: ScoreChange, is_lifelike: 
     if output.snr_db < MIN_SOUND_SNR_DB:
         return Judgement(grade, "less noisy than that ratio suggests: the odds of its best classes move little")
     return Judgement(grade, _WORDS[grade])
+
+
+def _describe_hidden_noise(scores: ScoreChange, logit_snr_db: float, is_lifelike: bool) -> str:
+    """Give the figure by which class scores are far off although their ratio is sound."""
+    if logit_snr_db < _MIN_SOUND_LOGIT_DB:
+        return f"its logits have {logit_snr_db:.0f} dB"
+    if is_lifelike:
+        return f"its probabilities have a KL divergence of {scores.kl:.2g}"
+    return f"the gap between its two best logits moves by {scores.lead_noise:.2g}"
 
 
 def _find_best_plausible_grade(output: OutputChange, scores: ScoreChange, logit_snr_db: float) -> Grade:
@@ -202,6 +216,9 @@ def _judge_embeddings(output: OutputChange, cosine: float) -> Judgement:
 
 def _judge_numbers(output: OutputChange, comparison: Comparison) -> Judgement:
     grade = _grade_ratio(output.snr_db)
+    if output.confident_snr_db is not None and output.confident_snr_db >= MIN_SOUND_SNR_DB:
+        words = f"off only where the model is not confident: elsewhere it has {output.confident_snr_db:.0f} dB"
+        return Judgement(Grade.NOISY, words)
     if grade >= Grade.DAMAGED and comparison.finds_nothing:
         return Judgement(Grade.DAMAGED, "far off, though on inputs in which the model finds nothing")
     if grade >= Grade.DAMAGED and output.jump_share is not None and output.jump_share <= _MAX_RARE_SHARE:

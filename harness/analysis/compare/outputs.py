@@ -1,13 +1,18 @@
 """How far each output of a second model lies from that of the first."""
 
 import math
-from collections import defaultdict
-from collections.abc import Container, Iterable, Sequence
+from collections.abc import Container, Iterable, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 
 import numpy as np
 
-from harness.analysis.compare.class_scores import MAX_USUAL_LOGIT_SPREAD, ScoreChange, ScoreTally, find_class_scores
+from harness.analysis.compare.class_scores import (
+    MAX_USUAL_LOGIT_SPREAD,
+    ScoreChange,
+    ScoreTally,
+    find_class_scores,
+    undo_rounding,
+)
 from harness.analysis.compare.waveforms import WaveformChange
 from harness.analysis.noise import sum_of_squares, to_snr_db
 from harness.checks.pairing import OutputPair
@@ -54,7 +59,9 @@ class OutputChange:
         worst_slice_snr_db: That slice's ratio.
         scores: For the scores of classes, the figures that say what the noise does to them.
         is_blank: Whether both models leave it next to 0 on every sample.
-        quiet_snr_db: For a sigmoid that says no to every sample, the ratio of its logits. Its own says little then.
+        is_sure: Whether both models give one class all of the probability on every sample, and it is the same class.
+        quiet_snr_db: For such an output, or a sigmoid that says no to every sample, the ratio of its logits.
+        confident_snr_db: For poor numbers beside a confidence, their ratio where that is high.
         spread_db: For a few numbers that are no class scores, the ratio of their spread over the samples to the noise.
             Scores that all lie near 3 have a good `snr_db` even if the noise swamps what they tell.
         jump_share: For plain numbers, the share whose error is over `typical_error`. It is a third for Gaussian noise.
@@ -71,7 +78,9 @@ class OutputChange:
     worst_slice_snr_db: float | None = None
     scores: ScoreChange | None = None
     is_blank: bool = False
+    is_sure: bool = False
     quiet_snr_db: float | None = None
+    confident_snr_db: float | None = None
     spread_db: float | None = None
     jump_share: float | None = None
     cosine: float | None = None
@@ -80,8 +89,10 @@ class OutputChange:
 
 @dataclass
 class _Tally:
-    """What has been seen of one output in the batches so far."""
+    """What has been seen of one output in the batches so far. The second model rounds it to any `step`."""
 
+    is_sigmoid: bool
+    step: float
     value_count: int = 0
     jump_count: int = 0
     noise: float = 0
@@ -92,7 +103,7 @@ class _Tally:
     cosines: list[Array] = field(default_factory=list)
     short_pairs: list[OutputPair] = field(default_factory=list)
 
-    def add(self, pair: OutputPair, has_other_outputs: bool, is_sigmoid: bool) -> None:
+    def add(self, pair: OutputPair, has_other_outputs: bool) -> None:
         """Take in one batch."""
         self.value_count += pair.original.size
         self.noise += sum_of_squares(pair.changed - pair.original)
@@ -101,10 +112,10 @@ class _Tally:
             return
         self.peak = max(self.peak, np.abs(pair.original).max(), np.abs(pair.changed).max())
         is_short = pair.original[0].size <= _MAX_SHORT_OUTPUT
-        if is_sigmoid:
+        if self.is_sigmoid:
             self._add_logits(pair)
             if is_short:
-                self.scores.add(_to_yes_and_no(pair.original), _to_yes_and_no(pair.changed))
+                self.scores.add(_to_yes_and_no(pair.original), _to_yes_and_no(pair.changed), self.step)
             return
         errors = np.abs(pair.changed - pair.original)
         self.jump_count += int(np.count_nonzero(errors > math.sqrt(sum_of_squares(errors) / errors.size)))
@@ -116,19 +127,20 @@ class _Tally:
             return
         scores = find_class_scores(pair, has_other_outputs)
         if scores is not None:
-            self.scores.add(scores, pair.changed.reshape(scores.shape))
+            self.scores.add(scores, pair.changed.reshape(scores.shape), self.step)
 
     def _add_logits(self, pair: OutputPair) -> None:
         # Next to 0, a sigmoid's value is mostly the runtime's own error.
         is_readable = np.maximum(pair.original, pair.changed) >= _MAX_BLANK_PEAK
-        original_logits = _undo_sigmoid(pair.original[is_readable])
-        changed_logits = _undo_sigmoid(pair.changed[is_readable])
+        original, changed = pair.original[is_readable], pair.changed[is_readable]
+        original_logits = _undo_sigmoid(original)
+        changed_logits = _undo_sigmoid(undo_rounding(original, changed, self.step))
         self.logit_signal += sum_of_squares(original_logits)
         self.logit_noise += sum_of_squares(changed_logits - original_logits)
 
 
 def describe_outputs(
-    fidelity: Observation, pairs: Iterable[OutputPair], sigmoids: Container[str]
+    fidelity: Observation, pairs: Iterable[OutputPair], sigmoids: Container[str], steps: Mapping[str, float]
 ) -> list[OutputChange]:
     """Return a record for each output.
 
@@ -136,11 +148,14 @@ def describe_outputs(
         fidelity: What `Fidelity` measured of the second model.
         pairs: The outputs of both models.
         sigmoids: The names of the outputs that a sigmoid computes.
+        steps: The step to which the second model rounds each output that it quantizes.
     """
     has_other_outputs = len(fidelity.metrics) > 1
-    tallies: defaultdict[str, _Tally] = defaultdict(_Tally)
+    tallies: dict[str, _Tally] = {}
     for pair in pairs:
-        tallies[pair.name].add(pair, has_other_outputs, is_sigmoid=pair.name in sigmoids)
+        if pair.name not in tallies:
+            tallies[pair.name] = _Tally(is_sigmoid=pair.name in sigmoids, step=steps.get(pair.name, 0))
+        tallies[pair.name].add(pair, has_other_outputs)
     return [_describe_output(name, tally, fidelity) for name, tally in tallies.items()]
 
 
@@ -164,7 +179,8 @@ def _describe_output(name: str, tally: _Tally, fidelity: Observation) -> OutputC
         return describe_discrete_output(name, (mismatches or 0) / value_count)
 
     typical_error = round_significant(math.sqrt(tally.noise / value_count), _ERROR_DIGITS)
-    output = OutputChange(name, snr_db, typical_error=typical_error, is_blank=bool(tally.peak < _MAX_BLANK_PEAK))
+    is_blank = tally.peak < _MAX_BLANK_PEAK or (tally.is_sigmoid and tally.peak < tally.step)
+    output = OutputChange(name, snr_db, typical_error=typical_error, is_blank=bool(is_blank))
     if output.is_blank:
         return output
     if tally.logit_signal and tally.peak < _MAX_QUIET_PEAK:
@@ -179,7 +195,10 @@ def _describe_output(name: str, tally: _Tally, fidelity: Observation) -> OutputC
         worst_slice, worst_slice_snr_db = _find_poor_slice(fidelity, name, snr_db)
         output = replace(output, worst_slice=worst_slice, worst_slice_snr_db=worst_slice_snr_db)
     if scores is not None:
-        return replace(output, top_class_changed=tally.scores.flip_count / tally.scores.row_count, scores=scores)
+        flip_share = tally.scores.flip_count / tally.scores.row_count
+        return replace(
+            output, top_class_changed=flip_share, scores=scores, is_sure=tally.scores.is_sure and not flip_share
+        )
     jump_share = round(tally.jump_count / value_count, _DECIMALS) if tally.jump_count else None
     return replace(output, spread_db=_measure_spread_db(tally.short_pairs), jump_share=jump_share)
 

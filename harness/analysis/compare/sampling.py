@@ -5,7 +5,6 @@ from collections.abc import Iterable
 from contextlib import suppress
 from typing import NamedTuple
 
-from harness.core.errors import HarnessError
 from harness.engine.subject import CaseSubject
 
 DEFAULT_SAMPLES = 32
@@ -44,7 +43,7 @@ def measure_sample_cost(subjects: Iterable[CaseSubject]) -> SampleCost:
     seconds = 1e-6
     output_bytes = 0
     for subject in subjects:
-        with suppress(HarnessError):  # Measuring the outputs reports that.
+        with suppress(Exception):  # Measuring the outputs meets any error again, and explains it.
             feed = next(subject.inputs())
             session = subject.load()
             start = time.monotonic()

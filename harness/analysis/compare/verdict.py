@@ -116,8 +116,8 @@ def _is_beyond_float_noise(output: OutputChange, grade: Grade, comparison: Compa
 def _describe_partial_harm(grade: Grade, sound_count: int, output_count: int) -> str:
     verb = "is" if sound_count == 1 else "are"
     return (
-        f"{grade.name.lower()} in part. Of its {output_count} outputs, {sound_count} {verb} sound. "
-        "If you use the others, measure its accuracy before you ship it."
+        f"{grade.name.lower()} in part: only {sound_count} of its {output_count} outputs {verb} sound. "
+        "Measure its accuracy before you ship it."
     )
 
 

@@ -221,6 +221,6 @@ def _format_phrases(label: str, phrases: Sequence[str] | None, if_none: str, ver
 
 def _format_bytes_change(change: BytesChange) -> str:
     text = f"{format_bytes(change.first)} → {format_bytes(change.second)}"
-    if not change.first or change.first == change.second:
+    if not change.first or round(change.second / change.first, 2) == 1:
         return text
     return f"{text} ({change.second / change.first - 1:+.0%})"

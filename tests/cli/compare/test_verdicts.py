@@ -195,7 +195,7 @@ def test_one_lost_output_is_harm_in_part_and_is_doubted_if_nothing_is_found(proj
         weights = {"b": np.float32([score_bias]), "stored": np.float16(sign * normal(0, 1, 20))}
         models.save(project.path / name, nodes, {"x": ["n", 1]}, {"presence": None, "points": None}, weights)
     report = compare("a.onnx", "b.onnx")
-    assert report["words"].startswith(f"{verdict} in part. Of its 2 outputs, 1 is sound.")
+    assert report["words"].startswith(f"{verdict} in part: only 1 of its 2 outputs is sound.")
     assert ("in which it finds something" in str(report["notes"])) == (score_bias < 0)
 
 
@@ -216,3 +216,8 @@ def test_a_quantized_model_is_never_said_to_have_only_float_noise(project, compa
     models.save(project.path / "b.onnx", nodes, image, {"y": None}, weights)
     report = compare("a.onnx", "b.onnx")
     assert (round(report["outputs"][0]["snr_db"]), report["verdict"]) == (80, "close")
+
+
+def test_scores_that_are_far_off_despite_their_ratio_show_the_figure_for_that(judge):
+    (output,) = judge([9, 0, -9], [9, 3, -9], last_op="Softmax")["outputs"]
+    assert output["words"] == "far off despite that ratio: the gap between its two best logits moves by 3"

@@ -1,6 +1,6 @@
-"""The comparison of a sigmoid that stays next to 0, as that of a detector does which finds nothing.
+"""The comparison of probabilities that stay at their limits, as those of a detector do which finds nothing.
 
-Its values are then too small to read, so both models are cut before it, and its logits are compared.
+They show nothing of the noise, so both models are cut before their sigmoid or softmax, and the logits are compared.
 """
 
 import tempfile
@@ -17,7 +17,7 @@ from harness.core.names import ORIGINAL
 from harness.data.dataset import take_at_most
 from harness.engine.observing import observe
 from harness.engine.runner import ModelRunner
-from harness.models.sigmoid_outputs import find_sigmoid_outputs
+from harness.models.probability_outputs import find_logit_tensors
 from harness.recipes import Prebuilt
 from harness.suite import Case, SuiteDeclaration
 
@@ -28,8 +28,8 @@ def measure_logit_snr_db(suite: SuiteDeclaration, recipe_name: str, output: str,
     """Return the ratio of the logits behind an output, or None unless both models have ones that can be compared."""
     first, second = (runner.get_or_build_model(suite, name).file for name in (ORIGINAL, recipe_name))
     second_output = match_output_names(list(first.signature.outputs), list(second.signature.outputs)).get(output)
-    first_logits = find_sigmoid_outputs(first).get(output)
-    second_logits = find_sigmoid_outputs(second).get(second_output or "")
+    first_logits = find_logit_tensors(first).get(output)
+    second_logits = find_logit_tensors(second).get(second_output or "")
     if first_logits is None or second_logits is None:
         return None
 

@@ -1,0 +1,64 @@
+"""The ratio of an output at the places where the model is confident, which another of its outputs tells.
+
+A detector gives a box for each anchor, and a pitch tracker a pitch for each frame. Where the confidence beside it is
+low, nobody reads that value, and the least noise can make it jump.
+"""
+
+from collections.abc import Iterable, Sequence
+from typing import NamedTuple
+
+import numpy as np
+
+from harness.analysis.compare.outputs import OutputChange, to_capped_snr_db
+from harness.analysis.noise import sum_of_squares
+from harness.checks.pairing import OutputPair
+from harness.data.sample import Array
+
+_CONFIDENCE_WORDS = ("conf", "score", "prob")
+_MIN_CONFIDENCE = 0.5
+_MIN_CONFIDENT_PLACES = 20
+
+
+class _Tally(NamedTuple):
+    """The sums over the confident places of one batch."""
+
+    place_count: int
+    signal: float
+    noise: float
+
+
+def find_confidence_output(outputs: Sequence[OutputChange]) -> str | None:
+    """Return the name of the output that is named as a confidence, if just one of several is."""
+    names = [output.output for output in outputs if any(word in output.output.lower() for word in _CONFIDENCE_WORDS)]
+    if len(names) != 1 or len(outputs) == 1:
+        return None
+    return names[0]
+
+
+def measure_confident_snr_db(confidences: Iterable[OutputPair], values: Iterable[OutputPair]) -> float | None:
+    """Return the ratio of an output where the first model is confident.
+
+    Both arguments have the same batches. The result is None if the confidences do not belong to these values, or if too
+    few are high.
+    """
+    tallies = []
+    for confidence, pair in zip(confidences, values, strict=True):
+        is_confident = _find_confident_places(confidence.original, pair.original.shape)
+        if is_confident is None:
+            return None
+        original, changed = pair.original[is_confident], pair.changed[is_confident]
+        tallies.append(_Tally(len(original), sum_of_squares(original), sum_of_squares(changed - original)))
+
+    signal = sum(tally.signal for tally in tallies)
+    if not signal or sum(tally.place_count for tally in tallies) < _MIN_CONFIDENT_PLACES:
+        return None
+    return to_capped_snr_db(sum(tally.noise for tally in tallies) / signal)
+
+
+def _find_confident_places(confidence: Array, value_shape: tuple[int, ...]) -> Array | None:
+    """Return a mask for the leading axes of the values, or None unless each place there has one probability."""
+    if confidence.ndim > 1 and confidence.shape[-1] == 1:
+        confidence = confidence[..., 0]
+    if confidence.shape != value_shape[: confidence.ndim] or np.any((confidence < 0) | (confidence > 1)):
+        return None
+    return np.asarray(confidence >= _MIN_CONFIDENCE)
