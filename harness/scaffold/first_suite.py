@@ -25,6 +25,7 @@ from harness.recipes.validation import rounds_coarsely
 from harness.scaffold.comparing import start_comparison
 from harness.scaffold.draft import NoSyntheticInputsError, SuiteRequest, add_data, start_suite
 from harness.scaffold.recipe_quality import settle_recipe
+from harness.scaffold.recipe_warnings import warn_of_unproven_calibration
 from harness.scaffold.source import SHIPPED, NoteKind, SuiteSource, format_literal
 from harness.scaffold.static_recipe import add_static_recipe
 from harness.suite import Case
@@ -79,7 +80,7 @@ def build_first_suite(request: SuiteRequest, target: Path, runner: ModelRunner) 
         _drop_lone_agreement(suite_source)
     settle_recipe(suite_source, runner)
     _drop_lone_agreement(suite_source)
-    _warn_of_unproven_calibration(suite_source)
+    warn_of_unproven_calibration(suite_source)
     if suite_source.shipped:
         _judge_shipped_model(suite_source, request, runner)
     if suite_source.shows_accuracy_hint:
@@ -116,17 +117,6 @@ def _judge_shipped_model(suite_source: SuiteSource, request: SuiteRequest, runne
     suite_source.add_note(NoteKind.FINDING if verdict.is_sound else NoteKind.WARNING, " ".join(sentences))
 
 
-def _warn_of_unproven_calibration(suite_source: SuiteSource) -> None:
-    """Warn of a recipe whose calibration rests on a guess that no labels will put to the test."""
-    if suite_source.recipe_choices and suite_source.has_guessed_scaling and "accuracy" not in suite_source.checks:
-        suite_source.add_note(
-            NoteKind.WARNING,
-            f"The {suite_source.recipe_choices[0].name} recipe is calibrated with the guessed scaling. If the model "
-            "takes another, such as pixels from 0 to 255, the recipe is ruined however well it measures here. Set "
-            "`scale`, `mean` and `std` in the suite before you refresh.",
-        )
-
-
 def _drop_lone_agreement(suite_source: SuiteSource) -> None:
     """Take `Agreement` out of a suite in which it would only hold the original against itself."""
     if not suite_source.recipe_names:
@@ -137,7 +127,7 @@ def _configure_without_data(suite_source: SuiteSource, error: HarnessError) -> N
     """Set up a suite that has not even synthetic data. Its memory check gets made-up shapes where it needs them."""
     suite_source.add_note(
         NoteKind.WARNING,
-        f"It gates only weights and memory, and may miss a wrong bias or operator. {error.problem} {error.remedy}",
+        f"It gates no outputs, and so may miss a wrong bias or operator. {error.problem} {error.remedy}",
     )
     input_shapes = {}
     for port in suite_source.model.signature.inputs:

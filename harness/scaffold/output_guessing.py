@@ -5,6 +5,7 @@ from typing import NamedTuple
 
 from harness.core.tensors import Port, is_integer
 from harness.models.file import ModelFile
+from harness.models.probability_outputs import find_sigmoid_outputs
 from harness.models.varying_shapes import find_varying_outputs
 
 # A YOLO has thousands of anchors, and at least this many for the smallest images.
@@ -66,7 +67,8 @@ def guess_agreement_metric(model: ModelFile, takes_images: bool) -> str | None:
         return None
     sizes = [size for size in outputs[0].shape[1:] if size != 1]
     if len(sizes) == 1 and sizes[0] is not None:
-        return "metrics.Top1()"
+        # Each score of a sigmoid is a decision of its own, so it matters little which is the highest.
+        return None if find_sigmoid_outputs(model) else "metrics.Top1()"
     if not takes_images or not is_map(outputs[0]):
         return None
     if is_integer(outputs[0].dtype) and outputs[0].dtype != "u8":

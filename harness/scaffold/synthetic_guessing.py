@@ -23,7 +23,7 @@ from harness.models.file import ModelFile, open_model
 from harness.models.input_uses import InputUses
 from harness.pipelines.exports import is_export_folder
 from harness.scaffold.image_settings import PREPROCESSOR_CONFIG, ImageSettings, read_image_settings
-from harness.scaffold.source import NoteKind, SuiteSource
+from harness.scaffold.source import NoteKind, SuiteSource, format_literal
 from harness.scaffold.synthetic_trial import SyntheticTrial, TrialResult
 from harness.suite import Suite, get_declaration
 
@@ -35,6 +35,8 @@ _MAX_SMALL_MODEL_BYTES = 16 << 20
 # The wide ones are for models that read a line of text.
 _IMAGE_SIZES = ((224, 224), (256, 256), (320, 320), (384, 384), (512, 512), (640, 640), (48, 320), (32, 320), (28, 28))
 _LENGTHS = (512, 128, 16, 8, 4, 3000, 16_000)
+# Some models take each sample in several forms, such as mirrored, and so run on no batch of 1.
+_BATCH_SIZES = (2, 4, 8)
 _SHAPES_OF_UNKNOWN_RANK: tuple[Shape, ...] = ((1, 3, 224, 224), (1, 32), (1, 128, 128), (1,))
 
 _WIDER_IMAGE_RANGES: tuple[Range, ...] = ((-2.5, 2.5), (0, 255))
@@ -76,7 +78,11 @@ def configure_synthetic_data(
         if sample_count == _SUITE_SAMPLES:
             del options["samples"]
         suite_source.set_dataset("Synthetic", [], {name: value for name, value in options.items() if value})
-        _note_image_range(suite_source, plan_inputs(model, shapes, ranges), calibrated_ranges, settings)
+        plans = plan_inputs(model, shapes, ranges)
+        if any(_needs_larger_batch(plan) for plan in plans):
+            suite_source.checks["memory"] = f"checks.Memory(input_shapes={format_literal(shapes)})"
+        _note_image_range(suite_source, plans, calibrated_ranges, settings)
+        _note_min_and_max_inputs(suite_source, plans)
         _add_notes(suite_source, shapes, ranges, settings, result.is_telling)
         return
     raise errors[0]
@@ -105,12 +111,13 @@ def _read_calibrated_ranges(suite_source: SuiteSource) -> dict[str, Range]:
 
 
 def _iter_candidate_shapes(model: ModelFile, settings: ImageSettings) -> Iterator[_Shapes]:
-    """Yield shapes for the inputs that have a free dimension other than the batch, with the likeliest first."""
+    """Yield shapes for the inputs that have a free dimension, with the likeliest first. A batch of 1 is left unsaid."""
     unranked_names = [port.name for port in model.signature.inputs if port.shape is None]
     if unranked_names:
         yield from (dict.fromkeys(unranked_names, shape) for shape in _SHAPES_OF_UNKNOWN_RANK)
         return
-    free_plans = [plan for plan in plan_inputs(model, {}, {}) if None in (plan.port.shape or ())[1:]]
+    plans = plan_inputs(model, {}, {})
+    free_plans = [plan for plan in plans if None in (plan.port.shape or ())[1:]]
     usual_shapes = {plan.port.name: plan.shape for plan in free_plans}
     images = [plan for plan in free_plans if plan.kind is ValueKind.IMAGE and len(plan.shape) == 4]
     others = [plan for plan in free_plans if plan not in images]
@@ -122,6 +129,9 @@ def _iter_candidate_shapes(model: ModelFile, settings: ImageSettings) -> Iterato
         yield usual_shapes | {plan.port.name: _resize_image(plan, sides) for plan in images}
     for length in _LENGTHS if others else ():
         yield usual_shapes | {plan.port.name: _set_length(plan, length) for plan in others}
+    batched_plans = [plan for plan in plans if plan.shape and _is_free(plan.port, 0)]
+    for batch_size in _BATCH_SIZES if batched_plans else ():
+        yield usual_shapes | {plan.port.name: (batch_size, *plan.shape[1:]) for plan in batched_plans}
 
 
 def _read_feature_shapes(model: ModelFile, plans: list[InputPlan]) -> _Shapes:
@@ -152,6 +162,10 @@ def _set_length(plan: InputPlan, length: int) -> Shape:
 
 def _is_free(port: Port, axis: int) -> bool:
     return port.shape is not None and port.shape[axis] is None
+
+
+def _needs_larger_batch(plan: InputPlan) -> bool:
+    return bool(plan.shape) and _is_free(plan.port, 0) and plan.shape[0] > 1
 
 
 def _find_telling_ranges(
@@ -212,6 +226,12 @@ def _note_image_range(
     low, high = plan.value_range
     origin = "taken from the calibration" if plan.port.name in calibrated_ranges else "a guess"
     suite_source.add_note(NoteKind.GUESS, f"The range of {plan.port.name!r} is {origin}: from {low:g} to {high:g}.")
+
+
+def _note_min_and_max_inputs(suite_source: SuiteSource, plans: list[InputPlan]) -> None:
+    values = [f"{name!r} is {value:g}" for name, (value, _) in _choose_min_and_max_inputs(plans).items()]
+    if values:
+        suite_source.add_note(NoteKind.GUESS, f"The bounds are a guess: {', '.join(values)}.")
 
 
 def _add_notes(

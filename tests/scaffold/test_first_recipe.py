@@ -6,9 +6,11 @@ import numpy as np
 import pytest
 
 from harness.models.file import open_model
+from harness.scaffold.output_guessing import guess_agreement_metric
 from harness.scaffold.static_recipe import _is_transformer
 from tests.support import models
 from tests.support.models import node
+from tests.support.ordinary_graphs import has_exact_int8_kernels
 from tests.support.recipes import attention, normal
 
 
@@ -54,6 +56,44 @@ def test_a_recipe_that_stays_poor_is_left_out(project, command):
     source, report = init(project, command, nodes, {"w": normal(0, 8, 8) * 300})
     assert "recipes" not in source
     assert report["not_gated"][0].startswith("Left out the int8 recipe: it gives")
+
+
+@pytest.mark.slow
+def test_a_recipe_gets_a_warning_only_where_it_saturates(project, command):
+    # All inputs and weights have their highest code.
+    nodes = [node("Abs", "x", "a"), node("Sign", "a", "s"), node("MatMul", "s w", "h", "fc"), node("Add", "h x", "y")]
+    _, report = init(project, command, nodes, {"w": np.ones((8, 8), "f")})
+    assert "The int8 recipe gives" in " ".join(report["gated"])
+    assert ("reduce_range=True" in " ".join(report["warnings"])) == (not has_exact_int8_kernels())
+
+
+@pytest.mark.slow
+@pytest.mark.parametrize(
+    ("state", "next_state", "is_fed_back"), [("hidden", "hidden_out", True), ("h0", "hn", True), ("mel", "y", False)]
+)
+def test_a_recipe_gets_a_warning_if_an_input_is_fed_back(project, command, state, next_state, is_fed_back):
+    nodes = [node("MatMul", f"{state} w", "h", "fc"), node("Tanh", "h", next_state)]
+    models.save(project.model, nodes, {state: ["n", 8]}, {next_state: None}, {"w": normal(0, 8, 8) / 3})
+    np.save("x.npy", np.sign(normal(1, 60, 8)))
+    report = json.loads(command("init", "model.onnx", "--data", "x.npy", "--json")[1])
+    assert (f"the next value of its input {state!r}" in " ".join(report["warnings"])) == is_fed_back
+
+
+@pytest.mark.slow
+def test_a_recipe_that_leaves_most_weights_in_float_says_so(project, command):
+    nodes = [
+        node("Tanh", "x", "t"),
+        node("MatMul", "t w", "h", "fc"),
+        node("Einsum", "h wide", "y", equation="ni,ij->nj"),
+    ]
+    _, report = init(project, command, nodes, {"w": normal(0, 8, 8) / 3, "wide": normal(2, 8, 40_000)})
+    assert "Its file is still 100% of the original's size." in " ".join(report["gated"])
+
+
+@pytest.mark.parametrize(("last_op", "metric"), [("Softmax", "metrics.Top1()"), ("Sigmoid", None)])
+def test_the_highest_score_of_a_sigmoid_is_no_class_to_agree_on(tmp_path, last_op, metric):
+    path = models.save(tmp_path / "m.onnx", [node(last_op, "x", "y")], {"x": ["n", 8]}, {"y": ["n", 8]})
+    assert guess_agreement_metric(open_model(path), takes_images=False) == metric
 
 
 def test_a_model_is_a_transformer_by_where_its_weights_are(tmp_path):

@@ -214,3 +214,32 @@ def test_models_in_another_folder_than_the_working_one(project, compare, command
         paths = [os.path.relpath(path) for path in paths]
     assert compare(*paths)["verdict"] == "same"
     assert "The shipped model is not broken" in command("init", *paths, "-o", "test_new.py")[1]
+
+
+def save_model_of_four_views(path):
+    """A model that averages four views of each sample, and so runs on no smaller batch."""
+    nodes = [
+        node("Gemm", "x w b", "h", "fc"),
+        node("Reshape", "h views", "grouped"),
+        node("ReduceMean", "grouped", "y", axes=[0], keepdims=0),
+    ]
+    weights = {"w": normal(0, 8, 3), "b": normal(1, 3), "views": np.int64([4, -1, 3])}
+    return models.save(path, nodes, {"x": ["n", 8]}, {"y": None}, weights, opset=17)
+
+
+def test_a_model_that_takes_no_batch_of_1_gets_a_larger_one(project, compare, command):
+    save_model_of_four_views(project.model)
+    report = compare("model.onnx", "model.onnx")
+    # The peak has the layer's output of 4 by 3 floats, and its reshaped copy.
+    assert (report["verdict"], report["peak_activation_bytes"]) == ("same", [96, 96])
+
+    assert command("init", "model.onnx")[0] == 0
+    source = (project.path / "test_model.py").read_text()
+    assert ('shapes={"x": (4, 8)})' in source, 'Memory(input_shapes={"x": (4, 8)})' in source) == (True, True)
+
+
+def test_data_on_which_the_first_model_fails_get_a_message(project, command):
+    save_model_of_four_views(project.model)
+    np.save("x.npy", normal(2, 5, 8))
+    status, _, errors = command("compare", "model.onnx", "model.onnx", "--data", "x.npy")
+    assert (status, "model.onnx failed at sample 0 of x.npy" in errors) == (2, True)
