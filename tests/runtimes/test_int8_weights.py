@@ -20,6 +20,9 @@ EXACT = 2 * 255 * 127
 STEPS = 200
 WEIGHTS = {
     "w": np.full((2, 1), 127, np.int8),
+    "v": np.zeros((2, 1), np.int8),
+    "zeros": np.zeros(2, np.int8),
+    "ones": np.ones(2, np.float32),
     "one": np.float32(1),
     "step": np.float32(EXACT / STEPS),
     "u0": np.uint8(0),
@@ -34,6 +37,16 @@ QDQ = [
     node("QuantizeLinear", "product step u0", "y"),
 ]
 SHARED = [node("MatMulInteger", "x w", "a"), node("MatMulInteger", "x w u0", "b"), node("Max", "a b", "y")]
+
+
+SHARED_ZERO_POINT = [
+    node("Cast", "x", "xf", to=TensorProto.FLOAT),
+    node("DequantizeLinear", "w ones zeros", "wf", axis=0),
+    node("DequantizeLinear", "v ones zeros", "vf", axis=0),
+    node("Add", "wf vf", "sum"),
+    node("MatMul", "xf sum", "product"),
+    node("Cast", "product", "y", to=TensorProto.INT32),
+]
 
 
 def branch(name):
@@ -51,6 +64,7 @@ CASES = {
     "zero point": ([PRODUCT], ["i0"], 13, EXACT),
     "external data": ([PRODUCT], ["w"], 13, EXACT),
     "shared": (SHARED, ["w"], 13, EXACT),
+    "shared zero point": (SHARED_ZERO_POINT, [], 13, EXACT),
     "body": (IN_A_BODY, [], 13, EXACT),
     "qoperator": ([QLINEAR], list(WEIGHTS), 13, STEPS),
     "qdq": (QDQ, list(WEIGHTS), 13, STEPS),

@@ -6,8 +6,8 @@ for a weight that is a constant of the graph that uses it. So it passes over two
 - One that is also listed as an input of the graph, as in old exports. A caller could replace it, so it is no constant.
 - One that the body of an If, Loop or Scan takes from the graph around it.
 
-It also passes over every weight of a QLinearMatMul from opset 21 on, and fails on a weight that several layers share.
-The rewritten model computes the same as before.
+It also passes over every weight of a QLinearMatMul from opset 21 on, and fails on a weight that several layers share,
+or on a zero point that several weights do. The rewritten model computes the same as before.
 """
 
 from collections import Counter
@@ -24,6 +24,7 @@ from harness.models.onnx.tensors import get_bodies
 # Before this version of the format, every initializer had to be listed as an input, and still counted as a constant.
 _FIRST_IR_WITH_REPLACEABLE_WEIGHTS = 4
 _FIRST_UNCOVERED_MATMUL_OPSET = 21
+_DEQUANTIZER_ZERO_POINT = 2
 # The positions of some inputs of a QLinearMatMul.
 _ACTIVATION_ZERO_POINT = 2
 _WEIGHT = 3
@@ -60,18 +61,27 @@ def _needs_rewrite(model: ModelProto) -> bool:
     for body in _iter_bodies(model.graph):
         if any(weights.keys() & node.input for node in body.node):
             return True
-    return _has_shared_weight(model.graph, weights) or bool(_find_uncovered_matmuls(model))
+    if _has_shared_weight(model.graph, weights) or _has_shared_zero_point(model.graph, weights):
+        return True
+    return bool(_find_uncovered_matmuls(model))
 
 
 def _has_shared_weight(graph: GraphProto, weights: dict[str, TensorProto]) -> bool:
     """Return whether several nodes read one weight, as it is stored or after it has been dequantized."""
-    # Zero points are shared all the time, and do no harm. So a vector counts only once it is dequantized.
+    # The zero points of activations are shared all the time, and do no harm. So a vector counts once it is dequantized.
     names = {name for name, tensor in weights.items() if len(tensor.dims) > 1}
     for node in _list_dequantizers(graph, weights):
         names.update((node.input[0], node.output[0]))
     reads = Counter(name for node in graph.node for name in node.input if name in names)
     reads.update(names & _list_read_in_bodies(graph))
     return any(read_count > 1 for read_count in reads.values())
+
+
+def _has_shared_zero_point(graph: GraphProto, weights: dict[str, TensorProto]) -> bool:
+    """Return whether several weights are dequantized with one zero point, as they are in a model from tf2onnx."""
+    dequantizers = [node for node in _list_dequantizers(graph, weights) if len(node.input) > _DEQUANTIZER_ZERO_POINT]
+    zero_points = [node.input[_DEQUANTIZER_ZERO_POINT] for node in dequantizers]
+    return len(set(zero_points)) < len(zero_points)
 
 
 def _list_read_in_bodies(graph: GraphProto) -> set[str]:
