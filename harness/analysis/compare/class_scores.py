@@ -36,6 +36,7 @@ class ScoreChange:
         lead_noise: The root mean square of the change in the lead, in nats.
         logit_snr_db: The ratio of the logits, with each row's mean taken off. It is None if they did not move.
         logit_spread: The standard deviation of those logits in the first model.
+        top_logit: The mean of the highest of them in each row.
         are_probabilities: Whether the output holds probabilities, and not logits.
         has_one_top_class: Whether the first model gives every row the same top class, so that few can change.
     """
@@ -44,6 +45,7 @@ class ScoreChange:
     lead_noise: float
     logit_snr_db: float | None
     logit_spread: float
+    top_logit: float
     are_probabilities: bool
     has_one_top_class: bool
 
@@ -59,6 +61,7 @@ class ScoreTally:
     lead_noise: float = 0
     logit_signal: float = 0
     logit_noise: float = 0
+    top_logits: float = 0
     are_probabilities: bool = True
     top_classes: set[int] = field(default_factory=set)
     is_sure: bool = True
@@ -83,7 +86,9 @@ class ScoreTally:
         errors = log_q - log_p
         best_two = np.argpartition(log_p, -2, axis=1)[:, -2:]
         self.lead_noise += sum_of_squares(np.diff(np.take_along_axis(errors, best_two, axis=1)))
-        self.logit_signal += sum_of_squares(log_p - log_p.mean(axis=1, keepdims=True))
+        centred_logits = log_p - log_p.mean(axis=1, keepdims=True)
+        self.logit_signal += sum_of_squares(centred_logits)
+        self.top_logits += float(centred_logits.max(axis=1).sum())
         self.logit_noise += sum_of_squares(errors - errors.mean(axis=1, keepdims=True))
 
     def summarize(self) -> ScoreChange | None:
@@ -95,6 +100,7 @@ class ScoreTally:
             lead_noise=round(math.sqrt(self.lead_noise / self.row_count), _DECIMALS),
             logit_snr_db=to_snr_db(self.logit_noise / (self.logit_signal or 1)),
             logit_spread=round(math.sqrt(self.logit_signal / self.value_count), _DECIMALS),
+            top_logit=round(self.top_logits / self.row_count, _DECIMALS),
             are_probabilities=self.are_probabilities,
             has_one_top_class=len(self.top_classes) == 1,
         )

@@ -158,7 +158,8 @@ class ModelComparer:
             comparison.outputs = describe_outputs(fidelity, pairs, find_sigmoid_outputs(first_file), steps)
         if self._is_language_model and comparison.problem is None:
             self._measure_decoding()
-        if comparison.random_node is not None and comparison.problem is None:
+        may_shift_sound = comparison.random_node is not None or waveforms.may_be_synthesizer(first_file)
+        if may_shift_sound and comparison.problem is None:
             self._measure_waveforms()
         self._measure_inner_logits()
         self._measure_confident_values()
@@ -186,11 +187,13 @@ class ModelComparer:
         return (pair for pair in pairs if pair.name == output_name)
 
     def _measure_waveforms(self) -> None:
-        """Fill in the figures of each output that is a sound, for which the first model runs again."""
+        """Fill in the figures of each output that is a sound, for which a random first model runs again."""
         first = self._make_subject(self._suite, ORIGINAL)
         second = self._make_subject(self._suite, _SECOND)
-        suite_again = replace(self._suite, token=f"{self._suite.token} again")
-        first_again = CaseSubject(self._runner, suite_again, ORIGINAL, OnnxRuntime(seed=_OTHER_SEED), SubjectUse())
+        first_again = first
+        if self.comparison.random_node is not None:
+            suite_again = replace(self._suite, token=f"{self._suite.token} again")
+            first_again = CaseSubject(self._runner, suite_again, ORIGINAL, OnnxRuntime(seed=_OTHER_SEED), SubjectUse())
         first_outputs = next(first.batches()).outputs
         second_names = match_output_names(list(first_outputs), list(next(second.batches()).outputs))
         for position, output in enumerate(self.comparison.outputs):
@@ -227,9 +230,11 @@ class ModelComparer:
             comparison.notes.append(
                 f"The node {comparison.random_node!r} draws random numbers, which count as noise too."
             )
-        if comparison.is_slow and comparison.samples == sample_count:
-            comparison.notes.append("These models are slow, so they ran on fewer samples. --samples sets the number.")
         verdict = reach_verdict(comparison)
+        if comparison.samples == sample_count and comparison.is_slow:
+            comparison.notes.append("These models are slow, so they ran on fewer samples. --samples sets the number.")
+        elif comparison.samples == sample_count and comparison.accuracy is not None and not verdict.is_sound:
+            comparison.notes.append("More samples give a surer accuracy. --samples sets the number.")
         scores = verdict.output.scores if verdict.output else None
         if scores is not None and scores.has_one_top_class and not verdict.is_sound:
             comparison.notes.append(

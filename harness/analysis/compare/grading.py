@@ -48,8 +48,10 @@ _MAX_DECODING_KLS = (0.02, MAX_SOUND_KL, 3)
 _MAX_CHANGED_SHARES = (0.02, 0.1, 0.5)
 _MAX_SPECTROGRAM_DISTANCES_DB = (2, 4, 8)
 
-# Logits with a smaller spread may be no logits at all, so a small noise in nats does not excuse their ratio.
+# Scores below both of these may be no logits at all, so a small noise in nats does not excuse their ratio. A model of
+# many classes that was trained with label smoothing has a small spread, but its top class stands out.
 _MIN_LOGIT_SPREAD = 1
+_MIN_TOP_LOGIT = 3
 # A model that ignores its input has logits of 0 dB or less, even if the lead of two nearly tied classes stays.
 _MIN_SOUND_LOGIT_DB = 6
 _MAX_FLOAT_LEAD_NOISE = 0.05
@@ -181,13 +183,16 @@ def _judge_class_scores(output: OutputChange, scores: ScoreChange, is_lifelike: 
         return Judgement(grade, f"{state}: these inputs leave its classes nearly tied, so they swap easily")
     if flip_share > _FEW_FLIPS and grade is Grade.NOISY:
         return Judgement(grade, "noisy: its top class changes, but mostly where two are nearly tied")
+    if grade is Grade.NOISY and _grade_ratio(output.snr_db) < grade:
+        figure = _describe_hidden_noise(scores, logit_snr_db, is_lifelike)
+        return Judgement(grade, f"a little noisy despite that ratio: {figure}")
     if output.snr_db < MIN_SOUND_SNR_DB:
         return Judgement(grade, "less noisy than that ratio suggests: the odds of its best classes move little")
     return Judgement(grade, _WORDS[grade])
 
 
 def _describe_hidden_noise(scores: ScoreChange, logit_snr_db: float, is_lifelike: bool) -> str:
-    """Give the figure by which class scores are far off although their ratio is sound."""
+    """Give the figure by which class scores are worse than their ratio suggests."""
     if logit_snr_db < _MIN_SOUND_LOGIT_DB:
         return f"its logits have {logit_snr_db:.0f} dB"
     if is_lifelike:
@@ -200,7 +205,8 @@ def _find_best_plausible_grade(output: OutputChange, scores: ScoreChange, logit_
     if logit_snr_db < _MIN_SOUND_LOGIT_DB:
         return max(_grade_ratio(output.snr_db), Grade.DAMAGED)
     grade_by_ratio = _grade_ratio(logit_snr_db if scores.are_probabilities else output.snr_db)
-    if scores.logit_spread < _MIN_LOGIT_SPREAD and not scores.are_probabilities:
+    is_flat = scores.logit_spread < _MIN_LOGIT_SPREAD and scores.top_logit < _MIN_TOP_LOGIT
+    if is_flat and not scores.are_probabilities:
         return grade_by_ratio
     return Grade(max(grade_by_ratio - 1, Grade.SAME))
 

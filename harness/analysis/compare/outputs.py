@@ -66,7 +66,7 @@ class OutputChange:
             Scores that all lie near 3 have a good `snr_db` even if the noise swamps what they tell.
         jump_share: For plain numbers, the share whose error is over `typical_error`. It is a third for Gaussian noise.
         cosine: For embeddings, the mean cosine between the vectors of the two models.
-        waveform: For a sound that depends on random numbers, the figures of its spectrogram.
+        waveform: For the sound of a synthesizer, the figures of its spectrogram.
     """
 
     output: str

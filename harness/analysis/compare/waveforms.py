@@ -1,6 +1,6 @@
-"""How far the sound of a model that draws random numbers moved, as the speech of a synthesizer does.
+"""How far the sound of a speech synthesizer moved, or that of another model which draws random numbers.
 
-Two runs of such a model say the same with other timing and phase, so their waveforms have nothing in common. Their
+Two versions of such a model say the same with other timing and phase, so their waveforms have nothing in common. Their
 spectrograms have, once time is warped to fit. What two runs of the first model differ by is then taken off.
 """
 
@@ -11,8 +11,10 @@ from dataclasses import dataclass
 import numpy as np
 
 from harness.core.batch import Batch
+from harness.core.tensors import is_integer
 from harness.data.sample import Array
 from harness.data.synthetic.plan import MIN_SOUND_LENGTH
+from harness.models.file import ModelFile
 from harness.pipelines.log_mel import LogMel
 
 _BANDS = 40
@@ -44,6 +46,14 @@ def is_waveform(output: Array) -> bool:
     length: int = max(output.shape)
     is_one_row = math.prod(output.shape[1:]) == length
     return is_one_row and length >= MIN_SOUND_LENGTH
+
+
+def may_be_synthesizer(model: ModelFile) -> bool:
+    """Return whether a model takes tokens first, and gives first one row whose length it leaves free."""
+    interface = model.reader.read_interface(model.path)
+    sample_shape = (interface.outputs[0].shape or ())[1:]
+    is_free_row = None in sample_shape and set(sample_shape) <= {None, 1}
+    return is_free_row and is_integer(interface.inputs[0].dtype)
 
 
 def iter_waveforms(batches: Iterable[Batch], output_name: str) -> Iterator[Array]:

@@ -221,3 +221,11 @@ def test_a_quantized_model_is_never_said_to_have_only_float_noise(project, compa
 def test_scores_that_are_far_off_despite_their_ratio_show_the_figure_for_that(judge):
     (output,) = judge([9, 0, -9], [9, 3, -9], last_op="Softmax")["outputs"]
     assert output["words"] == "far off despite that ratio: the gap between its two best logits moves by 3"
+
+
+def test_logits_of_many_classes_with_a_small_spread_are_excused_if_their_top_class_stands_out(judge):
+    np.save("x.npy", normal(1, 4, 8))
+    smoothed = np.float32([9, *normal(2, 999) / 2])
+    report = judge(smoothed, smoothed + np.float32([0, *normal(3, 999) / 10]), "--data", "x.npy")
+    (output,) = report["outputs"]
+    assert (output["snr_db"] < 20, output["scores"]["logit_spread"] < 1, report["verdict"]) == (True, True, "noisy")

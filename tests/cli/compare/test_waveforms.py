@@ -89,3 +89,21 @@ def test_the_first_refresh_says_that_the_ratio_of_a_random_model_says_little(pro
     save_hiss(project.path / "b.onnx", 2)
     assert "Its spectrogram is" in command("init", "a.onnx", "b.onnx")[1]
     assert "It draws random numbers, so its ratio says little." in command("refresh", "test_a.py")[1]
+
+
+@pytest.mark.parametrize(("gain", "verdict"), [(-1, "close"), (-2, "damaged")])
+def test_a_synthesizer_with_no_random_numbers_goes_by_its_spectrogram_too(project, compare, gain, verdict):
+    # A sound with the other sign has -6 dB, and sounds the same.
+    for name, factor in (("a.onnx", 1), ("b.onnx", gain)):
+        nodes = [
+            node("Cast", "stored", "table", to=onnx.TensorProto.FLOAT),
+            node("Gather", "table tokens", "pieces", "look"),
+            node("Reshape", "pieces one_row", "sound"),
+        ]
+        weights = {"stored": np.float16(factor * normal(0, 5, 160)), "one_row": np.int64([1, -1])}
+        inputs = {"tokens": (onnx.TensorProto.INT64, [1, "length"])}
+        models.save(project.path / name, nodes, inputs, {"sound": [1, "samples"]}, weights)
+    report = compare("a.onnx", "b.onnx", "--samples", "2")
+    (output,) = report["outputs"]
+    assert output["waveform"]["distance_db"] == pytest.approx(20 * math.log10(-gain), abs=0.1)
+    assert (report["verdict"], output["top_class_changed"]) == (verdict, None)
