@@ -206,7 +206,7 @@ def _explain_portable_failure(retry_with_usual_kernels: Callable[[], object]) ->
     except Exception as error:
         retry_with_usual_kernels()
         raise HarnessError(
-            "ONNX Runtime runs the model, but not with its portable kernels. They fail on an int8 weight per channel "
-            "with no zero point, and on a QGemm with qint8 activations.",
+            "ONNX Runtime runs the model, but not with its portable kernels. The usual cause is an int8 weight per "
+            "channel with no zero point.",
             "Use quint8 for activations and weights, or run it on runtimes.OnnxRuntime(portable=False).",
         ) from error

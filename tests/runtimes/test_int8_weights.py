@@ -20,9 +20,12 @@ EXACT = 2 * 255 * 127
 STEPS = 200
 WEIGHTS = {
     "w": np.full((2, 1), 127, np.int8),
-    "v": np.zeros((2, 1), np.int8),
-    "zeros": np.zeros(2, np.int8),
-    "ones": np.ones(2, np.float32),
+    "v": np.full((2, 1), 126, np.int8),
+    "zeros": np.zeros(1, np.int8),
+    "ones": np.ones(1, np.float32),
+    "lowest": np.int8(-128),
+    "kernel": np.full((1, 2, 1), 127, np.int8),
+    "last": np.int64([2]),
     "one": np.float32(1),
     "step": np.float32(EXACT / STEPS),
     "u0": np.uint8(0),
@@ -37,16 +40,32 @@ QDQ = [
     node("QuantizeLinear", "product step u0", "y"),
 ]
 SHARED = [node("MatMulInteger", "x w", "a"), node("MatMulInteger", "x w u0", "b"), node("Max", "a b", "y")]
-
-
 SHARED_ZERO_POINT = [
-    node("Cast", "x", "xf", to=TensorProto.FLOAT),
-    node("DequantizeLinear", "w ones zeros", "wf", axis=0),
-    node("DequantizeLinear", "v ones zeros", "vf", axis=0),
-    node("Add", "wf vf", "sum"),
-    node("MatMul", "xf sum", "product"),
+    node("DequantizeLinear", "x one u0", "xf"),
+    node("DequantizeLinear", "w ones zeros", "wf", axis=1),
+    node("DequantizeLinear", "v ones zeros", "vf", axis=1),
+    node("MatMul", "xf wf", "a"),
+    node("MatMul", "xf vf", "b"),
+    node("Max", "a b", "product"),
     node("Cast", "product", "y", to=TensorProto.INT32),
 ]
+
+
+def on_signed_codes(*nodes):
+    """Put nodes from `xs` to `ys` between conversions to int8 and back, with the lowest code as the zero point."""
+    to_signed = [node("DequantizeLinear", "x one u0", "xf"), node("QuantizeLinear", "xf one lowest", "xs")]
+    from_signed = [node("DequantizeLinear", "ys one lowest", "steps"), node("Cast", "steps", "y", to=TensorProto.UINT8)]
+    return [*to_signed, *nodes, *from_signed]
+
+
+GEMM_INPUTS = ["xs", "one", "lowest", "w", "one", "i0", "", "step", "lowest"]
+SIGNED_GEMM = on_signed_codes(helper.make_node("QGemm", GEMM_INPUTS, ["ys"], domain="com.microsoft"))
+SIGNED_MATMUL = on_signed_codes(node("QLinearMatMul", "xs one lowest w one i0 step lowest", "ys"))
+SIGNED_CONV = on_signed_codes(
+    node("Unsqueeze", "xs last", "column"),
+    node("QLinearConv", "column one lowest kernel one i0 step lowest", "map"),
+    node("Squeeze", "map last", "ys"),
+)
 
 
 def branch(name):
@@ -65,6 +84,10 @@ CASES = {
     "external data": ([PRODUCT], ["w"], 13, EXACT),
     "shared": (SHARED, ["w"], 13, EXACT),
     "shared zero point": (SHARED_ZERO_POINT, [], 13, EXACT),
+    "signed gemm": (SIGNED_GEMM, [], 13, STEPS),
+    "signed convolution": (SIGNED_CONV, [], 13, STEPS),
+    "signed matmul": (SIGNED_MATMUL, [], 13, STEPS),
+    "signed matmul in opset 21": (SIGNED_MATMUL, [], 21, STEPS),
     "body": (IN_A_BODY, [], 13, EXACT),
     "qoperator": ([QLINEAR], list(WEIGHTS), 13, STEPS),
     "qdq": (QDQ, list(WEIGHTS), 13, STEPS),

@@ -6,12 +6,13 @@ for a weight that is a constant of the graph that uses it. So it passes over two
 - One that is also listed as an input of the graph, as in old exports. A caller could replace it, so it is no constant.
 - One that the body of an If, Loop or Scan takes from the graph around it.
 
-It also passes over every weight of a QLinearMatMul from opset 21 on, and fails on a weight that several layers share,
-or on a zero point that several weights do. The rewritten model computes the same as before.
+It also passes over every weight of a QLinearMatMul from opset 21 on. It fails on a weight that several layers share, on
+a zero point that several weights share, and on an integer layer with int8 activations.
+The rewritten model computes the same as before.
 """
 
 from collections import Counter
-from collections.abc import Collection, Iterator
+from collections.abc import Collection, Iterable, Iterator
 from itertools import count
 from pathlib import Path
 
@@ -25,7 +26,9 @@ from harness.models.onnx.tensors import get_bodies
 _FIRST_IR_WITH_REPLACEABLE_WEIGHTS = 4
 _FIRST_UNCOVERED_MATMUL_OPSET = 21
 _DEQUANTIZER_ZERO_POINT = 2
-# The positions of some inputs of a QLinearMatMul.
+# The position of the input that is the zero point of each integer layer's output, and those of its other inputs.
+_OUTPUT_ZERO_POINTS = {"QLinearConv": 7, "QLinearMatMul": 7, "QGemm": 8}
+_ACTIVATION = 0
 _ACTIVATION_ZERO_POINT = 2
 _WEIGHT = 3
 _WEIGHT_ZERO_POINT = 5
@@ -43,7 +46,9 @@ def expose_int8_weights(path: Path) -> bytes | None:
 
     numbers = count()
     for node in _find_uncovered_matmuls(model):
-        _make_weight_unsigned(model.graph, node, numbers)
+        _make_inputs_unsigned(model.graph, node, (_WEIGHT, _WEIGHT_ZERO_POINT), numbers)
+    for node in _find_signed_layers(model.graph):
+        _make_activations_unsigned(model.graph, node, numbers)
     for graph in (model.graph, *_iter_bodies(model.graph)):
         _give_each_reader_a_dequantizer(graph, weights.keys() | _find_int8_weights(graph).keys(), numbers)
     _give_each_reader_a_copy(model.graph, weights, numbers)
@@ -63,7 +68,7 @@ def _needs_rewrite(model: ModelProto) -> bool:
             return True
     if _has_shared_weight(model.graph, weights) or _has_shared_zero_point(model.graph, weights):
         return True
-    return bool(_find_uncovered_matmuls(model))
+    return bool(_find_uncovered_matmuls(model) or _find_signed_layers(model.graph))
 
 
 def _has_shared_weight(graph: GraphProto, weights: dict[str, TensorProto]) -> bool:
@@ -154,7 +159,7 @@ def _give_each_reader_a_copy(graph: GraphProto, weights: dict[str, TensorProto],
 
 
 def _find_uncovered_matmuls(model: ModelProto) -> list[NodeProto]:
-    """Return the main graph's QLinearMatMul nodes of uint8 by int8, if ONNX Runtime would leave them as they are."""
+    """Return the main graph's QLinearMatMul nodes with int8 weights, if ONNX Runtime would leave them as they are."""
     opsets = [opset.version for opset in model.opset_import if opset.domain in ("", "ai.onnx")]
     if max(opsets, default=0) < _FIRST_UNCOVERED_MATMUL_OPSET:
         return []
@@ -163,23 +168,48 @@ def _find_uncovered_matmuls(model: ModelProto) -> list[NodeProto]:
     for node in model.graph.node:
         if node.op_type != "QLinearMatMul" or len(node.input) <= _WEIGHT_ZERO_POINT:
             continue
-        has_unsigned_activation = types.get(node.input[_ACTIVATION_ZERO_POINT]) == TensorProto.UINT8
-        if has_unsigned_activation and types.get(node.input[_WEIGHT_ZERO_POINT]) == TensorProto.INT8:
+        # Activations that are int8 become uint8 too.
+        has_8_bit_activation = types.get(node.input[_ACTIVATION_ZERO_POINT]) in (TensorProto.UINT8, TensorProto.INT8)
+        if has_8_bit_activation and types.get(node.input[_WEIGHT_ZERO_POINT]) == TensorProto.INT8:
             nodes.append(node)
     return nodes
 
 
-def _make_weight_unsigned(graph: GraphProto, matmul: NodeProto, numbers: Iterator[int]) -> None:
-    """Add nodes that turn the weight and zero point of a QLinearMatMul into uint8. ONNX Runtime folds them away."""
-    for position in (_WEIGHT, _WEIGHT_ZERO_POINT):
-        signed = matmul.input[position]
-        unsigned = f"{signed} (unsigned {next(numbers)})"
-        offset = f"{unsigned} offset"
-        wide = f"{unsigned} wide"
-        moved = f"{unsigned} moved"
-        graph.initializer.append(numpy_helper.from_array(np.array(_UNSIGNED_OFFSET, np.int32), offset))
-        # ONNX Runtime sorts the nodes as it loads a model, so these may come last.
-        graph.node.append(helper.make_node("Cast", [signed], [wide], to=TensorProto.INT32))
-        graph.node.append(helper.make_node("Add", [wide, offset], [moved]))
-        graph.node.append(helper.make_node("Cast", [moved], [unsigned], to=TensorProto.UINT8))
-        matmul.input[position] = unsigned
+def _find_signed_layers(graph: GraphProto) -> list[NodeProto]:
+    """Return a graph's integer layers whose activations are int8."""
+    signed_names = _find_int8_weights(graph).keys()
+    layers = [node for node in graph.node if node.op_type in _OUTPUT_ZERO_POINTS]
+    return [node for node in layers if node.input[_ACTIVATION_ZERO_POINT] in signed_names]
+
+
+def _make_activations_unsigned(graph: GraphProto, layer: NodeProto, numbers: Iterator[int]) -> None:
+    """Make an integer layer read and write uint8, with nodes around it that convert from int8 and back."""
+    _make_inputs_unsigned(graph, layer, (_ACTIVATION, _ACTIVATION_ZERO_POINT), numbers)
+    output_zero_point = _OUTPUT_ZERO_POINTS[layer.op_type]
+    # A QGemm that has none writes floats.
+    if len(layer.input) > output_zero_point and layer.input[output_zero_point]:
+        _make_inputs_unsigned(graph, layer, (output_zero_point,), numbers)
+        signed = layer.output[0]
+        layer.output[0] = f"{signed} (unsigned {next(numbers)})"
+        _add_conversion(graph, layer.output[0], signed, TensorProto.INT8)
+
+
+def _make_inputs_unsigned(graph: GraphProto, node: NodeProto, positions: Iterable[int], numbers: Iterator[int]) -> None:
+    """Add nodes that turn some int8 inputs of a node into uint8. For a constant, ONNX Runtime folds them away."""
+    for position in positions:
+        signed = node.input[position]
+        node.input[position] = f"{signed} (unsigned {next(numbers)})"
+        _add_conversion(graph, signed, node.input[position], TensorProto.UINT8)
+
+
+def _add_conversion(graph: GraphProto, source: str, target: str, target_type: int) -> None:
+    """Add the nodes that move codes from int8 to uint8, or back."""
+    offset = f"{target} offset"
+    wide = f"{target} wide"
+    moved = f"{target} moved"
+    amount = _UNSIGNED_OFFSET if target_type == TensorProto.UINT8 else -_UNSIGNED_OFFSET
+    graph.initializer.append(numpy_helper.from_array(np.array(amount, np.int32), offset))
+    # ONNX Runtime sorts the nodes as it loads a model, so these may come last.
+    graph.node.append(helper.make_node("Cast", [source], [wide], to=TensorProto.INT32))
+    graph.node.append(helper.make_node("Add", [wide, offset], [moved]))
+    graph.node.append(helper.make_node("Cast", [moved], [target], to=target_type))
