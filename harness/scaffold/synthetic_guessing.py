@@ -14,7 +14,7 @@ from harness.analysis.compare import sampling
 from harness.core.errors import HarnessError
 from harness.core.names import ORIGINAL
 from harness.core.observation import round_significant
-from harness.core.tensors import Port
+from harness.core.tensors import Port, is_integer
 from harness.core.text import format_shape
 from harness.data.synthetic.plan import InputPlan, Range, Shape, ValueKind, has_channels_last, plan_inputs
 from harness.engine.runner import ModelRunner
@@ -180,6 +180,7 @@ def _find_telling_ranges(
     image_names = [plan.port.name for plan in plans if _is_float_image(plan)]
     known_ranges = {name: ends for name, ends in calibrated_ranges.items() if name in image_names}
     usual_ranges = (known_ranges or _choose_ranges(plans, settings)) | _choose_min_and_max_inputs(plans)
+    usual_ranges |= _choose_width_inputs(plans)
     usual_result = trial.run(shapes, usual_ranges)
     if not usual_result.is_telling and image_names and not settings.has_scaling and not known_ranges:
         for image_range in _WIDER_IMAGE_RANGES:
@@ -201,6 +202,16 @@ def _choose_min_and_max_inputs(plans: list[InputPlan]) -> dict[str, Range]:
             ranges[name] = (_LOWER_BOUND, _LOWER_BOUND)
             ranges[upper_name] = (_UPPER_BOUND, _UPPER_BOUND)
     return ranges
+
+
+def _choose_width_inputs(plans: list[InputPlan]) -> dict[str, Range]:
+    """Return the width of the image for each input of integers that says how much of a padded image to read."""
+    image = next((plan for plan in plans if plan.kind is ValueKind.IMAGE), None)
+    if image is None:
+        return {}
+    width = image.shape[-2] if has_channels_last(image.shape) else image.shape[-1]
+    names = [plan.port.name for plan in plans if is_integer(plan.port.dtype) and "width" in plan.port.name.lower()]
+    return dict.fromkeys(names, (width, width))
 
 
 def _is_float_image(plan: InputPlan) -> bool:

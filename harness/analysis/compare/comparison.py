@@ -10,9 +10,8 @@ from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
-from harness.analysis.compare import sampling, waveforms
+from harness.analysis.compare import confident_values, sampling, waveforms
 from harness.analysis.compare.accuracy import compare_accuracy
-from harness.analysis.compare.confident_values import find_confidence_output, measure_confident_snr_db
 from harness.analysis.compare.findings import BytesChange, ComparedData, Comparison
 from harness.analysis.compare.generation import compare_texts, write_texts
 from harness.analysis.compare.grading import Grade
@@ -173,14 +172,19 @@ class ModelComparer:
                 self.comparison.outputs[position] = replace(output, quiet_snr_db=logit_snr_db)
 
     def _measure_confident_values(self) -> None:
-        """Fill in the ratio that each poor output has where the model is confident, if another output tells that."""
-        confidence = find_confidence_output(self.comparison.outputs)
-        if confidence is None:
-            return
+        """Fill in the ratio that each poor output has where the model is confident, if anything tells where that is."""
+        confidence = confident_values.find_confidence_output(self.comparison.outputs)
         for position, output in enumerate(self.comparison.outputs):
-            if output.output != confidence and output.snr_db < MIN_SOUND_SNR_DB and not output.is_discrete:
-                snr_db = measure_confident_snr_db(self._iter_pairs(confidence), self._iter_pairs(output.output))
-                self.comparison.outputs[position] = replace(output, confident_snr_db=snr_db)
+            if output.output == confidence or output.snr_db >= MIN_SOUND_SNR_DB or output.is_discrete:
+                continue
+            pairs = self._iter_pairs(output.output)
+            if confidence is not None:
+                snr_db = confident_values.measure_confident_snr_db(self._iter_pairs(confidence), pairs)
+            elif confident_values.sorts_by_score(_list_files(self._first)[0]):
+                snr_db = confident_values.measure_best_boxes_snr_db(pairs)
+            else:
+                continue
+            self.comparison.outputs[position] = replace(output, confident_snr_db=snr_db)
 
     def _iter_pairs(self, output_name: str) -> Iterator[OutputPair]:
         pairs = pair_outputs(self._make_subject(self._suite, ORIGINAL), self._make_subject(self._suite, _SECOND))

@@ -1,7 +1,8 @@
-"""The ratio of an output at the places where the model is confident, which another of its outputs tells.
+"""The ratio of an output at the places where the model is confident.
 
 A detector gives a box for each anchor, and a pitch tracker a pitch for each frame. Where the confidence beside it is
-low, nobody reads that value, and the least noise can make it jump.
+low, nobody reads that value, and the least noise can make it jump. Other detectors give their best boxes in the order
+of their scores. There the least noise reorders the rows, and changes which of the faint ones are among them.
 """
 
 from collections.abc import Iterable, Sequence
@@ -13,10 +14,14 @@ from harness.analysis.compare.outputs import OutputChange, to_capped_snr_db
 from harness.analysis.noise import sum_of_squares
 from harness.checks.pairing import OutputPair
 from harness.data.sample import Array
+from harness.models.file import ModelFile
 
 _CONFIDENCE_WORDS = ("conf", "score", "prob")
 _MIN_CONFIDENCE = 0.5
 _MIN_CONFIDENT_PLACES = 20
+_BEST_ROWS = 10
+# Such a row has four corners, a score and a class.
+_BOX_ROW_WIDTH = 6
 
 
 class _Tally(NamedTuple):
@@ -53,6 +58,31 @@ def measure_confident_snr_db(confidences: Iterable[OutputPair], values: Iterable
     if not signal or sum(tally.place_count for tally in tallies) < _MIN_CONFIDENT_PLACES:
         return None
     return to_capped_snr_db(sum(tally.noise for tally in tallies) / signal)
+
+
+def sorts_by_score(model: ModelFile) -> bool:
+    """Return whether a model picks its best results itself."""
+    return any(node.op == "TopK" for node in model.reader.read_graph(model.path).nodes)
+
+
+def measure_best_boxes_snr_db(pairs: Iterable[OutputPair]) -> float | None:
+    """Hold the first model's best boxes against the nearest of the second's, or return None if these are no boxes.
+
+    The ratio is that of the worst column, since the corners would swamp the scores.
+    """
+    signals = np.zeros(_BOX_ROW_WIDTH)
+    noises = np.zeros(_BOX_ROW_WIDTH)
+    for pair in pairs:
+        if pair.original.shape[2:] != (_BOX_ROW_WIDTH,) or pair.original.shape[1] <= _BEST_ROWS:
+            return None
+        for original_rows, changed_rows in zip(pair.original, pair.changed, strict=True):
+            best_rows = original_rows[:_BEST_ROWS]
+            distances = np.square(best_rows[:, None] - changed_rows[None]).sum(axis=2)
+            nearest_rows = changed_rows[distances.argmin(axis=1)]
+            signals += np.square(best_rows).sum(axis=0)
+            noises += np.square(nearest_rows - best_rows).sum(axis=0)
+    # The only class of a detector is 0, so that column has no signal.
+    return min(to_capped_snr_db(noise / (signal or 1)) for noise, signal in zip(noises, signals, strict=True))
 
 
 def _find_confident_places(confidence: Array, value_shape: tuple[int, ...]) -> Array | None:

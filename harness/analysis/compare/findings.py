@@ -88,6 +88,13 @@ class Comparison:
         return any(waveform.own_distance_db != 0 for waveform in waveforms)
 
     @property
+    def ignores_inputs(self) -> bool:
+        """Whether the first model gives one answer for all synthetic samples, with no logits behind it to go by."""
+        are_constant = all(output.is_constant and output.quiet_snr_db is None for output in self.outputs)
+        # A language model gives an answer for each token, so even one sample of it tells something.
+        return are_constant and self.data.is_synthetic and not self.decoding
+
+    @property
     def finds_nothing(self) -> bool:
         """Whether one of several outputs is a score that says no to all samples, and those are not like real ones."""
         unsure_outputs = [output for output in self.outputs if not output.is_sure]

@@ -59,9 +59,10 @@ class OutputChange:
         worst_slice_snr_db: That slice's ratio.
         scores: For the scores of classes, the figures that say what the noise does to them.
         is_blank: Whether both models leave it next to 0 on every sample.
+        is_constant: Whether the first model gives the very same values for each of several samples.
         is_sure: Whether both models give one class all of the probability on every sample, and it is the same class.
         quiet_snr_db: For such an output, or a sigmoid that says no to every sample, the ratio of its logits.
-        confident_snr_db: For poor numbers beside a confidence, their ratio where that is high.
+        confident_snr_db: For poor numbers, their ratio where a confidence beside them is high, or in their best rows.
         spread_db: For a few numbers that are no class scores, the ratio of their spread over the samples to the noise.
             Scores that all lie near 3 have a good `snr_db` even if the noise swamps what they tell.
         jump_share: For plain numbers, the share whose error is over `typical_error`. It is a third for Gaussian noise.
@@ -78,6 +79,7 @@ class OutputChange:
     worst_slice_snr_db: float | None = None
     scores: ScoreChange | None = None
     is_blank: bool = False
+    is_constant: bool = False
     is_sure: bool = False
     quiet_snr_db: float | None = None
     confident_snr_db: float | None = None
@@ -93,6 +95,9 @@ class _Tally:
 
     is_sigmoid: bool
     step: float
+    sample_count: int = 0
+    first_sample: Array | None = None
+    varies: bool = False
     value_count: int = 0
     jump_count: int = 0
     noise: float = 0
@@ -105,6 +110,7 @@ class _Tally:
 
     def add(self, pair: OutputPair, has_other_outputs: bool) -> None:
         """Take in one batch."""
+        self._add_samples(pair.original)
         self.value_count += pair.original.size
         self.noise += sum_of_squares(pair.changed - pair.original)
         if pair.dtype_kind != "f" or not pair.original.size:
@@ -128,6 +134,12 @@ class _Tally:
         scores = find_class_scores(pair, has_other_outputs)
         if scores is not None:
             self.scores.add(scores, pair.changed.reshape(scores.shape), self.step)
+
+    def _add_samples(self, original: Array) -> None:
+        self.sample_count += len(original)
+        if self.first_sample is None:
+            self.first_sample = original[0].copy()
+        self.varies = self.varies or not all(np.array_equal(sample, self.first_sample) for sample in original)
 
     def _add_logits(self, pair: OutputPair) -> None:
         # Next to 0, a sigmoid's value is mostly the runtime's own error.
@@ -156,7 +168,11 @@ def describe_outputs(
         if pair.name not in tallies:
             tallies[pair.name] = _Tally(is_sigmoid=pair.name in sigmoids, step=steps.get(pair.name, 0))
         tallies[pair.name].add(pair, has_other_outputs)
-    return [_describe_output(name, tally, fidelity) for name, tally in tallies.items()]
+    outputs = []
+    for name, tally in tallies.items():
+        is_constant = tally.sample_count > 1 and not tally.varies
+        outputs.append(replace(_describe_output(name, tally, fidelity), is_constant=is_constant))
+    return outputs
 
 
 def describe_discrete_output(name: str, changed_share: float) -> OutputChange:

@@ -91,6 +91,8 @@ def _judge_by_outputs(comparison: Comparison) -> ModelVerdict:
     could_be_exact = not comparison.is_rounded and not comparison.is_random
     if could_be_exact and grade < Grade.DAMAGED and _is_beyond_float_noise(output, grade, comparison):
         return ModelVerdict(Grade.DAMAGED, _UNEXPLAINED, output)
+    if comparison.ignores_inputs and grade < Grade.DAMAGED:
+        return ModelVerdict(None, _explain_open_verdict(comparison))
     sound_count = sum(other_grade <= Grade.NOISY for other_grade, _ in graded_outputs)
     if grade >= Grade.DAMAGED and sound_count:
         return ModelVerdict(grade, _describe_partial_harm(grade, sound_count, len(comparison.outputs)), output)
@@ -140,6 +142,8 @@ def suggest_next_step(comparison: Comparison) -> str | None:
             return f"To make it closer, leave {names} in {precision}, and compare again."
     if verdict.is_sound:
         return None
+    if not comparison.is_quantized:
+        return "The noise comes from many layers. Try the same conversion in float32, to see if 16 bits are the cause."
     return "The noise comes from many layers. Try a scale for each channel, more bits, or quantizing only the weights."
 
 

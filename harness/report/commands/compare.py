@@ -35,7 +35,8 @@ def format_answer(comparison: Comparison, verbose: bool) -> str:
 def format_details(comparison: Comparison, gate_command: str, verbose: bool) -> str:
     """Write the layers, the other changes, any notes, and the command that makes a gate of the comparison."""
     notes = _split_lines(comparison.detail_notes)
-    gate = [f"To make this a gate: {gate_command}"]
+    # No gate takes a model whose outputs cannot be compared.
+    gate = [] if comparison.problem else [f"To make this a gate: {gate_command}"]
     layers = _format_layers(comparison, verbose)
     next_step = suggest_next_step(comparison)
     if next_step is not None:
@@ -103,7 +104,7 @@ def _describe_data(comparison: Comparison) -> str:
 
 def _format_outputs(comparison: Comparison, verbose: bool) -> list[str]:
     if comparison.problem is not None:
-        return ["The outputs of the two models cannot be compared.", *comparison.problem.problem.splitlines()]
+        return ["The outputs of the two models cannot be compared.", *str(comparison.problem).splitlines()]
     outputs = comparison.outputs
     if not verbose and len(outputs) > _MAX_OUTPUTS:
         deciding_output = reach_verdict(comparison).output

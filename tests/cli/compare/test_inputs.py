@@ -243,3 +243,10 @@ def test_data_on_which_the_first_model_fails_get_a_message(project, command):
     np.save("x.npy", normal(2, 5, 8))
     status, _, errors = command("compare", "model.onnx", "model.onnx", "--data", "x.npy")
     assert (status, "model.onnx failed at sample 0 of x.npy" in errors) == (2, True)
+
+
+def test_an_input_of_widths_gets_that_of_the_image(project, command):
+    nodes = [node("Cast", "widths", "scale", to=onnx.TensorProto.FLOAT), node("Mul", "x scale", "y")]
+    inputs = {"x": [1, 1, 8, 40], "widths": (onnx.TensorProto.INT64, [1])}
+    models.save(project.model, nodes, inputs, {"y": None})
+    assert 'ranges={"widths": (40, 40)}' in command("init", "model.onnx")[1]

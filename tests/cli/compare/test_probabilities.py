@@ -90,3 +90,27 @@ def test_numbers_beside_a_confidence_go_by_the_places_where_it_is_high(project, 
     report = compare("a.onnx", "b.onnx")
     wanted = 20 * math.log10(100 / confident_error)
     assert (report["outputs"][0]["confident_snr_db"], report["verdict"]) == (pytest.approx(wanted, abs=0.1), verdict)
+
+
+@pytest.mark.parametrize(("score_gain", "verdict"), [(0.99, "noisy"), (0.5, "broken")])
+def test_the_best_boxes_of_a_detector_may_come_in_another_order(project, compare, score_gain, verdict):
+    boxes = np.hstack([np.abs(normal(0, 40, 4)) * 300, np.full((40, 1), 0.8), np.zeros((40, 1))])
+    # The inputs reorder the first 30, but never lift one of the others among them.
+    ranks = np.float32([*range(130, 100, -1), *range(10)])
+    changed_boxes = boxes * [1, 1, 1, 1, score_gain, 1]
+    for name, table, order in (
+        ("a.onnx", boxes, ranks),
+        ("b.onnx", changed_boxes, np.hstack([ranks[29::-1], ranks[30:]])),
+    ):
+        nodes = [
+            node("Add", "x order", "merit"),
+            node("TopK", "merit count", "best_merits best"),
+            node("Cast", "stored", "table", to=TensorProto.FLOAT),
+            node("Gather", "table best", "rows"),
+        ]
+        weights = {"order": order, "count": np.int64([30]), "stored": np.float16(table)}
+        models.save(project.path / name, nodes, {"x": ["n", 40]}, {"rows": None}, weights)
+    report = compare("a.onnx", "b.onnx")
+    (output,) = report["outputs"]
+    assert output["confident_snr_db"] == pytest.approx(-20 * math.log10(1 - score_gain), abs=0.3)
+    assert (output["snr_db"] < 20, report["verdict"]) == (True, verdict)

@@ -105,7 +105,7 @@ def test_scores_that_are_lost_beside_boxes_are_named(project, compare):
     assert (output["snr_db"] > 40, output["worst_slice"], output["worst_slice_snr_db"]) == (True, "y[:, 5]", 0)
 
 
-def test_a_nan_is_below_any_ratio_and_other_shapes_cannot_be_compared(project, compare):
+def test_a_nan_is_below_any_ratio_and_other_shapes_cannot_be_compared(project, compare, command):
     models.linear(project.model, normal(0, 4, 3))
     models.save(
         project.shipped,
@@ -116,6 +116,8 @@ def test_a_nan_is_below_any_ratio_and_other_shapes_cannot_be_compared(project, c
     )
     report = compare("model.onnx", "shipped.onnx", "--snr-db", "0")
     assert (report["exit_status"], "NaN" in report["problem"]) == (1, True)
+    out = command("compare", "model.onnx", "shipped.onnx")[1]
+    assert ("Look for a NaN or a zero scale" in out, "To make this a gate" in out) == (True, False)
     report = compare("model.onnx", models.linear(project.shipped, normal(0, 4, 5)))
     assert (report["exit_status"], report["interface"]) == (2, ["output 0: 'y' f32 [?, 3] → 'y' f32 [?, 5]"])
 

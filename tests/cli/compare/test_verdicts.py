@@ -229,3 +229,8 @@ def test_logits_of_many_classes_with_a_small_spread_are_excused_if_their_top_cla
     report = judge(smoothed, smoothed + np.float32([0, *normal(3, 999) / 10]), "--data", "x.npy")
     (output,) = report["outputs"]
     assert (output["snr_db"] < 20, output["scores"]["logit_spread"] < 1, report["verdict"]) == (True, True, "noisy")
+
+
+def test_a_model_that_ignores_the_synthetic_inputs_is_not_called_sound(judge):
+    assert judge([50, 60], [50, 60.1], output="size", gain=0)["verdict"] is None
+    assert judge([50, 60], [50, -60], output="size", gain=0)["verdict"] == "broken"
