@@ -119,7 +119,7 @@ def format_db(snr_db: float | None) -> str:
     """Write a signal-to-noise ratio in dB with one decimal and no unit."""
     if snr_db is None:
         return ABSENT
-    return f"{snr_db:.1f}"
+    return f"{snr_db:z.1f}"
 
 
 class _Severity(NamedTuple):

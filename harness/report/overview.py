@@ -73,7 +73,7 @@ class OverviewFigure:
     def _format_observed(self) -> str:
         """Write the observed value, with the metric's name where the column's heading does not imply it."""
         if self.is_snr:
-            return f"{self.observed:.1f} dB"
+            return f"{self.observed:z.1f} dB"
         if self._is_size_or_ratio:
             return format_figure(self.name, self.observed)
         return f"{self.name} {format_number(self.observed)}"

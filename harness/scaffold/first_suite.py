@@ -24,6 +24,7 @@ from harness.models.operands import CLASSICAL_MODEL_OPS
 from harness.recipes.validation import rounds_coarsely
 from harness.scaffold.comparing import start_comparison
 from harness.scaffold.draft import NoSyntheticInputsError, SuiteRequest, add_data, start_suite
+from harness.scaffold.output_guessing import guess_decoder
 from harness.scaffold.recipe_quality import settle_recipe
 from harness.scaffold.recipe_warnings import warn_of_unproven_calibration
 from harness.scaffold.source import SHIPPED, NoteKind, SuiteSource, format_literal
@@ -80,6 +81,7 @@ def build_first_suite(request: SuiteRequest, target: Path, runner: ModelRunner) 
         _drop_lone_agreement(suite_source)
     settle_recipe(suite_source, runner)
     _drop_lone_agreement(suite_source)
+    _note_guessed_decoder(suite_source)
     warn_of_unproven_calibration(suite_source)
     if suite_source.shipped:
         _judge_shipped_model(suite_source, request, runner)
@@ -115,6 +117,17 @@ def _judge_shipped_model(suite_source: SuiteSource, request: SuiteRequest, runne
         )
     sentences += [note for note in comparison.notes if note == SYNTHETIC_CAVEAT]
     suite_source.add_note(NoteKind.FINDING if verdict.is_sound else NoteKind.WARNING, " ".join(sentences))
+
+
+def _note_guessed_decoder(suite_source: SuiteSource) -> None:
+    """Say that the decoder of the suite's `Agreement` is a guess, if it has one."""
+    decoder = guess_decoder(suite_source.model)
+    if decoder is not None and f"decoders.{decoder.class_name}" in suite_source.checks.get("agreement", ""):
+        suite_source.add_note(
+            NoteKind.GUESS,
+            f"The decoder is a guess from the shapes of the model's outputs: decoders.{decoder.class_name}. If they "
+            "have another layout, its mAP means nothing.",
+        )
 
 
 def _drop_lone_agreement(suite_source: SuiteSource) -> None:

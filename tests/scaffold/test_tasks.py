@@ -62,7 +62,8 @@ def test_with_no_labels_it_uses_agreement(project, init):
 
 def test_agreement_of_a_detector(project, init):
     scenes.write_images(project.path / "pictures")
-    assert init(scenes.yolo_detector(project.model), "--data", "pictures")[2] == {"agreement": {"map": 1}}
+    _, notes, figures = init(scenes.yolo_detector(project.model), "--data", "pictures")
+    assert (figures, "The decoder is a guess" in notes) == ({"agreement": {"map": 1}}, True)
 
 
 @pytest.mark.parametrize(
