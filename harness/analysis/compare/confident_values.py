@@ -22,6 +22,8 @@ _MIN_CONFIDENT_PLACES = 20
 _BEST_ROWS = 10
 # Such a row has four corners, a score and a class.
 _BOX_ROW_WIDTH = 6
+_SCORE_COLUMN = 4
+_MIN_BOX_SCORE = 0.25
 
 
 class _Tally(NamedTuple):
@@ -66,7 +68,7 @@ def sorts_by_score(model: ModelFile) -> bool:
 
 
 def measure_best_boxes_snr_db(pairs: Iterable[OutputPair]) -> float | None:
-    """Hold the first model's best boxes against the nearest of the second's, or return None if these are no boxes.
+    """Hold each model's best boxes against the nearest of the other's, or return None if these are no boxes.
 
     The ratio is that of the worst column, since the corners would swamp the scores.
     """
@@ -76,13 +78,24 @@ def measure_best_boxes_snr_db(pairs: Iterable[OutputPair]) -> float | None:
         if pair.original.shape[2:] != (_BOX_ROW_WIDTH,) or pair.original.shape[1] <= _BEST_ROWS:
             return None
         for original_rows, changed_rows in zip(pair.original, pair.changed, strict=True):
-            best_rows = original_rows[:_BEST_ROWS]
-            distances = np.square(best_rows[:, None] - changed_rows[None]).sum(axis=2)
-            nearest_rows = changed_rows[distances.argmin(axis=1)]
-            signals += np.square(best_rows).sum(axis=0)
-            noises += np.square(nearest_rows - best_rows).sum(axis=0)
+            # The first direction shows a box that is lost, and the second one that is gained.
+            for rows, other_rows in ((original_rows, changed_rows), (changed_rows, original_rows)):
+                best_rows = _take_best_rows(rows)
+                signals += np.square(best_rows).sum(axis=0)
+                noises += np.square(_find_nearest_rows(best_rows, other_rows) - best_rows).sum(axis=0)
     # The only class of a detector is 0, so that column has no signal.
     return min(to_capped_snr_db(noise / (signal or 1)) for noise, signal in zip(noises, signals, strict=True))
+
+
+def _take_best_rows(rows: Array) -> Array:
+    """Return the boxes that count as found, or the first few if there are fewer of those."""
+    found_count = np.count_nonzero(rows[:, _SCORE_COLUMN] >= _MIN_BOX_SCORE)
+    return rows[: max(found_count, _BEST_ROWS)]
+
+
+def _find_nearest_rows(rows: Array, candidates: Array) -> Array:
+    nearest = [np.square(candidates - row).sum(axis=1).argmin() for row in rows]
+    return np.asarray(candidates[nearest])
 
 
 def _find_confident_places(confidence: Array, value_shape: tuple[int, ...]) -> Array | None:

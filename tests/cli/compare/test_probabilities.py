@@ -6,6 +6,8 @@ import numpy as np
 import pytest
 from onnx import TensorProto
 
+from harness.analysis.compare.confident_values import measure_best_boxes_snr_db
+from harness.checks.pairing import OutputPair
 from tests.support import models
 from tests.support.models import node
 from tests.support.recipes import normal
@@ -112,5 +114,16 @@ def test_the_best_boxes_of_a_detector_may_come_in_another_order(project, compare
         models.save(project.path / name, nodes, {"x": ["n", 40]}, {"rows": None}, weights)
     report = compare("a.onnx", "b.onnx")
     (output,) = report["outputs"]
-    assert output["confident_snr_db"] == pytest.approx(-20 * math.log10(1 - score_gain), abs=0.3)
+    mean_square = (1 + score_gain**2) / 2
+    assert output["confident_snr_db"] == pytest.approx(10 * math.log10(mean_square / (1 - score_gain) ** 2), abs=0.3)
     assert (output["snr_db"] < 20, report["verdict"]) == (True, verdict)
+
+
+@pytest.mark.parametrize("is_gained", [False, True])
+def test_boxes_after_the_first_ten_count_whether_they_are_lost_or_gained(is_gained):
+    many = np.hstack([np.abs(normal(0, 30, 4)) * 300, np.full((30, 1), 0.8), np.zeros((30, 1))])[None]
+    few = many.copy()
+    few[0, 15:, 4] = 0
+    pair = OutputPair("rows", "f", *((few, many) if is_gained else (many, few)))
+    # Of the 30 and 15 boxes that count, 15 have no score in the other model.
+    assert measure_best_boxes_snr_db([pair]) == pytest.approx(10 * math.log10(45 / 15), abs=0.1)
