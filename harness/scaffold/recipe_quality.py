@@ -118,10 +118,10 @@ def _note_small_saving(suite_source: SuiteSource, recipe_name: str, runner: Mode
 
 def _warn_of_saturation(suite_source: SuiteSource, recipe_name: str, runner: ModelRunner) -> None:
     """Warn if a model that is sound in the gate is poor in an ordinary session on this processor."""
-    # Only static quantization is calibrated. A model with a runtime of its own draws random numbers.
-    if not suite_source.calibration_samples or suite_source.runtime:
-        return
     suite = _declare_measured_suite(suite_source)
+    # The figures of a model that draws random numbers differ between any two sessions.
+    if not isinstance(suite.recipes[recipe_name], Static) or suite_source.model.random_node:
+        return
     ordinary_runtime = OnnxRuntime(portable=False, name="ordinary")
     portable_db = find_worst_snr_db(observe(Case(suite, recipe_name, _FIDELITY, None), runner))
     ordinary_db = find_worst_snr_db(observe(Case(suite, recipe_name, _FIDELITY, ordinary_runtime), runner))

@@ -4,6 +4,7 @@ from collections.abc import Iterator
 
 from harness.core.tensors import Port, is_integer
 from harness.models.file import ModelFile
+from harness.recipes import Static
 from harness.scaffold.output_guessing import read_outputs
 from harness.scaffold.source import NoteKind, SuiteSource
 
@@ -25,7 +26,7 @@ def warn_of_unproven_calibration(suite_source: SuiteSource) -> None:
             "suite before you refresh.",
         )
     state = next(_iter_state_inputs(suite_source.model), None)
-    if state is not None and suite_source.calibration_samples:
+    if state is not None and isinstance(suite_source.execute().recipes[name], Static):
         suite_source.add_note(
             NoteKind.WARNING,
             f"The model gives the next value of its input {state!r}, and the {name} recipe is calibrated only on those "
