@@ -8,6 +8,9 @@ import pytest
 from tests.support import exports, models, scenes
 from tests.support.models import node
 
+# Each plays a whole workflow, from init to a refresh.
+pytestmark = pytest.mark.slow
+
 
 @pytest.fixture
 def init(project, command):
