@@ -2,12 +2,9 @@
 
 from dataclasses import dataclass, replace
 
+from harness.analysis.compare.model_pair import FIRST, SECOND, ModelPair
 from harness.baselines import mcnemar
 from harness.checks import Accuracy
-from harness.core.names import ORIGINAL
-from harness.engine.observing import observe
-from harness.engine.runner import ModelRunner
-from harness.suite import Case, SuiteDeclaration
 
 PERPLEXITY = "perplexity"
 
@@ -43,11 +40,11 @@ class AccuracyChange:
         return mcnemar.compute_p_value(self.lost, self.gained) <= _MAX_P_VALUE
 
 
-def compare_accuracy(suite: SuiteDeclaration, recipe_name: str, check: Accuracy, runner: ModelRunner) -> AccuracyChange:
-    """Score a suite's original and one recipe's model by the first metric of a check."""
-    suite = replace(suite, checks=(check,))  # The runner stores only what a suite's checks need.
-    first = observe(Case(suite, ORIGINAL, check, None), runner)
-    second = observe(Case(suite, recipe_name, check, None), runner)
+def compare_accuracy(models: ModelPair, check: Accuracy) -> AccuracyChange:
+    """Score both models by the first metric of a check."""
+    models = models.change_suite(checks=(check,))  # The runner stores only what a suite's checks need.
+    first = models.observe(FIRST, check)
+    second = models.observe(SECOND, check)
     metric = next(iter(first.metrics))
     change = AccuracyChange(metric, first.metrics[metric], second.metrics[metric])
     if metric not in first.correct:

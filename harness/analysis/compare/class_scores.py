@@ -11,7 +11,12 @@ from dataclasses import dataclass, field
 import numpy as np
 
 from harness.analysis.noise import sum_of_squares, to_snr_db
-from harness.checks.fidelity.divergence import may_be_class_scores, to_log_probabilities
+from harness.checks.fidelity.divergence import (
+    MIN_PROBABILITY,
+    find_probability_rows,
+    may_be_class_scores,
+    to_log_probabilities,
+)
 from harness.checks.pairing import OutputPair
 from harness.data.sample import Array
 from harness.metrics.classification import as_class_scores
@@ -21,10 +26,7 @@ MAX_USUAL_LOGIT_SPREAD = 5
 
 _SCORE_WORDS = ("logit", "prob", "softmax", "score")
 _TOKEN_SCORES_RANK = 3
-_MAX_SUM_ERROR = 1e-2
 _DECIMALS = 4
-# The logarithms are not taken of probabilities below this.
-_MIN_READABLE_PROBABILITY = 1e-12
 
 
 @dataclass(frozen=True)
@@ -151,10 +153,10 @@ def _lie_between_0_and_1(scores: Array) -> bool:
 
 
 def _are_probabilities(rows: Array) -> bool:
-    return bool(rows.min() >= 0 and np.allclose(rows.sum(axis=1), 1, atol=_MAX_SUM_ERROR))
+    return bool(find_probability_rows(rows).all())
 
 
 def _are_sure(probabilities: Array, step: float) -> bool:
     """Return whether in every row all classes but one are too unlikely to read."""
-    is_readable = probabilities >= max(step, _MIN_READABLE_PROBABILITY)
+    is_readable = probabilities >= max(step, MIN_PROBABILITY)
     return bool(np.all(is_readable.sum(axis=1) == 1))

@@ -90,7 +90,7 @@ class Comparison:
     @property
     def ignores_inputs(self) -> bool:
         """Whether the first model gives one answer for all synthetic samples, with no logits behind it to go by."""
-        are_constant = all(output.is_constant and output.quiet_snr_db is None for output in self.outputs)
+        are_constant = all(output.is_constant and output.saturated_snr_db is None for output in self.outputs)
         # A language model gives an answer for each token, so even one sample of it tells something.
         return are_constant and self.data.is_synthetic and not self.decoding
 
@@ -98,5 +98,5 @@ class Comparison:
     def finds_nothing(self) -> bool:
         """Whether one of several outputs is a score that says no to all samples, and those are not like real ones."""
         unsure_outputs = [output for output in self.outputs if not output.is_sure]
-        says_no = any(output.is_blank or output.quiet_snr_db is not None for output in unsure_outputs)
+        says_no = any(output.is_blank or output.saturated_snr_db is not None for output in unsure_outputs)
         return says_no and len(self.outputs) > 1 and not self.data.is_lifelike

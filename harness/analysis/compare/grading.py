@@ -82,14 +82,14 @@ def _judge_by_kind(output: OutputChange, comparison: Comparison) -> Judgement:
         return Judgement(None, "cannot be told, since the model draws random numbers")
     if output.scores is not None and "kl" in comparison.decoding:
         return _judge_language_model(output, comparison)
-    has_other_logits = output.quiet_snr_db is not None and output.quiet_snr_db < MAX_SNR_DB
+    has_other_logits = output.saturated_snr_db is not None and output.saturated_snr_db < MAX_SNR_DB
     if output.snr_db >= MAX_SNR_DB and output.scores is None and output.worst_slice is None and not has_other_logits:
         return Judgement(Grade.SAME, "the same")
     if output.is_discrete:
         return _judge_discrete_output(output, comparison)
-    if output.quiet_snr_db is not None:
-        grade = _grade_ratio(output.quiet_snr_db)
-        return Judgement(grade, f"{_WORDS[grade]}, by its logits ({output.quiet_snr_db:.0f} dB)")
+    if output.saturated_snr_db is not None:
+        grade = _grade_ratio(output.saturated_snr_db)
+        return Judgement(grade, f"{_WORDS[grade]}, by its logits ({output.saturated_snr_db:.0f} dB)")
     if output.is_sure and not comparison.data.is_lifelike:
         return Judgement(None, "cannot be told, since the model is quite sure of each of these samples")
     if output.scores is not None:

@@ -4,49 +4,44 @@ They show nothing of the noise, so both models are cut before their sigmoid or s
 """
 
 import tempfile
-from dataclasses import replace
 from pathlib import Path
 
 from harness.analysis.blame.fixed_shapes import cut_at
+from harness.analysis.compare.model_pair import FIRST, SECOND, ModelPair
 from harness.analysis.compare.outputs import MAX_SNR_DB
 from harness.analysis.trials import find_worst_snr_db
 from harness.checks import Fidelity
 from harness.checks.pairing import match_output_names
 from harness.core.errors import HarnessError
-from harness.core.names import ORIGINAL
 from harness.data.dataset import take_at_most
-from harness.engine.observing import observe
-from harness.engine.runner import ModelRunner
 from harness.models.probability_outputs import find_logit_tensors
 from harness.recipes import Prebuilt
-from harness.suite import Case, SuiteDeclaration
 
 _SAMPLES = 8
 
 
-def measure_logit_snr_db(suite: SuiteDeclaration, recipe_name: str, output: str, runner: ModelRunner) -> float | None:
+def measure_logit_snr_db(models: ModelPair, output: str) -> float | None:
     """Return the ratio of the logits behind an output, or None unless both models have ones that can be compared."""
-    first, second = (runner.get_or_build_model(suite, name).file for name in (ORIGINAL, recipe_name))
+    first = models.get_file(FIRST)
+    second = models.get_file(SECOND)
     second_output = match_output_names(list(first.signature.outputs), list(second.signature.outputs)).get(output)
     first_logits = find_logit_tensors(first).get(output)
     second_logits = find_logit_tensors(second).get(second_output or "")
     if first_logits is None or second_logits is None:
         return None
 
-    assert suite.evaluation is not None  # The output has been measured on them.
-    samples = take_at_most(suite.evaluation, _SAMPLES)
+    assert models.suite.evaluation is not None  # The output has been measured on them.
     with tempfile.TemporaryDirectory(prefix="harness-") as folder:
         try:
             cut_first = cut_at(first, [first_logits], Path(folder, "first"))
             cut_second = cut_at(second, [second_logits], Path(folder, "second"))
-            cut_suite = replace(
-                suite,
+            cut_models = models.change_suite(
                 model=cut_first.path,
-                recipes={recipe_name: Prebuilt(cut_second.path)},
-                evaluation=samples,
-                token=f"{suite.token} before {output}",
+                recipes={SECOND: Prebuilt(cut_second.path)},
+                evaluation=take_at_most(models.suite.evaluation, _SAMPLES),
+                token=f"{models.suite.token} before {output}",
             )
-            fidelity = observe(Case(cut_suite, recipe_name, Fidelity(cap=MAX_SNR_DB), None), runner)
+            fidelity = cut_models.observe(SECOND, Fidelity(cap=MAX_SNR_DB))
         except HarnessError:
             return None  # Each format may lay the logits out in its own way.
     return find_worst_snr_db(fidelity)

@@ -5,14 +5,12 @@ from harness.analysis.blame.pipelines import blame_pipelines
 from harness.analysis.blame.suites import blame_on_suite_data
 from harness.analysis.compare.findings import Comparison
 from harness.analysis.compare.grading import Grade
+from harness.analysis.compare.model_pair import FIRST, SECOND, ModelPair
 from harness.analysis.compare.outputs import MAX_SNR_DB
 from harness.analysis.compare.parts import rank_parts
 from harness.analysis.compare.verdict import reach_verdict
 from harness.core.errors import HarnessError
-from harness.core.names import ORIGINAL
 from harness.engine.built_models import BuiltModel, BuiltPipeline
-from harness.engine.runner import ModelRunner
-from harness.suite import SuiteDeclaration
 
 # Blame runs the rest of the model once for each layer, and a few samples are enough to rank them.
 _BLAME_SAMPLES = 4
@@ -21,9 +19,7 @@ _LARGE_MODEL_BYTES = 100 << 20
 _MAX_RANKED_BYTES = 1200 << 20
 
 
-def rank_layers(
-    comparison: Comparison, suite: SuiteDeclaration, recipe_name: str, runner: ModelRunner, is_thorough: bool
-) -> BlameReport:
+def rank_layers(comparison: Comparison, models: ModelPair, is_thorough: bool) -> BlameReport:
     """Rank the layers that cause the difference, as far as that is worth the time or `is_thorough` asks for it."""
     if all(output.snr_db >= MAX_SNR_DB for output in comparison.outputs):
         return BlameReport([], None, 0, [])
@@ -36,16 +32,17 @@ def rank_layers(
             [], None, 0, ["The layers of so large a model are not ranked for float noise. -v ranks them."]
         )
 
-    first, second = (runner.get_or_build(suite, name) for name in (ORIGINAL, recipe_name))
+    first = models.get_model(FIRST)
+    second = models.get_model(SECOND)
     if isinstance(first, BuiltPipeline) and isinstance(second, BuiltPipeline):
         if takes_shortcuts:
-            return rank_parts(suite, recipe_name, runner, opens_worst_part=grade is not Grade.CLOSE)
-        return blame_pipelines(first, second, suite, 1, runner)
+            return rank_parts(models.suite, SECOND, models.runner, opens_worst_part=grade is not Grade.CLOSE)
+        return blame_pipelines(first, second, models.suite, 1, models.runner)
     if isinstance(first, BuiltModel) and isinstance(second, BuiltModel):
         if comparison.file_bytes.first > _MAX_RANKED_BYTES and not is_thorough:
             return BlameReport(
                 [], None, 0, ["The layers of so large a model take many minutes to rank. -v ranks them."]
             )
         samples = 1 if comparison.is_slow and not is_thorough else _BLAME_SAMPLES
-        return blame_on_suite_data(first.file, second.file, suite, samples, runner.progress)
+        return blame_on_suite_data(first.file, second.file, models.suite, samples, models.runner.progress)
     raise HarnessError("One model has several parts, and the other is one file.", "Compare one part with it.")

@@ -61,7 +61,7 @@ class OutputChange:
         is_blank: Whether both models leave it next to 0 on every sample.
         is_constant: Whether the first model gives the very same values for each of several samples.
         is_sure: Whether both models give one class all of the probability on every sample, and it is the same class.
-        quiet_snr_db: For such an output, or a sigmoid that says no to every sample, the ratio of its logits.
+        saturated_snr_db: For such an output, or a sigmoid that says no to every sample, the ratio of its logits.
         confident_snr_db: For poor numbers, their ratio where a confidence beside them is high, or in their best rows.
         spread_db: For a few numbers that are no class scores, the ratio of their spread over the samples to the noise.
             Scores that all lie near 3 have a good `snr_db` even if the noise swamps what they tell.
@@ -81,7 +81,7 @@ class OutputChange:
     is_blank: bool = False
     is_constant: bool = False
     is_sure: bool = False
-    quiet_snr_db: float | None = None
+    saturated_snr_db: float | None = None
     confident_snr_db: float | None = None
     spread_db: float | None = None
     jump_share: float | None = None
@@ -200,7 +200,7 @@ def _describe_output(name: str, tally: _Tally, fidelity: Observation) -> OutputC
     if output.is_blank:
         return output
     if tally.logit_signal and tally.peak < _MAX_QUIET_PEAK:
-        return replace(output, quiet_snr_db=to_capped_snr_db(tally.logit_noise / tally.logit_signal))
+        return replace(output, saturated_snr_db=to_capped_snr_db(tally.logit_noise / tally.logit_signal))
     if tally.cosines:
         return replace(output, cosine=round(float(np.concatenate(tally.cosines).mean()), _DECIMALS))
 

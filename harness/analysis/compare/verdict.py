@@ -149,8 +149,8 @@ def suggest_next_step(comparison: Comparison) -> str | None:
 
 def _get_telling_snr_db(output: OutputChange) -> float:
     """Return the ratio of an output, or that of its logits if it holds probabilities."""
-    if output.quiet_snr_db is not None:
-        return output.quiet_snr_db
+    if output.saturated_snr_db is not None:
+        return output.saturated_snr_db
     if output.scores is not None and output.scores.are_probabilities and output.scores.logit_snr_db is not None:
         return output.scores.logit_snr_db
     return output.snr_db

@@ -10,7 +10,7 @@ from harness.data.sample import Array, is_text
 # A row with no negative score, whose sum is this close to 1, is taken as probabilities. Any other is taken as logits.
 _MAX_SUM_ERROR = 1e-2
 # This stands in for a probability of 0, which has no logarithm.
-_MIN_PROBABILITY = 1e-12
+MIN_PROBABILITY = 1e-12
 
 
 def may_be_class_scores(name: str, scores: Array, labels: Array | None) -> bool:
@@ -57,22 +57,23 @@ def compare_class_scores(original: Array, changed: Array) -> Array:
 
 def to_log_probabilities(original: Array, changed: Array) -> tuple[Array, Array]:
     """Return the log-probabilities of two models' class scores. The original's tell whether both are logits."""
-    is_probability_row = _find_probability_rows(original)
+    is_probability_row = find_probability_rows(original)
     return _to_log_probabilities(original, is_probability_row), _to_log_probabilities(changed, is_probability_row)
 
 
 def to_probabilities(scores: Array) -> Array:
     """Return the probabilities of a matrix of samples by classes, which holds either logits or probabilities."""
-    return np.asarray(np.exp(_to_log_probabilities(scores, _find_probability_rows(scores))))
+    return np.asarray(np.exp(_to_log_probabilities(scores, find_probability_rows(scores))))
 
 
-def _find_probability_rows(scores: Array) -> Array:
+def find_probability_rows(scores: Array) -> Array:
+    """Return whether each row of a matrix of samples by classes holds probabilities."""
     return np.asarray((scores.min(axis=1) >= 0) & (np.abs(scores.sum(axis=1) - 1) < _MAX_SUM_ERROR))
 
 
 def _to_log_probabilities(scores: Array, is_probability_row: Array) -> Array:
     """Apply log-softmax to each row of scores. The rows that are probabilities are first turned into logits."""
-    logarithms = np.log(np.maximum(scores, _MIN_PROBABILITY))
+    logarithms = np.log(np.maximum(scores, MIN_PROBABILITY))
     logits = np.where(is_probability_row[:, None], logarithms, scores)
     logits -= logits.max(axis=1, keepdims=True)  # This keeps exp() from overflowing.
     return np.asarray(logits - np.log(np.exp(logits).sum(axis=1, keepdims=True)))

@@ -54,7 +54,7 @@ def test_a_sigmoid_that_is_rounded_to_0_goes_by_its_logits(save_pair, compare, s
     save_pair([-8], [second_bias], "Sigmoid")
     report = compare("a.onnx", "b.onnx")
     wanted = 20 * math.log10(8 / (-8 - second_bias))
-    assert (report["outputs"][0]["quiet_snr_db"], report["verdict"]) == (pytest.approx(wanted, abs=0.1), verdict)
+    assert (report["outputs"][0]["saturated_snr_db"], report["verdict"]) == (pytest.approx(wanted, abs=0.1), verdict)
 
 
 @pytest.mark.parametrize(("error", "verdict"), [(1, "close"), (30, "damaged")])
@@ -62,7 +62,7 @@ def test_a_softmax_that_is_always_sure_goes_by_its_logits(save_pair, compare, er
     save_pair([100, 0], [100, error], "Softmax")
     report = compare("a.onnx", "b.onnx")
     wanted = 20 * math.log10(100 / error)
-    assert (report["outputs"][0]["quiet_snr_db"], report["verdict"]) == (pytest.approx(wanted, abs=0.1), verdict)
+    assert (report["outputs"][0]["saturated_snr_db"], report["verdict"]) == (pytest.approx(wanted, abs=0.1), verdict)
     assert compare("a.onnx", "b.onnx", "--data", "x.npy")["verdict"] == "same"
 
 

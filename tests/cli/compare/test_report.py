@@ -213,3 +213,28 @@ def test_a_class_has_no_ratio_and_the_scores_decide_on_synthetic_inputs(project,
     # The negative of a signal has twice its size as noise, which is -6.0 dB.
     assert (rows["scores"][0], rows["label"][:2]) == ("-6.0", [ABSENT, "100.0%"])
     assert rows["label"][-4:] == ["by", "the", "other", "outputs"]
+
+
+@pytest.mark.parametrize("second", ["b.onnx", "b.xml"])
+@pytest.mark.parametrize(
+    ("gain", "words"),
+    [
+        (-1, "comes from 'root' (Sqrt). Check"),
+        (1e6, "comes from 'ratio' (Div), which gets an infinity from 'grow' (Exp)"),
+    ],
+)
+def test_the_node_in_which_a_nan_starts_is_named(project, compare, second, gain, words):
+    nodes = [
+        node("Abs", "x", "a"),
+        node("Mul", "a gain", "m"),
+        node("Sqrt", "m", "r", "root"),
+        node("Exp", "r", "e", "grow"),
+        node("Add", "e x", "s"),
+        node("Div", "e s", "d", "ratio"),
+        node("Neg", "d", "y"),
+    ]
+    for name, value in (("a.onnx", 1), ("b.onnx", gain)):
+        models.save(project.path / name, nodes, {"x": ["n", 4]}, {"y": None}, {"gain": np.float32([value])})
+    models.to_ir(project.path / "b.onnx", "b.xml")
+    (note,) = compare("a.onnx", second)["notes"]
+    assert words.replace("Div)", "Divide)" if second == "b.xml" else "Div)") in note

@@ -76,7 +76,7 @@ def test_huge_logits_may_have_a_large_noise(judge):
 @pytest.mark.parametrize(("error", "verdict"), [(0.2, "close"), (0.6, "noisy"), (2, "damaged")])
 def test_a_sigmoid_that_says_no_goes_by_its_logits(judge, error, verdict):
     report = judge([-8], [-8 + error], output="y", last_op="Sigmoid")
-    assert report["outputs"][0]["quiet_snr_db"] == pytest.approx(20 * math.log10(8 / error), abs=0.1)
+    assert report["outputs"][0]["saturated_snr_db"] == pytest.approx(20 * math.log10(8 / error), abs=0.1)
     assert report["verdict"] == verdict
 
 
@@ -84,7 +84,7 @@ def test_a_sigmoid_that_says_no_goes_by_its_logits(judge, error, verdict):
 def test_a_sigmoid_that_is_next_to_0_goes_by_the_logits_inside_the_models(judge, second_bias, verdict):
     report = judge([-40], [second_bias], output="y", last_op="Sigmoid")
     wanted = 20 * math.log10(40 / (-40 - second_bias))
-    assert (report["outputs"][0]["quiet_snr_db"], report["verdict"]) == (pytest.approx(wanted, abs=0.1), verdict)
+    assert (report["outputs"][0]["saturated_snr_db"], report["verdict"]) == (pytest.approx(wanted, abs=0.1), verdict)
 
 
 def test_a_copy_that_finds_something_where_the_original_finds_nothing_is_broken(judge):

@@ -1,0 +1,75 @@
+"""The two models of `harness compare`, with the samples on which they run."""
+
+from collections.abc import Iterator
+from dataclasses import dataclass, replace
+from typing import Any
+
+from harness.checks import Check
+from harness.checks.pairing import OutputPair, pair_outputs
+from harness.core.names import ORIGINAL
+from harness.core.observation import Observation
+from harness.engine.built_models import BuiltModel, BuiltPipeline
+from harness.engine.observing import observe
+from harness.engine.runner import ModelRunner
+from harness.engine.subject import CaseSubject, SubjectUse
+from harness.language.layout import find_cached_decoder, is_causal_language_model
+from harness.models.file import ModelFile
+from harness.runtimes import Runtime
+from harness.suite import Case, SuiteDeclaration
+
+FIRST = ORIGINAL
+SECOND = "second"
+
+
+@dataclass(frozen=True)
+class ModelPair:
+    """A suite whose original is the first model, and whose recipe `SECOND` gives the second.
+
+    The methods take `FIRST` or `SECOND` to say which model is meant.
+    """
+
+    suite: SuiteDeclaration
+    runner: ModelRunner
+
+    def change_suite(self, **changes: Any) -> "ModelPair":
+        """Return the pair with these fields of its suite changed."""
+        return ModelPair(replace(self.suite, **changes), self.runner)
+
+    def get_model(self, which: str) -> BuiltModel | BuiltPipeline:
+        """Return one of the two models."""
+        return self.runner.get_or_build(self.suite, which)
+
+    def list_files(self, which: str) -> list[ModelFile]:
+        """Return the file of each part of a model."""
+        model = self.get_model(which)
+        parts = model.parts.values() if isinstance(model, BuiltPipeline) else [model]
+        return [part.file for part in parts]
+
+    def get_file(self, which: str) -> ModelFile:
+        """Return the file of a model, or that of its first part."""
+        return self.list_files(which)[0]
+
+    def has_parts(self) -> bool:
+        """Return whether either model is a pipeline."""
+        return any(isinstance(self.get_model(which), BuiltPipeline) for which in (FIRST, SECOND))
+
+    def is_language_model(self) -> bool:
+        """Return whether the first model is one file that predicts the next token."""
+        model = self.get_model(FIRST)
+        if isinstance(model, BuiltPipeline):
+            return False
+        return find_cached_decoder(model.file) is not None or is_causal_language_model(model.file)
+
+    def make_subject(self, which: str, runtime: Runtime | None = None) -> CaseSubject:
+        """Return a model as a check sees it, with its inputs and outputs for the samples."""
+        return CaseSubject(self.runner, self.suite, which, runtime, SubjectUse())
+
+    def observe(self, which: str, check: Check) -> Observation:
+        """Measure a model with one of the gate's checks."""
+        return observe(Case(self.suite, which, check, None), self.runner)
+
+    def iter_outputs(self, name: str | None = None) -> Iterator[OutputPair]:
+        """Stream the outputs of both models side by side, or only the one with this name."""
+        for pair in pair_outputs(self.make_subject(FIRST), self.make_subject(SECOND)):
+            if name is None or pair.name == name:
+                yield pair
