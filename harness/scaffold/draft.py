@@ -151,7 +151,8 @@ def _configure_output_checks(suite_source: SuiteSource, data: Path, columns: Tex
     else:
         metric = guess_agreement_metric(model, takes_images=_takes_images(model))
         if metric is not None:
-            suite_source.add_first_check("agreement", f"checks.Agreement({metric})")
+            suite_source.add_first_check("agreement", f"checks.Agreement({metric.source})")
+            suite_source.guessed_decoder = metric.decoder
         elif _takes_images(model):
             suite_source.add_note(
                 NoteKind.GAP,

@@ -24,9 +24,8 @@ from harness.models.operands import CLASSICAL_MODEL_OPS
 from harness.recipes.validation import rounds_coarsely
 from harness.scaffold.comparing import start_comparison
 from harness.scaffold.draft import NoSyntheticInputsError, SuiteRequest, add_data, start_suite
-from harness.scaffold.output_guessing import guess_decoder
 from harness.scaffold.recipe_quality import settle_recipe
-from harness.scaffold.recipe_warnings import warn_of_unproven_calibration
+from harness.scaffold.recipe_warnings import warn_of_recipe
 from harness.scaffold.source import SHIPPED, NoteKind, SuiteSource, format_literal
 from harness.scaffold.static_recipe import add_static_recipe
 from harness.suite import Case
@@ -67,7 +66,7 @@ def build_first_suite(request: SuiteRequest, target: Path, runner: ModelRunner) 
             raise
         _configure_without_data(suite_source, error)
 
-    is_slow = "decoding" in suite_source.checks or suite_source.export_folder is not None
+    is_slow = suite_source.is_slow
     if suite_source.dataset and not suite_source.has_synthetic_data and not is_slow:
         agreement = suite_source.checks.pop("agreement", None)  # A suite cannot have it before it has a recipe.
         add_static_recipe(suite_source)
@@ -82,7 +81,7 @@ def build_first_suite(request: SuiteRequest, target: Path, runner: ModelRunner) 
     settle_recipe(suite_source, runner)
     _drop_lone_agreement(suite_source)
     _note_guessed_decoder(suite_source)
-    warn_of_unproven_calibration(suite_source)
+    warn_of_recipe(suite_source, runner)
     if suite_source.shipped:
         _judge_shipped_model(suite_source, request, runner)
     if suite_source.shows_accuracy_hint:
@@ -121,11 +120,11 @@ def _judge_shipped_model(suite_source: SuiteSource, request: SuiteRequest, runne
 
 def _note_guessed_decoder(suite_source: SuiteSource) -> None:
     """Say that the decoder of the suite's `Agreement` is a guess, if it has one."""
-    decoder = guess_decoder(suite_source.model)
-    if decoder is not None and f"decoders.{decoder.class_name}" in suite_source.checks.get("agreement", ""):
+    decoder = suite_source.guessed_decoder
+    if decoder is not None and "agreement" in suite_source.checks:
         suite_source.add_note(
             NoteKind.GUESS,
-            f"The decoder is a guess from the shapes of the model's outputs: decoders.{decoder.class_name}. If they "
+            f"The decoder is a guess from the shapes of the model's outputs: decoders.{decoder}. If they "
             "have another layout, its mAP means nothing.",
         )
 

@@ -26,6 +26,13 @@ class DecoderGuess(NamedTuple):
     uses_letterbox: bool = False
 
 
+class MetricGuess(NamedTuple):
+    """The source of a metric, and the name of the class in `harness.decoders` that it uses, if it uses one."""
+
+    source: str
+    decoder: str | None = None
+
+
 def read_outputs(model: ModelFile) -> Sequence[Port]:
     """Return a model's outputs with their declared shapes."""
     return model.reader.read_interface(model.path).outputs
@@ -56,25 +63,26 @@ def guess_decoder(model: ModelFile) -> DecoderGuess | None:
     return None
 
 
-def guess_agreement_metric(model: ModelFile, takes_images: bool) -> str | None:
-    """Return the source of the metric that suits a model's outputs, or None if its task cannot be told."""
+def guess_agreement_metric(model: ModelFile, takes_images: bool) -> MetricGuess | None:
+    """Return the metric that suits a model's outputs, or None if its task cannot be told."""
     outputs = read_outputs(model)
     decoder = guess_decoder(model) if takes_images else None
     if decoder is not None:
         # The faint boxes that mAP needs for its curve would make poor labels.
-        return f"metrics.MeanAveragePrecision(decode=decoders.{decoder.class_name}(min_score=0.25))"
+        source = f"metrics.MeanAveragePrecision(decode=decoders.{decoder.class_name}(min_score=0.25))"
+        return MetricGuess(source, decoder.class_name)
     if len(outputs) != 1 or outputs[0].shape is None or "embed" in outputs[0].name.lower():
         return None
     sizes = [size for size in outputs[0].shape[1:] if size != 1]
     if len(sizes) == 1 and sizes[0] is not None:
         # Each score of a sigmoid is a decision of its own, so it matters little which is the highest.
-        return None if find_sigmoid_outputs(model) else "metrics.Top1()"
+        return None if find_sigmoid_outputs(model) else MetricGuess("metrics.Top1()")
     if not takes_images or not is_map(outputs[0]):
         return None
     if is_integer(outputs[0].dtype) and outputs[0].dtype != "u8":
-        return "metrics.MeanIoU()"
+        return MetricGuess("metrics.MeanIoU()")
     if _count_channels(outputs[0].shape) in (1, 3):
-        return "metrics.Psnr()"
+        return MetricGuess("metrics.Psnr()")
     return None
 
 

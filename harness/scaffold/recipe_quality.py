@@ -21,21 +21,14 @@ from harness.engine.runner import ModelRunner
 from harness.models.varying_shapes import find_varying_outputs
 from harness.recipes import Static
 from harness.recipes.options import get_changed_options
-from harness.runtimes import OnnxRuntime
+from harness.scaffold.measured_suite import declare_measured_suite, declare_small_suite
 from harness.scaffold.source import NoteKind, RecipeSource, SuiteSource, format_literal
-from harness.suite import Case, SuiteDeclaration
+from harness.suite import Case
 
-_MEASURED_SAMPLES = 32
-# A window of text, or a text that is written token by token, takes seconds.
-_SLOW_SAMPLES = 2
 _TUNING_SAMPLES = 16
 # Each layer that is tried in float takes a few builds, which is cheap only for a small model.
 _FLOAT_LAYERS = 3
 _MAX_BYTES_FOR_FLOAT_LAYERS = 50 << 20
-_MAX_USUAL_SIZE_SHARE = 0.8
-# In a smaller file, the nodes that quantize can take more room than the weights.
-_MIN_BYTES_FOR_SAVING = 1 << 20
-_MIN_SATURATION_LOSS_DB = 3
 _FIDELITY = Fidelity(cap=100)
 _MAX_LINE_LENGTH = 120
 
@@ -64,8 +57,6 @@ def settle_recipe(suite_source: SuiteSource, runner: ModelRunner) -> None:
         if quality.is_sound:
             finding = f"The {name} recipe gives {quality.figure} against the original."
             suite_source.add_note(NoteKind.FINDING, f"{tuning_finding} {finding}".strip())
-            _note_small_saving(suite_source, name, runner)
-            _warn_of_saturation(suite_source, name, runner)
             return
         first_failure = first_failure or (
             f"Left out the {name} recipe: it gives {quality.figure}, where a sound model has {quality.needed}, and "
@@ -84,7 +75,7 @@ def settle_recipe(suite_source: SuiteSource, runner: ModelRunner) -> None:
 
 def _measure(suite_source: SuiteSource, recipe_name: str, runner: ModelRunner) -> _Quality:
     """Measure one of the suite's models on the first of its evaluation data."""
-    suite = _declare_measured_suite(suite_source)
+    suite = declare_measured_suite(suite_source)
     if "decoding" in suite_source.checks:
         observation = observe(Case(suite, recipe_name, Decoding(), None), runner)
         name, divergence = describe_divergence(observation.metrics)
@@ -103,54 +94,10 @@ def _measure(suite_source: SuiteSource, recipe_name: str, runner: ModelRunner) -
     return _Quality(snr_db >= MIN_SOUND_SNR_DB, f"{snr_db:.1f} dB{where}")
 
 
-def _note_small_saving(suite_source: SuiteSource, recipe_name: str, runner: ModelRunner) -> None:
-    """Say so if the recipe leaves most of the model as it is, as static quantization does with recurrent layers."""
-    suite = _declare_measured_suite(suite_source)
-    if suite.is_pipeline:
-        return
-    share = runner.get_or_build_model(suite, recipe_name).file.file_bytes / suite_source.model.file_bytes
-    if share > _MAX_USUAL_SIZE_SHARE and suite_source.model.file_bytes > _MIN_BYTES_FOR_SAVING:
-        suite_source.add_note(
-            NoteKind.FINDING,
-            f"Its file is still {share:.0%} of the original's size. Most of its weights stay in float.",
-        )
-
-
-def _warn_of_saturation(suite_source: SuiteSource, recipe_name: str, runner: ModelRunner) -> None:
-    """Warn if a model that is sound in the gate is poor in an ordinary session on this processor."""
-    suite = _declare_measured_suite(suite_source)
-    # The figures of a model that draws random numbers differ between any two sessions.
-    if not isinstance(suite.recipes[recipe_name], Static) or suite_source.model.random_node:
-        return
-    ordinary_runtime = OnnxRuntime(portable=False, name="ordinary")
-    portable_db = find_worst_snr_db(observe(Case(suite, recipe_name, _FIDELITY, None), runner))
-    ordinary_db = find_worst_snr_db(observe(Case(suite, recipe_name, _FIDELITY, ordinary_runtime), runner))
-    if ordinary_db < min(MIN_SOUND_SNR_DB, portable_db - _MIN_SATURATION_LOSS_DB):
-        suite_source.add_note(
-            NoteKind.WARNING,
-            f"On this processor the usual int8 kernels saturate, and the {recipe_name} recipe gives "
-            f"{ordinary_db:.1f} dB with them. The gate uses portable kernels, and will not see that. If you ship to "
-            "processors without VNNI, give the recipe reduce_range=True.",
-        )
-
-
-def _declare_measured_suite(suite_source: SuiteSource) -> SuiteDeclaration:
-    is_slow = "decoding" in suite_source.checks or suite_source.export_folder is not None
-    return _declare_small_suite(suite_source, _SLOW_SAMPLES if is_slow else _MEASURED_SAMPLES)
-
-
-def _declare_small_suite(suite_source: SuiteSource, sample_count: int) -> SuiteDeclaration:
-    suite = suite_source.execute()
-    assert suite.evaluation is not None  # Only a suite with data has models to measure.
-    evaluation = take_at_most(suite.evaluation, sample_count)
-    # The runner knows a model by its suite's token and its recipe's name, which other choices have too.
-    return replace(suite, evaluation=evaluation, checks=(), token=f"quality of {suite_source.format_source()}")
-
-
 def _tune(suite_source: SuiteSource, runner: ModelRunner) -> RecipeSource | None:
     """Return the cheapest change of the suite's recipe that is sound on a few samples, or None if there is none."""
     name = suite_source.recipe_choices[0].name
-    suite = _declare_small_suite(suite_source, _TUNING_SAMPLES)
+    suite = declare_small_suite(suite_source, _TUNING_SAMPLES)
     recipe = suite.recipes[name]
     if not isinstance(recipe, Static) or suite.calibration is None:
         return None

@@ -105,6 +105,7 @@ class SuiteSource:
         shipped: The model that is gated beside the original, if the user gave one.
         runtime: The expression for the suite's runtime, if it needs another than the default.
         has_guessed_scaling: Whether nothing said how the pixels of its images are to be scaled.
+        guessed_decoder: The name of the class in `harness.decoders` that `Agreement` was given, if it got one.
     """
 
     target: Path
@@ -119,6 +120,7 @@ class SuiteSource:
     shipped: ShippedModel | None = None
     runtime: str | None = None
     has_guessed_scaling: bool = False
+    guessed_decoder: str | None = None
 
     @property
     def recipe_names(self) -> list[str]:
@@ -132,6 +134,11 @@ class SuiteSource:
     def has_synthetic_data(self) -> bool:
         """Whether the suite's samples are made up."""
         return self.dataset is not None and self.dataset.startswith("data.Synthetic")
+
+    @property
+    def is_slow(self) -> bool:
+        """Whether each sample takes seconds, as a window of text does, or a text that is written token by token."""
+        return "decoding" in self.checks or self.export_folder is not None
 
     @property
     def shows_accuracy_hint(self) -> bool:

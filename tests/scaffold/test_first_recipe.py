@@ -6,7 +6,7 @@ import numpy as np
 import pytest
 
 from harness.models.file import open_model
-from harness.scaffold.output_guessing import guess_agreement_metric
+from harness.scaffold.output_guessing import MetricGuess, guess_agreement_metric
 from harness.scaffold.static_recipe import _is_transformer
 from tests.support import models
 from tests.support.models import node
@@ -80,6 +80,19 @@ def test_a_recipe_gets_a_warning_if_an_input_is_fed_back(project, command, state
 
 
 @pytest.mark.slow
+@pytest.mark.parametrize(("score_gain", "is_lost"), [(1e-3, True), (1, False)])
+def test_a_recipe_gets_a_warning_if_its_ratio_hides_lost_scores(project, command, score_gain, is_lost):
+    # With one scale for the whole output, the scores in the last column are rounded to 0 beside the corners.
+    weight = np.abs(normal(0, 8, 5)) * np.float32([30, 30, 30, 30, 30 * score_gain])
+    nodes = [node("Abs", "x", "a"), node("MatMul", "a w", "y", "fc")]
+    models.save(project.model, nodes, {"x": ["n", 20, 8]}, {"y": ["n", 20, 5]}, {"w": weight})
+    np.save("x.npy", normal(1, 60, 20, 8))
+    report = json.loads(command("init", "model.onnx", "--data", "x.npy", "--json")[1])
+    assert "The int8 recipe gives" in " ".join(report["gated"])
+    assert ("is lost beside larger values" in " ".join(report["warnings"])) == is_lost
+
+
+@pytest.mark.slow
 def test_a_recipe_that_leaves_most_weights_in_float_says_so(project, command):
     nodes = [
         node("Tanh", "x", "t"),
@@ -90,7 +103,7 @@ def test_a_recipe_that_leaves_most_weights_in_float_says_so(project, command):
     assert "Its file is still 100% of the original's size." in " ".join(report["gated"])
 
 
-@pytest.mark.parametrize(("last_op", "metric"), [("Softmax", "metrics.Top1()"), ("Sigmoid", None)])
+@pytest.mark.parametrize(("last_op", "metric"), [("Softmax", MetricGuess("metrics.Top1()")), ("Sigmoid", None)])
 def test_the_highest_score_of_a_sigmoid_is_no_class_to_agree_on(tmp_path, last_op, metric):
     path = models.save(tmp_path / "m.onnx", [node(last_op, "x", "y")], {"x": ["n", 8]}, {"y": ["n", 8]})
     assert guess_agreement_metric(open_model(path), takes_images=False) == metric

@@ -26,6 +26,7 @@ MAX_USUAL_LOGIT_SPREAD = 5
 
 _SCORE_WORDS = ("logit", "prob", "softmax", "score")
 _TOKEN_SCORES_RANK = 3
+_MAP_RANK = 4
 _DECIMALS = 4
 
 
@@ -114,6 +115,28 @@ def undo_rounding(original: Array, changed: Array, step: float) -> Array:
     A probability that was rounded to 0 would otherwise count as infinitely less likely.
     """
     return np.asarray(original.clip(changed - step / 2, changed + step / 2))
+
+
+def move_classes_last(pair: OutputPair) -> OutputPair:
+    """Turn a map with a channel for each class into a row of scores for each pixel or frame. Others stay as they are.
+
+    Only probabilities, or a name such as "logits", tell such a map from an image.
+    """
+    if pair.original.ndim < _TOKEN_SCORES_RANK or as_class_scores(pair.original) is not None:
+        return pair
+    for axis in (-1, 1):
+        rows = _to_rows(pair.original, axis)
+        if rows.shape[-1] > 1 and _are_probabilities(rows.reshape(-1, rows.shape[-1])):
+            return pair._replace(original=rows, changed=_to_rows(pair.changed, axis))
+    is_map_of_logits = pair.original.ndim == _MAP_RANK and "logit" in pair.name.lower()
+    if is_map_of_logits and 1 < pair.original.shape[1] < pair.original.shape[-1]:
+        return pair._replace(original=_to_rows(pair.original, 1), changed=_to_rows(pair.changed, 1))
+    return pair
+
+
+def _to_rows(output: Array, class_axis: int) -> Array:
+    """Return an output as samples by places by classes."""
+    return np.moveaxis(output, class_axis, -1).reshape(len(output), -1, output.shape[class_axis])
 
 
 def find_class_scores(pair: OutputPair, has_other_outputs: bool) -> Array | None:

@@ -46,6 +46,7 @@ _MAX_LEAD_NOISES = (0.25, 1.2, float("inf"))
 _MAX_CLASS_KLS = (0.01, 0.15, 2)
 _MAX_DECODING_KLS = (0.02, MAX_SOUND_KL, 3)
 _MAX_CHANGED_SHARES = (0.02, 0.1, 0.5)
+_MAX_MASK_DIFFERENCES = (0.03, 0.1, 0.5)
 _MAX_SPECTROGRAM_DISTANCES_DB = (2, 4, 8)
 
 # Scores below both of these may be no logits at all, so a small noise in nats does not excuse their ratio. A model of
@@ -98,6 +99,8 @@ def _judge_by_kind(output: OutputChange, comparison: Comparison) -> Judgement:
         return Judgement(None, "cannot be told, since these samples leave it next to 0")
     if output.cosine is not None:
         return _judge_embeddings(output, output.cosine)
+    if output.overlap is not None and comparison.data.is_lifelike and output.snr_db < FLOAT_NOISE_DB:
+        return _judge_mask(output, output.overlap)
     return _judge_numbers(output, comparison)
 
 
@@ -218,6 +221,14 @@ def _judge_embeddings(output: OutputChange, cosine: float) -> Judgement:
     if cosine >= _MIN_SOUND_COSINE and grade is not Grade.BROKEN:
         return Judgement(Grade.NOISY, f"noisy, with a cosine of {cosine:.3f}, which embeddings mostly bear")
     return Judgement(grade, f"{_WORDS[grade]} (a cosine of {cosine:.2f})")
+
+
+def _judge_mask(output: OutputChange, overlap: float) -> Judgement:
+    """Grade a sigmoid of many values by the overlap of its masks, but at most one step away from its ratio."""
+    grade_by_ratio = _grade_ratio(output.snr_db)
+    grade_by_overlap = _grade_figure(1 - overlap, _MAX_MASK_DIFFERENCES)
+    grade = Grade(min(max(grade_by_overlap, grade_by_ratio - 1), grade_by_ratio + 1))
+    return Judgement(grade, f"{_WORDS[grade]} (its values over 0.5 overlap by {overlap:.1%})")
 
 
 def _judge_numbers(output: OutputChange, comparison: Comparison) -> Judgement:

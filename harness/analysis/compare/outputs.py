@@ -11,8 +11,10 @@ from harness.analysis.compare.class_scores import (
     ScoreChange,
     ScoreTally,
     find_class_scores,
+    move_classes_last,
     undo_rounding,
 )
+from harness.analysis.compare.masks import MaskTally
 from harness.analysis.compare.waveforms import WaveformChange
 from harness.analysis.noise import sum_of_squares, to_snr_db
 from harness.checks.pairing import OutputPair
@@ -66,6 +68,7 @@ class OutputChange:
         spread_db: For a few numbers that are no class scores, the ratio of their spread over the samples to the noise.
             Scores that all lie near 3 have a good `snr_db` even if the noise swamps what they tell.
         jump_share: For plain numbers, the share whose error is over `typical_error`. It is a third for Gaussian noise.
+        overlap: For a sigmoid of many values, the IoU of the places at which each model is over 0.5.
         cosine: For embeddings, the mean cosine between the vectors of the two models.
         waveform: For the sound of a synthesizer, the figures of its spectrogram.
     """
@@ -85,6 +88,7 @@ class OutputChange:
     confident_snr_db: float | None = None
     spread_db: float | None = None
     jump_share: float | None = None
+    overlap: float | None = None
     cosine: float | None = None
     waveform: WaveformChange | None = None
 
@@ -105,6 +109,7 @@ class _Tally:
     logit_signal: float = 0
     logit_noise: float = 0
     scores: ScoreTally = field(default_factory=ScoreTally)
+    masks: MaskTally = field(default_factory=MaskTally)
     cosines: list[Array] = field(default_factory=list)
     short_pairs: list[OutputPair] = field(default_factory=list)
 
@@ -122,6 +127,8 @@ class _Tally:
             self._add_logits(pair)
             if is_short:
                 self.scores.add(_to_yes_and_no(pair.original), _to_yes_and_no(pair.changed), self.step)
+            else:
+                self.masks.add(pair)
             return
         errors = np.abs(pair.changed - pair.original)
         self.jump_count += int(np.count_nonzero(errors > math.sqrt(sum_of_squares(errors) / errors.size)))
@@ -131,6 +138,7 @@ class _Tally:
             if pair.original.ndim in _EMBEDDING_RANKS:
                 self.cosines.append(_compute_cosines(pair))
             return
+        pair = move_classes_last(pair)
         scores = find_class_scores(pair, has_other_outputs)
         if scores is not None:
             self.scores.add(scores, pair.changed.reshape(scores.shape), self.step)
@@ -216,7 +224,8 @@ def _describe_output(name: str, tally: _Tally, fidelity: Observation) -> OutputC
             output, top_class_changed=flip_share, scores=scores, is_sure=tally.scores.is_sure and not flip_share
         )
     jump_share = round(tally.jump_count / value_count, _DECIMALS) if tally.jump_count else None
-    return replace(output, spread_db=_measure_spread_db(tally.short_pairs), jump_share=jump_share)
+    spread_db = _measure_spread_db(tally.short_pairs)
+    return replace(output, spread_db=spread_db, jump_share=jump_share, overlap=tally.masks.summarize())
 
 
 def _to_yes_and_no(probabilities: Array) -> Array:

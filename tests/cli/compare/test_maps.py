@@ -1,0 +1,77 @@
+"""Outputs that have a decision for each pixel or frame."""
+
+import numpy as np
+import pytest
+from onnx import TensorProto
+from sklearn.metrics import jaccard_score
+
+from tests.support import models
+from tests.support.models import node
+from tests.support.recipes import normal
+
+
+@pytest.fixture
+def compare_maps(project, compare):
+    """Compare two models that give these logits, in 16 bits, to their last node."""
+
+    def compare_maps(first_logits, second_logits, last_op, output="y", **attributes):
+        for name, logits in (("a.onnx", first_logits), ("b.onnx", second_logits)):
+            nodes = [
+                node("Cast", "stored", "logits_", to=TensorProto.FLOAT),
+                node("Add", "x logits_", "h"),
+                node(last_op, "h", output, **attributes),
+            ]
+            inputs = {"x": ["n", *logits.shape]}
+            models.save(project.path / name, nodes, inputs, {output: None}, {"stored": np.float16(logits)})
+        np.save("x.npy", normal(1, 2, *first_logits.shape) / 1e4)
+        return compare("a.onnx", "b.onnx", "--data", "x.npy")
+
+    return compare_maps
+
+
+def draw_band(width):
+    logits = np.full((1, 20, 100), -9.0)
+    logits[..., :width] = 9
+    return logits
+
+
+@pytest.mark.parametrize(("width", "verdict"), [(48, "noisy"), (40, "damaged"), (10, "broken")])
+def test_a_mask_goes_by_its_overlap(compare_maps, width, verdict):
+    first, second = draw_band(50), draw_band(width)
+    report = compare_maps(first, second, "Sigmoid")
+    (output,) = report["outputs"]
+    assert output["overlap"] == pytest.approx(jaccard_score(first.ravel() > 0, second.ravel() > 0))
+    assert (output["snr_db"] < 20, report["verdict"]) == (True, verdict)
+
+
+def test_a_good_ratio_does_not_excuse_a_mask_that_falls_under_the_threshold(compare_maps):
+    first = np.where(draw_band(50) > 0, 0.08, -9)
+    second = np.where(draw_band(25) > 0, first, -np.abs(first))
+    report = compare_maps(first, second, "Sigmoid")
+    assert (report["outputs"][0]["snr_db"] > 20, report["verdict"]) == (True, "damaged")
+
+
+def test_a_mask_of_a_few_pixels_has_no_overlap(compare_maps):
+    assert compare_maps(draw_band(2), draw_band(1), "Sigmoid")["outputs"][0]["overlap"] is None
+
+
+@pytest.mark.parametrize(
+    ("shape", "axis", "last_op", "output"),
+    [
+        ((3, 10, 12), 1, "Softmax", "y"),
+        ((10, 12, 3), 3, "Softmax", "y"),
+        ((3, 50), 1, "Softmax", "y"),
+        ((3, 10, 12), 1, "Identity", "logits"),
+    ],
+)
+def test_a_map_of_classes_has_a_top_class_for_each_place(compare_maps, shape, axis, last_op, output):
+    first = np.float16(normal(0, *shape) * 3)
+    second = np.float16(first + normal(2, *shape))
+    attributes = {"axis": axis} if last_op == "Softmax" else {}
+    (change,) = compare_maps(first, second, last_op, output, **attributes)["outputs"]
+    assert change["top_class_changed"] == pytest.approx(np.mean(first.argmax(axis - 1) != second.argmax(axis - 1)))
+
+
+def test_an_image_is_no_map_of_classes(compare_maps):
+    image = normal(0, 3, 10, 12)
+    assert compare_maps(image, image * 1.01, "Identity")["outputs"][0]["top_class_changed"] is None
