@@ -92,11 +92,15 @@ def _warn_of_poor_first_baseline(observed: Observation, outcome: Outcome) -> lis
     poor_figure = describe_poor_figure(observed.metrics)
     if not is_first_baseline or poor_figure is None or ORIGINAL_MODEL not in observed.provenance:
         return []
-    lines = [f"Warning: this model is far from its original: {poor_figure}. The gate will hold it there."]
+    lines = [
+        f"Warning: by one figure, this model is far from its original: {poor_figure}. The gate will hold it there."
+    ]
     if RANDOM_NODE in observed.provenance:
         return [*lines, "It draws random numbers, so its ratio says little. `harness compare` says more."]
     if "kl" not in observed.metrics:
-        lines.append("A ratio can overstate the harm. The model's accuracy, or `harness compare`, says more.")
+        lines.append(
+            "A ratio can overstate the harm. Go by the model's accuracy, or by the verdict of `harness compare`."
+        )
     lines.append(
         "Before you commit it, `harness blame` finds the layers, and `harness tune` looks for a better recipe."
     )

@@ -1,11 +1,14 @@
 """Whether a model rounds its activations, which decides how far a sample's result may move with its batch."""
 
 from enum import Enum, auto
+from itertools import dropwhile
 
 from harness.models.graph import Graph
 
 _QUANTIZING_OPS = frozenset({"QuantizeLinear", "FakeQuantize", "FakeConvert"})
 _ROUNDING_OPS = _QUANTIZING_OPS | {"Round", "MatMulNBits"}
+# OpenVINO turns a DequantizeLinear into a Convert, a Subtract and a Multiply.
+_DEQUANTIZING_OPS = frozenset({"DequantizeLinear", "Convert", "Subtract", "Multiply"})
 _RANGE_OPS = frozenset({"ReduceMin", "ReduceMax"})
 # With this value of its attribute, MatMulNBits rounds its input to int8.
 _INT8_ACCURACY_LEVEL = 4
@@ -41,6 +44,17 @@ def has_activation_quantizers(graph: Graph) -> bool:
         elif node.op in _ROUNDING_OPS or node.op.startswith("DynamicQuantize"):
             return True
     return False
+
+
+def computes_with_rounded_activations(graph: Graph) -> bool:
+    """Return whether a model rounds activations on their way, and not just its finished outputs."""
+    if not has_activation_quantizers(graph):
+        return False
+    static_tensors = graph.find_static_tensors()
+    nodes = [node for node in graph.steps if not static_tensors.issuperset(node.outputs)]
+    later_ops = {node.op for node in dropwhile(lambda node: node.op not in _QUANTIZING_OPS, nodes)}
+    # With no such quantizer, it rounds inside a fused operator or a body.
+    return not later_ops or not later_ops <= _QUANTIZING_OPS | _DEQUANTIZING_OPS | {"Result"}
 
 
 def has_calibrated_ranges(graph: Graph) -> bool:

@@ -7,7 +7,7 @@ from harness.analysis.compare.comparison import ModelComparer
 from harness.analysis.compare.findings import ComparedData
 from harness.analysis.compare.sampling import SampleLimit
 from harness.core.errors import HarnessError
-from harness.data import Dataset, Synthetic, TestDataSets
+from harness.data import Dataset, Synthetic, TestDataSets, Text
 from harness.data.dataset import describe_dataset
 from harness.engine.runner import ModelRunner
 from harness.models.file import ModelFile
@@ -76,12 +76,23 @@ def _compare(request: SuiteRequest, limit: SampleLimit, runner: ModelRunner) -> 
         name = describe_dataset(suite.evaluation, suite.root)
         if isinstance(suite.evaluation, TestDataSets):
             name = f"the test_data_set_* folders in {name}"
+        mask_token = _find_mask_token_for_texts(request, draft.model, suite)
+        if mask_token is not None:
+            suite = mask_one_word(suite, mask_token)
+            name = f"{name}, each with a masked word"
         data = ComparedData(name, is_synthetic=False, is_lifelike=True)
 
     comparer = ModelComparer(suite, request.shipped.absolute(), data, limit, runner)
     kinds = (NoteKind.GUESS, NoteKind.WARNING)
     comparer.comparison.notes += [note.text for note in draft.notes if note.kind in kinds]
     return comparer
+
+
+def _find_mask_token_for_texts(request: SuiteRequest, model: ModelFile, suite: SuiteDeclaration) -> int | None:
+    """Return the token of a gap, if the user's data are texts with no labels and the model fills in gaps."""
+    if request.data is None or not isinstance(suite.evaluation, Text) or request.columns.label is not None:
+        return None
+    return find_mask_token(model, find_tokenizer(model.path, request.data, request.columns))
 
 
 def _draft_suite(request: SuiteRequest, runner: ModelRunner) -> tuple[SuiteSource, SuiteDeclaration]:

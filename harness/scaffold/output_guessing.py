@@ -4,8 +4,9 @@ from collections.abc import Sequence
 from typing import NamedTuple
 
 from harness.core.tensors import Port, is_integer
+from harness.data.synthetic.plan import has_channels_last
 from harness.models.file import ModelFile
-from harness.models.probability_outputs import find_sigmoid_outputs
+from harness.models.probability_outputs import find_logit_tensors, find_sigmoid_outputs
 from harness.models.varying_shapes import find_varying_outputs
 
 # A YOLO has thousands of anchors, and at least this many for the smallest images.
@@ -15,6 +16,9 @@ _FINAL_TABLE_WIDTH = 6
 # No model gives more final boxes than this, and a YOLO with one class has rows as wide but more of them.
 _MAX_FINAL_BOXES = 1000
 _MIN_IMAGE_SIDE = 8
+_MAX_STRIP_HEIGHT = 96
+
+MASK_METRIC = "metrics.MeanIoU(decode=lambda outputs, inputs: outputs[0] > 0.5)"
 
 _Shape = tuple[int | None, ...]
 
@@ -51,7 +55,7 @@ def guess_decoder(model: ModelFile) -> DecoderGuess | None:
     shape = outputs[0].shape or ()
     if len(shape) == 2 and shape[1] == _FINAL_TABLE_WIDTH and find_varying_outputs(model):
         return DecoderGuess("FinalBoxes")
-    if len(shape) != 3:
+    if len(shape) != 3 or _reads_text(model, outputs[0]):
         return None
     _, rows, columns = shape
     if columns == _FINAL_TABLE_WIDTH and (rows or 0) <= _MAX_FINAL_BOXES:
@@ -81,6 +85,8 @@ def guess_agreement_metric(model: ModelFile, takes_images: bool) -> MetricGuess 
         return None
     if is_integer(outputs[0].dtype) and outputs[0].dtype != "u8":
         return MetricGuess("metrics.MeanIoU()")
+    if has_one_score_per_pixel(outputs[0]) and find_sigmoid_outputs(model):
+        return MetricGuess(MASK_METRIC)
     if _count_channels(outputs[0].shape) in (1, 3):
         return MetricGuess("metrics.Psnr()")
     return None
@@ -97,6 +103,17 @@ def has_one_score_per_pixel(output: Port) -> bool:
     """Return whether an output is floats with one channel, as that of a model which tells a subject from the rest."""
     shape = output.shape or ()
     return not is_integer(output.dtype) and (len(shape) == 3 or _count_channels(shape) == 1)
+
+
+def _reads_text(model: ModelFile, output: Port) -> bool:
+    """Return whether rows of scores are those of a recognizer, which has a softmax or takes a low strip of an image."""
+    if output.name in find_logit_tensors(model) and output.name not in find_sigmoid_outputs(model):
+        return True
+    shape = model.signature.inputs[0].shape if model.signature.inputs else None
+    if shape is None or len(shape) != 4:
+        return False
+    height, width = shape[1:3] if has_channels_last(shape) else shape[2:]
+    return height is not None and height <= _MAX_STRIP_HEIGHT and (width is None or width >= 2 * height)
 
 
 def _has_anchors(values: int | None, anchors: int | None) -> bool:

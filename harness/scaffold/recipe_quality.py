@@ -45,7 +45,8 @@ def settle_recipe(suite_source: SuiteSource, runner: ModelRunner) -> None:
     """Leave the suite with a sound recipe or with none, and tell the user what was measured."""
     first_failure = ""
     tuning_finding = ""
-    may_tune = True
+    # Whoever gives a shipped model has come to gate that one, and should not wait minutes for another.
+    may_tune = suite_source.shipped is None
     while suite_source.recipe_choices:
         name = suite_source.recipe_choices[0].name
         try:
@@ -55,13 +56,10 @@ def settle_recipe(suite_source: SuiteSource, runner: ModelRunner) -> None:
             suite_source.recipe_choices.pop(0)
             continue
         if quality.is_sound:
-            finding = f"The {name} recipe gives {quality.figure} against the original."
+            finding = f"The {name} recipe gives {quality.figure} against the original, on a few samples."
             suite_source.add_note(NoteKind.FINDING, f"{tuning_finding} {finding}".strip())
             return
-        first_failure = first_failure or (
-            f"Left out the {name} recipe: it gives {quality.figure}, where a sound model has {quality.needed}, and "
-            "nothing cheap mends that. Check the preprocessing, give more data, or add a recipe and run `harness tune`."
-        )
+        first_failure = first_failure or _explain_poor_recipe(name, quality, is_tuned=may_tune)
         tuned_recipe = _tune(suite_source, runner) if may_tune else None
         may_tune = False
         tuning_finding = ""
@@ -71,6 +69,18 @@ def settle_recipe(suite_source: SuiteSource, runner: ModelRunner) -> None:
             tuning_finding = f"The usual {name} recipe gave {quality.figure}, so it was tuned."
     if first_failure:
         suite_source.add_note(NoteKind.GAP, first_failure)
+
+
+def _explain_poor_recipe(name: str, quality: _Quality, is_tuned: bool) -> str:
+    finding = (
+        f"Left out the {name} recipe: it gives {quality.figure}, where a recipe to start from has {quality.needed}"
+    )
+    if not is_tuned:
+        return f"{finding}. With no shipped model, this command tries to tune it."
+    return (
+        f"{finding}, and nothing cheap mends that. "
+        "Check the preprocessing, give more data, or add a recipe and run `harness tune`."
+    )
 
 
 def _measure(suite_source: SuiteSource, recipe_name: str, runner: ModelRunner) -> _Quality:
@@ -102,8 +112,7 @@ def _tune(suite_source: SuiteSource, runner: ModelRunner) -> RecipeSource | None
     if not isinstance(recipe, Static) or suite.calibration is None:
         return None
     suite = replace(suite, calibration=take_at_most(suite.calibration, _TUNING_SAMPLES), token="tuning")
-    # Whoever gives a shipped model has come to gate that one, and should not wait minutes for another.
-    is_worth_layers = suite_source.shipped is None and suite_source.model.file_bytes <= _MAX_BYTES_FOR_FLOAT_LAYERS
+    is_worth_layers = suite_source.model.file_bytes <= _MAX_BYTES_FOR_FLOAT_LAYERS
     float_layers = _FLOAT_LAYERS if is_worth_layers else 0
     # The margin is for the other samples on which the result is measured again.
     target = TuningTarget(snr_db=MIN_SOUND_SNR_DB + 2)

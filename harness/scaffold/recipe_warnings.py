@@ -81,7 +81,7 @@ def _warn_of_saturation(suite_source: SuiteSource, suite: SuiteDeclaration, name
     # The figures of a model that draws random numbers differ between any two sessions.
     if not isinstance(suite.recipes[name], Static) or suite_source.model.random_node:
         return
-    ordinary_runtime = OnnxRuntime(portable=False, name="ordinary")
+    ordinary_runtime = OnnxRuntime(portable=False, name="usual-kernels")
     portable_db = find_worst_snr_db(observe(Case(suite, name, _FIDELITY, None), runner))
     ordinary_db = find_worst_snr_db(observe(Case(suite, name, _FIDELITY, ordinary_runtime), runner))
     if ordinary_db < min(MIN_SOUND_SNR_DB, portable_db - _MIN_SATURATION_LOSS_DB):

@@ -15,7 +15,7 @@ from harness.core.errors import HarnessError
 from harness.core.names import ORIGINAL
 from harness.core.observation import round_significant
 from harness.core.tensors import Port, is_integer
-from harness.core.text import format_shape
+from harness.core.text import format_shape, quote_names
 from harness.data.synthetic.plan import InputPlan, Range, Shape, ValueKind, has_channels_last, plan_inputs
 from harness.engine.runner import ModelRunner
 from harness.language.companions import read_companion_config
@@ -82,6 +82,7 @@ def configure_synthetic_data(
         if any(_needs_larger_batch(plan) for plan in plans):
             suite_source.checks["memory"] = f"checks.Memory(input_shapes={format_literal(shapes)})"
         _note_image_range(suite_source, plans, calibrated_ranges, settings)
+        _note_feature_ranges(suite_source, plans, ranges)
         _note_min_and_max_inputs(suite_source, plans)
         _add_notes(suite_source, shapes, ranges, settings, result.is_telling)
         return
@@ -237,6 +238,15 @@ def _note_image_range(
     low, high = plan.value_range
     origin = "taken from the calibration" if plan.port.name in calibrated_ranges else "a guess"
     suite_source.add_note(NoteKind.GUESS, f"The range of {plan.port.name!r} is {origin}: from {low:g} to {high:g}.")
+
+
+def _note_feature_ranges(suite_source: SuiteSource, plans: list[InputPlan], ranges: dict[str, Range]) -> None:
+    """Say that nothing is known of the scale of the inputs that take features, such as a spectrogram."""
+    guessed_plans = [plan for plan in plans if plan.kind is ValueKind.BELL and plan.port.name not in ranges]
+    if guessed_plans:
+        names = quote_names([plan.port.name for plan in guessed_plans])
+        low, high = guessed_plans[0].value_range
+        suite_source.add_note(NoteKind.GUESS, f"The values of {names} are a guess: noise from {low:g} to {high:g}.")
 
 
 def _note_min_and_max_inputs(suite_source: SuiteSource, plans: list[InputPlan]) -> None:

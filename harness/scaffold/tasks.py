@@ -8,7 +8,7 @@ from harness.language.companions import read_companion_config
 from harness.scaffold.annotated_data import AnnotatedData
 from harness.scaffold.image_guessing import guess_detector_options, guess_segmenter_options
 from harness.scaffold.image_settings import PREPROCESSOR_CONFIG
-from harness.scaffold.output_guessing import guess_decoder, has_one_score_per_pixel, is_map, read_outputs
+from harness.scaffold.output_guessing import MASK_METRIC, guess_decoder, has_one_score_per_pixel, is_map, read_outputs
 from harness.scaffold.source import NoteKind, SuiteSource
 
 _DETECTION_HINT = [
@@ -76,7 +76,7 @@ def _configure_segmentation(suite_source: SuiteSource, data: AnnotatedData) -> N
     if len(outputs) != 1 or not is_map(outputs[0]):
         return
     if has_one_score_per_pixel(outputs[0]):
-        metric = "metrics.MeanIoU(decode=lambda outputs, inputs: outputs[0] > 0.5)"
+        metric = MASK_METRIC
         suite_source.add_note(
             NoteKind.GUESS, "A pixel is taken for class 1 above 0.5. If the model gives logits, make that 0."
         )

@@ -389,3 +389,12 @@ def test_a_softmax_in_float64_is_left_as_it_is(tmp_path, quant_format):
     ]
     model = models.save(tmp_path / "m.onnx", nodes, {"x": [4, 8]}, {"y": [4, 8]}, {"w": normal(0, 8, 8) / 3})
     assert build_and_measure(recipes.Static(quant_format=quant_format), model, draw_feeds(4, 8)) > 25
+
+
+@pytest.mark.parametrize("shape", [(1, 8), (4, 8), (8,)])
+def test_a_normalization_over_several_axes_does_not_stop_quantizing_per_channel(tmp_path, shape):
+    rows = shape[0] if len(shape) > 1 else 4
+    nodes = [node("LayerNormalization", "x gain b", "h", axis=-len(shape)), node("MatMul", "h w", "y")]
+    weights = {"gain": 1 + normal(1, *shape) / 9, "b": normal(2, *shape) / 9, "w": normal(0, 8, 8) / 3}
+    model = save(tmp_path, nodes, ["n", rows, 8], weights, opset=17)
+    assert 25 < build_and_measure(recipes.Static(per_channel=True), model, draw_feeds(4, rows, 8)) < 60

@@ -6,7 +6,7 @@ import numpy as np
 import pytest
 
 from harness.models.file import open_model
-from harness.scaffold.output_guessing import MetricGuess, guess_agreement_metric
+from harness.scaffold.output_guessing import MASK_METRIC, MetricGuess, guess_agreement_metric, guess_decoder
 from harness.scaffold.static_recipe import _is_transformer
 from tests.support import models
 from tests.support.models import node
@@ -33,7 +33,7 @@ def test_a_poor_recipe_is_tuned(project, command):
 
 @pytest.mark.slow
 @pytest.mark.parametrize(("shipped", "leaves_layers_in_float"), [([], True), (["shipped.onnx"], False)])
-def test_layers_are_tried_in_float_only_without_a_shipped_model(project, command, shipped, leaves_layers_in_float):
+def test_a_recipe_is_tuned_only_without_a_shipped_model(project, command, shipped, leaves_layers_in_float):
     # One huge row takes up the whole range of the second weight, and it meets only zeros.
     weights = {"w": normal(0, 8, 8) / 3, "v": normal(2, 8, 8) / 3}
     weights["w"][:, 0] = 0
@@ -107,6 +107,24 @@ def test_a_recipe_that_leaves_most_weights_in_float_says_so(project, command):
 def test_the_highest_score_of_a_sigmoid_is_no_class_to_agree_on(tmp_path, last_op, metric):
     path = models.save(tmp_path / "m.onnx", [node(last_op, "x", "y")], {"x": ["n", 8]}, {"y": ["n", 8]})
     assert guess_agreement_metric(open_model(path), takes_images=False) == metric
+
+
+@pytest.mark.parametrize(("last_op", "metric"), [("Sigmoid", MASK_METRIC), ("Relu", "metrics.Psnr()")])
+def test_the_map_of_a_sigmoid_is_a_mask_and_no_image(tmp_path, last_op, metric):
+    shape = ["n", 1, 64, 64]
+    path = models.save(tmp_path / "m.onnx", [node(last_op, "x", "y")], {"x": shape}, {"y": shape})
+    assert guess_agreement_metric(open_model(path), takes_images=True) == MetricGuess(metric)
+
+
+@pytest.mark.parametrize(
+    ("sides", "last_op", "is_detector"),
+    [([640, 640], "Identity", True), ([640, 640], "Softmax", False), ([48, "width"], "Identity", False)],
+)
+def test_a_recognizer_of_text_is_not_taken_for_a_detector(tmp_path, sides, last_op, is_detector):
+    nodes = [node("Reshape", "x shape", "rows"), node(last_op, "rows", "y")]
+    inputs, outputs = {"x": ["n", 3, *sides]}, {"y": ["n", "rows", 96]}
+    path = models.save(tmp_path / "m.onnx", nodes, inputs, outputs, {"shape": np.int64([0, -1, 96])})
+    assert (guess_decoder(open_model(path)) is not None) == is_detector
 
 
 def test_a_model_is_a_transformer_by_where_its_weights_are(tmp_path):

@@ -27,6 +27,8 @@ MAX_USUAL_LOGIT_SPREAD = 5
 _SCORE_WORDS = ("logit", "prob", "softmax", "score")
 _TOKEN_SCORES_RANK = 3
 _MAP_RANK = 4
+# The features of a token are more than this, and the classes of a tagger are mostly fewer.
+_MAX_TAGS = 31
 _DECIMALS = 4
 
 
@@ -139,7 +141,7 @@ def _to_rows(output: Array, class_axis: int) -> Array:
     return np.moveaxis(output, class_axis, -1).reshape(len(output), -1, output.shape[class_axis])
 
 
-def find_class_scores(pair: OutputPair, has_other_outputs: bool) -> Array | None:
+def find_class_scores(pair: OutputPair, has_other_outputs: bool, takes_tokens: bool) -> Array | None:
     """Return the first model's output as a matrix of rows by classes, or None if it is no scores of classes."""
     output = pair.original
     is_named_as_scores = any(word in pair.name.lower() for word in _SCORE_WORDS)
@@ -158,7 +160,8 @@ def find_class_scores(pair: OutputPair, has_other_outputs: bool) -> Array | None
     if _are_probabilities(rows):
         return rows
     # Scores from 0 to 1 that do not add up to 1 are a detector's, and each is a decision of its own.
-    return rows if is_named_as_scores and not _lie_between_0_and_1(rows) else None
+    are_tags = takes_tokens and rows.shape[1] <= _MAX_TAGS
+    return rows if (is_named_as_scores or are_tags) and not _lie_between_0_and_1(rows) else None
 
 
 def _look_like_class_scores(scores: Array, has_other_outputs: bool) -> bool:

@@ -14,33 +14,26 @@ from harness.analysis.compare import sampling
 from harness.analysis.compare.accuracy import compare_accuracy
 from harness.analysis.compare.findings import BytesChange, ComparedData, Comparison
 from harness.analysis.compare.generation import compare_texts, write_texts
-from harness.analysis.compare.grading import Grade
 from harness.analysis.compare.layers import rank_layers
-from harness.analysis.compare.measuring import count_samples, measure_outputs
+from harness.analysis.compare.limits import list_limits
+from harness.analysis.compare.measuring import measure_outputs, run_first_model
 from harness.analysis.compare.model_pair import FIRST, SECOND, ModelPair
 from harness.analysis.compare.non_finite import describe_nan_source
 from harness.analysis.compare.sampling import SampleLimit
 from harness.analysis.compare.structure import describe_interface_changes, describe_weight_changes
-from harness.analysis.compare.verdict import reach_verdict
 from harness.analysis.trials import find_accuracy_check
 from harness.checks import Accuracy, Decoding, Memory, Weights
 from harness.core.errors import HarnessError
-from harness.data.dataset import Dataset, is_synthetic, take_at_most
+from harness.data.dataset import Dataset, count_samples, is_synthetic, take_at_most
 from harness.engine.built_models import BuiltPipeline
 from harness.engine.runner import ModelRunner
-from harness.engine.synthetic_caveat import SYNTHETIC_CAVEAT, is_statically_quantized
-from harness.models.activation_rounding import has_activation_quantizers
+from harness.engine.synthetic_caveat import is_statically_quantized
+from harness.models.activation_rounding import computes_with_rounded_activations
 from harness.models.file import ModelFile
 from harness.recipes import Prebuilt
 from harness.recipes.validation import is_quantized, rounds_coarsely
 from harness.suite import SuiteDeclaration
 
-_SOUND_NOTE = "Real inputs can move the verdict by a step. To confirm it, give --data."
-_UNSOUND_NOTE = "Real inputs may show less harm, or more. To settle it, give --data."
-_NOTHING_FOUND_NOTE = (
-    "The model finds nothing in these inputs, which can make its other outputs look far worse than they are. "
-    "To settle it, give --data in which it finds something."
-)
 _PEAK = "peak_activation_bytes"
 
 
@@ -66,13 +59,16 @@ class ModelComparer:
         self.comparison = _start_record(self._models, data)
         self._is_language_model = self._models.is_language_model()
         self._are_plain_models = not self._models.has_parts() and not self._is_language_model
+        if not data.is_synthetic:
+            assert suite.evaluation is not None
+            self.comparison.available_samples = count_samples(suite.evaluation, suite.root)
         sample_count = self._choose_sample_count(limit)
         self._models = self._fit_data(sample_count)
         self._measure_outputs()
         accuracy = find_accuracy_check(suite)
         if accuracy is not None and self.comparison.problem is None:
             self._measure_accuracy(accuracy)
-        self._note_limits(sample_count)
+        self.comparison.notes += list_limits(self.comparison, is_cut_short=self.comparison.samples == sample_count)
 
     def add_details(self, is_thorough: bool) -> None:
         """Find the layers, and the changes of the interface, the weights and the peak memory."""
@@ -138,7 +134,7 @@ class ModelComparer:
                 comparison.outputs = compare_texts(models.suite, first, second, texts, models.runner)
             return
 
-        comparison.samples = count_samples(models)
+        comparison.samples = run_first_model(models)
         with self._keep_problem():
             comparison.outputs = measure_outputs(models, comparison.data.is_lifelike)
         if self._is_language_model and comparison.problem is None:
@@ -159,31 +155,6 @@ class ModelComparer:
             return
         with self._keep_problem():
             self.comparison.decoding = self._models.observe(SECOND, Decoding()).metrics
-
-    def _note_limits(self, sample_count: int) -> None:
-        """Add a note for each thing that limits what the figures of the outputs say."""
-        comparison = self.comparison
-        if comparison.is_random:
-            comparison.notes.append(
-                f"The node {comparison.random_node!r} draws random numbers, which count as noise too."
-            )
-        verdict = reach_verdict(comparison)
-        if comparison.samples == sample_count and comparison.is_slow:
-            comparison.notes.append("These models are slow, so they ran on fewer samples. --samples sets the number.")
-        elif comparison.samples == sample_count and comparison.accuracy is not None and not verdict.is_sound:
-            comparison.notes.append("More samples give a surer accuracy. --samples sets the number.")
-        scores = verdict.output.scores if verdict.output else None
-        if scores is not None and scores.has_one_top_class and not verdict.is_sound:
-            comparison.notes.append(
-                "The first model gives all samples one class, so the share that changed says little."
-            )
-        if not comparison.data.is_synthetic or comparison.problem is not None:
-            return
-        if any(map(is_statically_quantized, self._models.list_files(SECOND))):
-            comparison.notes.append(SYNTHETIC_CAVEAT)
-        if comparison.is_rounded and verdict.grade not in (None, Grade.SAME):
-            unsound_note = _NOTHING_FOUND_NOTE if comparison.finds_nothing else _UNSOUND_NOTE
-            comparison.notes.append(_SOUND_NOTE if verdict.is_sound else unsound_note)
 
     def _measure_peak(self, which: str) -> int:
         """Return the peak memory of a model for one sample. For a pipeline it is that of its hungriest part."""
@@ -224,6 +195,8 @@ def _start_record(models: ModelPair, data: ComparedData) -> Comparison:
         is_quantized=any(map(is_quantized, second_files)),
         has_one_format=models.get_model(FIRST).format == models.get_model(SECOND).format,
         was_quantized=any(map(_rounds_activations, first_files)),
+        rounds_activations=any(map(_rounds_activations, second_files)),
+        is_calibrated=any(map(is_statically_quantized, second_files)),
         random_node=models.get_model(FIRST).random_node or None,
         file_bytes=BytesChange(first_bytes, second_bytes),
     )
@@ -245,4 +218,4 @@ def _drop_names_if_renamed(dataset: Dataset, first: ModelFile, second: ModelFile
 
 
 def _rounds_activations(model: ModelFile) -> bool:
-    return has_activation_quantizers(model.reader.read_graph(model.path))
+    return computes_with_rounded_activations(model.reader.read_graph(model.path))

@@ -38,11 +38,14 @@ class Comparison:
     Attributes:
         data: What they ran on.
         samples: The number of samples that both models ran on.
+        available_samples: The number of samples in the user's data, or None if they are not the user's.
         is_slow: Whether the models take so long that they ran on fewer samples than were wanted.
         is_rounded: Whether the second model is quantized or has 16-bit weights, which explains some noise.
         is_quantized: Whether it has integers of 8 bits or fewer, or rounds its activations.
         has_one_format: Whether both models have the same format, and so run on the same kernels.
-        was_quantized: Whether the first model already rounds its activations.
+        was_quantized: Whether the first model already computes with rounded activations.
+        rounds_activations: Whether the second model does.
+        is_calibrated: Whether it rounds them to ranges that it stores, as after static quantization.
         outputs: How far each output moved. It is empty if there is a `problem`.
         random_node: The name of a node of the first model that draws random numbers, if it has one.
         problem: Why the second model's outputs could not be compared, if they could not.
@@ -59,11 +62,14 @@ class Comparison:
 
     data: ComparedData
     samples: int = 0
+    available_samples: int | None = None
     is_slow: bool = False
     is_rounded: bool = True
     is_quantized: bool = False
     has_one_format: bool = False
     was_quantized: bool = False
+    rounds_activations: bool = False
+    is_calibrated: bool = False
     outputs: list[OutputChange] = field(default_factory=list)
     random_node: str | None = None
     problem: HarnessError | None = None

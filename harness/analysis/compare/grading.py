@@ -9,6 +9,7 @@ from enum import IntEnum
 from typing import NamedTuple
 
 from harness.analysis.compare.class_scores import MAX_USUAL_LOGIT_SPREAD, ScoreChange
+from harness.analysis.compare.ctc import TextChange
 from harness.analysis.compare.findings import Comparison
 from harness.analysis.compare.outputs import FLOAT_NOISE_DB, LOST_SLICE_DB, MAX_SNR_DB, OutputChange
 from harness.analysis.compare.waveforms import WaveformChange
@@ -46,6 +47,7 @@ _MAX_LEAD_NOISES = (0.25, 1.2, float("inf"))
 _MAX_CLASS_KLS = (0.01, 0.15, 2)
 _MAX_DECODING_KLS = (0.02, MAX_SOUND_KL, 3)
 _MAX_CHANGED_SHARES = (0.02, 0.1, 0.5)
+_MAX_CHANGED_LETTERS = (0.005, 0.03, 0.5)
 _MAX_MASK_DIFFERENCES = (0.03, 0.1, 0.5)
 _MAX_SPECTROGRAM_DISTANCES_DB = (2, 4, 8)
 
@@ -93,6 +95,8 @@ def _judge_by_kind(output: OutputChange, comparison: Comparison) -> Judgement:
         return Judgement(grade, f"{_WORDS[grade]}, by its logits ({output.saturated_snr_db:.0f} dB)")
     if output.is_sure and not comparison.data.is_lifelike:
         return Judgement(None, "cannot be told, since the model is quite sure of each of these samples")
+    if output.texts is not None and output.snr_db < FLOAT_NOISE_DB:
+        return _judge_texts(output.texts)
     if output.scores is not None:
         return _judge_class_scores(output, output.scores, comparison.data.is_lifelike)
     if output.is_blank and output.snr_db < FLOAT_NOISE_DB:
@@ -182,16 +186,21 @@ def _judge_class_scores(output: OutputChange, scores: ScoreChange, is_lifelike: 
     if is_lifelike and flip_share >= _MANY_FLIPS:
         return Judgement(Grade.DAMAGED, "far off, since its top class often changes")
     if not is_lifelike and flip_share > _FEW_FLIPS:
-        state = "close" if grade is Grade.CLOSE else "a little noisy"
-        return Judgement(grade, f"{state}: these inputs leave its classes nearly tied, so they swap easily")
+        return Judgement(
+            grade, f"{_name_mild_grade(grade)}: these inputs leave its classes nearly tied, so they swap easily"
+        )
     if flip_share > _FEW_FLIPS and grade is Grade.NOISY:
         return Judgement(grade, "noisy: its top class changes, but mostly where two are nearly tied")
     if grade is Grade.NOISY and _grade_ratio(output.snr_db) < grade:
         figure = _describe_hidden_noise(scores, logit_snr_db, is_lifelike)
         return Judgement(grade, f"a little noisy despite that ratio: {figure}")
     if output.snr_db < MIN_SOUND_SNR_DB:
-        return Judgement(grade, "less noisy than that ratio suggests: the odds of its best classes move little")
+        return Judgement(grade, f"{_name_mild_grade(grade)} despite that ratio: its likeliest classes move little")
     return Judgement(grade, _WORDS[grade])
+
+
+def _name_mild_grade(grade: Grade) -> str:
+    return "a little noisy" if grade is Grade.NOISY else "close"
 
 
 def _describe_hidden_noise(scores: ScoreChange, logit_snr_db: float, is_lifelike: bool) -> str:
@@ -220,7 +229,13 @@ def _judge_embeddings(output: OutputChange, cosine: float) -> Judgement:
         return Judgement(grade, _WORDS[grade])
     if cosine >= _MIN_SOUND_COSINE and grade is not Grade.BROKEN:
         return Judgement(Grade.NOISY, f"noisy, with a cosine of {cosine:.3f}, which embeddings mostly bear")
-    return Judgement(grade, f"{_WORDS[grade]} (a cosine of {cosine:.2f})")
+    return Judgement(grade, f"{_WORDS[grade]} (a cosine of {cosine:.3f})")
+
+
+def _judge_texts(texts: TextChange) -> Judgement:
+    grade = _grade_figure(texts.changed_letters, _MAX_CHANGED_LETTERS)
+    figures = f"{texts.changed_letters:.1%} of the letters differ, in {texts.changed_texts:.1%} of the samples"
+    return Judgement(grade, f"{grade.name.lower()}: read as CTC, {figures}")
 
 
 def _judge_mask(output: OutputChange, overlap: float) -> Judgement:

@@ -5,12 +5,13 @@ from dataclasses import replace
 from harness.analysis.compare import confident_values, waveforms
 from harness.analysis.compare.inner_logits import measure_logit_snr_db
 from harness.analysis.compare.model_pair import FIRST, SECOND, ModelPair
-from harness.analysis.compare.outputs import MAX_SNR_DB, OutputChange, describe_outputs
+from harness.analysis.compare.outputs import MAX_SNR_DB, OutputChange, OutputHints, describe_outputs
 from harness.analysis.trials import thin_out_tokens
 from harness.checks import Fidelity
 from harness.checks.pairing import match_output_names
 from harness.checks.poor_models import MIN_SOUND_SNR_DB
 from harness.models.file import ModelFile
+from harness.models.input_uses import InputUses
 from harness.models.probability_outputs import find_rounding_steps, find_sigmoid_outputs
 from harness.runtimes import OnnxRuntime
 
@@ -18,7 +19,7 @@ from harness.runtimes import OnnxRuntime
 _OTHER_SEED = 100_000
 
 
-def count_samples(models: ModelPair) -> int:
+def run_first_model(models: ModelPair) -> int:
     """Run the first model, and return the number of its samples."""
     batches = _thin_out_logits(models).make_subject(FIRST).batches()
     return sum(batch.size for batch in batches)
@@ -34,7 +35,8 @@ def measure_outputs(models: ModelPair, is_lifelike: bool) -> list[OutputChange]:
     first_file = models.get_file(FIRST)
     fidelity = models.observe(SECOND, Fidelity(cap=MAX_SNR_DB))
     steps = _match_rounding_steps(first_file, models.get_file(SECOND))
-    outputs = describe_outputs(fidelity, models.iter_outputs(), find_sigmoid_outputs(first_file), steps)
+    hints = OutputHints(find_sigmoid_outputs(first_file), steps, _takes_tokens(first_file))
+    outputs = describe_outputs(fidelity, models.iter_outputs(), hints)
 
     if models.get_model(FIRST).random_node or waveforms.may_be_synthesizer(first_file):
         outputs = [_add_spectrogram(output, models) for output in outputs]
@@ -47,6 +49,12 @@ def _thin_out_logits(models: ModelPair) -> ModelPair:
     if models.is_language_model():
         return models.change_suite(postprocess=thin_out_tokens)
     return models
+
+
+def _takes_tokens(model: ModelFile) -> bool:
+    if not model.signature.inputs:
+        return False
+    return InputUses(model.reader.read_graph(model.path)).count_table_rows(0) is not None
 
 
 def _match_rounding_steps(first: ModelFile, second: ModelFile) -> dict[str, float]:

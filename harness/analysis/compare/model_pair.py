@@ -18,7 +18,8 @@ from harness.runtimes import Runtime
 from harness.suite import Case, SuiteDeclaration
 
 FIRST = ORIGINAL
-SECOND = "second"
+# Lines of progress show this name.
+SECOND = "the second model"
 
 
 @dataclass(frozen=True)

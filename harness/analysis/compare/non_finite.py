@@ -22,7 +22,7 @@ def describe_nan_source(models: ModelPair) -> str | None:
         if not any(map(_has_nan, session(feed))):
             continue
         with tempfile.TemporaryDirectory(prefix="harness-") as folder:
-            model = ModelCopy(models.get_file(SECOND), Path(folder, SECOND))
+            model = ModelCopy(models.get_file(SECOND), Path(folder, "second"))
             return _describe_first_nan(model.graph, model.compute_all_tensors(feed))
     return None
 

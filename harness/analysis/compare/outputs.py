@@ -3,6 +3,7 @@
 import math
 from collections.abc import Container, Iterable, Mapping, Sequence
 from dataclasses import dataclass, field, replace
+from typing import NamedTuple
 
 import numpy as np
 
@@ -14,6 +15,7 @@ from harness.analysis.compare.class_scores import (
     move_classes_last,
     undo_rounding,
 )
+from harness.analysis.compare.ctc import TextChange, TextTally
 from harness.analysis.compare.masks import MaskTally
 from harness.analysis.compare.waveforms import WaveformChange
 from harness.analysis.noise import sum_of_squares, to_snr_db
@@ -70,6 +72,7 @@ class OutputChange:
         jump_share: For plain numbers, the share whose error is over `typical_error`. It is a third for Gaussian noise.
         overlap: For a sigmoid of many values, the IoU of the places at which each model is over 0.5.
         cosine: For embeddings, the mean cosine between the vectors of the two models.
+        texts: For the frames of a recognizer, how far the texts that they spell differ.
         waveform: For the sound of a synthesizer, the figures of its spectrogram.
     """
 
@@ -90,7 +93,22 @@ class OutputChange:
     jump_share: float | None = None
     overlap: float | None = None
     cosine: float | None = None
+    texts: TextChange | None = None
     waveform: WaveformChange | None = None
+
+
+class OutputHints(NamedTuple):
+    """What the graphs of the two models show about their outputs, which go by their names in the first.
+
+    Attributes:
+        sigmoids: The outputs that a sigmoid computes.
+        steps: The step to which the second model rounds each output that it quantizes.
+        takes_tokens: Whether the model reads words or letters, so that a few values for each are their class scores.
+    """
+
+    sigmoids: Container[str]
+    steps: Mapping[str, float]
+    takes_tokens: bool
 
 
 @dataclass
@@ -99,6 +117,7 @@ class _Tally:
 
     is_sigmoid: bool
     step: float
+    takes_tokens: bool
     sample_count: int = 0
     first_sample: Array | None = None
     varies: bool = False
@@ -110,6 +129,7 @@ class _Tally:
     logit_noise: float = 0
     scores: ScoreTally = field(default_factory=ScoreTally)
     masks: MaskTally = field(default_factory=MaskTally)
+    texts: TextTally = field(default_factory=TextTally)
     cosines: list[Array] = field(default_factory=list)
     short_pairs: list[OutputPair] = field(default_factory=list)
 
@@ -138,8 +158,10 @@ class _Tally:
             if pair.original.ndim in _EMBEDDING_RANKS:
                 self.cosines.append(_compute_cosines(pair))
             return
+        if not self.takes_tokens:
+            self.texts.add(pair)
         pair = move_classes_last(pair)
-        scores = find_class_scores(pair, has_other_outputs)
+        scores = find_class_scores(pair, has_other_outputs, self.takes_tokens)
         if scores is not None:
             self.scores.add(scores, pair.changed.reshape(scores.shape), self.step)
 
@@ -159,22 +181,13 @@ class _Tally:
         self.logit_noise += sum_of_squares(changed_logits - original_logits)
 
 
-def describe_outputs(
-    fidelity: Observation, pairs: Iterable[OutputPair], sigmoids: Container[str], steps: Mapping[str, float]
-) -> list[OutputChange]:
-    """Return a record for each output.
-
-    Args:
-        fidelity: What `Fidelity` measured of the second model.
-        pairs: The outputs of both models.
-        sigmoids: The names of the outputs that a sigmoid computes.
-        steps: The step to which the second model rounds each output that it quantizes.
-    """
+def describe_outputs(fidelity: Observation, pairs: Iterable[OutputPair], hints: OutputHints) -> list[OutputChange]:
+    """Return a record for each output, given what `Fidelity` measured of the second model and the outputs of both."""
     has_other_outputs = len(fidelity.metrics) > 1
     tallies: dict[str, _Tally] = {}
     for pair in pairs:
         if pair.name not in tallies:
-            tallies[pair.name] = _Tally(is_sigmoid=pair.name in sigmoids, step=steps.get(pair.name, 0))
+            tallies[pair.name] = _Tally(pair.name in hints.sigmoids, hints.steps.get(pair.name, 0), hints.takes_tokens)
         tallies[pair.name].add(pair, has_other_outputs)
     outputs = []
     for name, tally in tallies.items():
@@ -211,6 +224,10 @@ def _describe_output(name: str, tally: _Tally, fidelity: Observation) -> OutputC
         return replace(output, saturated_snr_db=to_capped_snr_db(tally.logit_noise / tally.logit_signal))
     if tally.cosines:
         return replace(output, cosine=round(float(np.concatenate(tally.cosines).mean()), _DECIMALS))
+
+    texts = tally.texts.summarize()
+    if texts is not None:
+        return replace(output, texts=texts)
 
     scores = tally.scores.summarize()
     # The score of an unlikely class is noisy in any model.

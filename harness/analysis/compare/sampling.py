@@ -15,6 +15,7 @@ SLOW_SAMPLES = 4
 WRITTEN_TEXTS = 8
 
 _SECONDS_FOR_SAMPLES = 10
+_MAX_REPEATED_SECONDS = 2
 # The outputs of both models are stored.
 _MAX_SMALL_OUTPUT_BYTES = 1 << 20
 
@@ -48,7 +49,13 @@ def measure_sample_cost(subjects: Iterable[CaseSubject]) -> SampleCost:
             session = subject.load()
             start = time.monotonic()
             outputs = session(feed)
-            seconds += time.monotonic() - start
+            elapsed = time.monotonic() - start
+            if elapsed < _MAX_REPEATED_SECONDS:
+                # A runtime sets much up in its first call.
+                start = time.monotonic()
+                session(feed)
+                elapsed = time.monotonic() - start
+            seconds += elapsed
             output_bytes = max(output_bytes, sum(getattr(output, "nbytes", 0) for output in outputs))
     return SampleCost(seconds, output_bytes)
 

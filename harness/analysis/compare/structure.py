@@ -99,7 +99,7 @@ def describe_weight_changes(first: Observation, second: Observation) -> list[str
 
     first_sparsity, second_sparsity = first.reported.get("sparsity", 0), second.reported.get("sparsity", 0)
     if abs(second_sparsity - first_sparsity) >= _MIN_SPARSITY_MOVE:
-        phrases.append(f"zeros in all: {first_sparsity:.1%} → {second_sparsity:.1%}")
+        phrases.append(f"the share that is 0: {first_sparsity:.1%} → {second_sparsity:.1%}")
     return phrases
 
 

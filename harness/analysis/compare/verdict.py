@@ -11,13 +11,14 @@ from harness.core.names import drop_part
 _SENTENCES = {
     Grade.SAME: "not broken. It gives the same results, up to float noise.",
     Grade.CLOSE: "not broken. It stays close to the original, so expect next to no loss of accuracy.",
-    Grade.NOISY: "not broken, but noisy. It may lose a few percent of its accuracy.",
+    Grade.NOISY: "not broken, but noisy. Most such models lose under 2% of their accuracy, and some a little more.",
     Grade.DAMAGED: "damaged. It is far from the original, so measure its accuracy before you ship it.",
     Grade.BROKEN: "broken. Little is left of the original's output on these samples.",
 }
 _UNEXPLAINED = (
     "changed. It is not quantized, so rounding does not explain this. A sound conversion adds only float noise."
 )
+_IN_DOUBT = "in doubt. It is far off on these inputs, but so are many sound models that round their activations."
 _LOSES_ACCURACY = "damaged. Its {metric} is clearly worse than the original's on these samples."
 _SENTENCES_BESIDE_ACCURACY = _SENTENCES | {
     Grade.NOISY: "not broken, but noisy. Go by its accuracy, which the gate measures on all of your data.",
@@ -41,7 +42,7 @@ class ModelVerdict(NamedTuple):
     """The answer for the second model.
 
     Attributes:
-        grade: The worst grade of its outputs, or None if none of them tells.
+        grade: The worst grade of its outputs, or None if the samples do not tell.
         words: What is to be said after "The second model is".
         output: The output that decides it, if there is one.
     """
@@ -93,6 +94,8 @@ def _judge_by_outputs(comparison: Comparison) -> ModelVerdict:
         return ModelVerdict(Grade.DAMAGED, _UNEXPLAINED, output)
     if comparison.ignores_inputs and grade < Grade.DAMAGED:
         return ModelVerdict(None, _explain_open_verdict(comparison))
+    if _may_be_due_to_inputs(grade, output, comparison):
+        return ModelVerdict(None, _IN_DOUBT, output)
     sound_count = sum(other_grade <= Grade.NOISY for other_grade, _ in graded_outputs)
     if grade >= Grade.DAMAGED and sound_count:
         return ModelVerdict(grade, _describe_partial_harm(grade, sound_count, len(comparison.outputs)), output)
@@ -101,6 +104,21 @@ def _judge_by_outputs(comparison: Comparison) -> ModelVerdict:
     if comparison.accuracy is not None and not comparison.data.is_synthetic:
         return ModelVerdict(grade, _SENTENCES_BESIDE_ACCURACY[grade], output)
     return ModelVerdict(grade, _SENTENCES[grade], output)
+
+
+def _may_be_due_to_inputs(grade: Grade, output: OutputChange, comparison: Comparison) -> bool:
+    """Return whether inputs that are unlike real ones can account for an output's poor grade.
+
+    They can lie outside the ranges for which a model was calibrated. Noise of a guessed scale can even drive a model
+    into states in which any rounding of its activations is amplified.
+    """
+    # Scores are lost beside boxes on any input, and a text that the first model reads is a fair sample.
+    if grade < Grade.DAMAGED or comparison.data.is_lifelike or output.worst_slice or output.texts:
+        return False
+    if not comparison.rounds_activations and not comparison.was_quantized:
+        return False
+    is_plain_noise = comparison.data.name is None
+    return is_plain_noise or (comparison.is_calibrated and grade is Grade.DAMAGED)
 
 
 def _is_beyond_float_noise(output: OutputChange, grade: Grade, comparison: Comparison) -> bool:

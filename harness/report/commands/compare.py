@@ -97,6 +97,8 @@ def _describe_data(comparison: Comparison) -> str:
     data = comparison.data
     if data.name is None:
         samples = pluralize(comparison.samples, "synthetic sample")
+    elif (comparison.available_samples or 0) > comparison.samples:
+        samples = f"{comparison.samples:,} of the {comparison.available_samples:,} samples of {data.name}"
     else:
         samples = f"{pluralize(comparison.samples, 'sample')} of {data.name}"
     return f"On {samples}, since no --data is given:" if data.is_synthetic else f"On {samples}:"
@@ -135,7 +137,7 @@ def _shorten(name: str, verbose: bool) -> str:
 
 def _format_error(output: OutputChange) -> str:
     # The size of a class's score means nothing to a reader.
-    if output.typical_error is None or output.scores is not None:
+    if output.typical_error is None or output.scores is not None or output.texts is not None:
         return ABSENT
     return format_number(output.typical_error, _ERROR_DIGITS)
 

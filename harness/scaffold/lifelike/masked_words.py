@@ -35,15 +35,16 @@ def find_mask_token(model: ModelFile, tokenizer_path: Path) -> int | None:
 
 
 def mask_one_word(suite: SuiteDeclaration, mask_token: int) -> SuiteDeclaration:
-    """Return a suite of sentences with a gap in the middle of each, whose output is the scores for that gap alone."""
+    """Return a suite whose output is the scores for each text's first gap. A text with none gets one in its middle."""
     assert suite.evaluation is not None
     masked_sentences = suite.evaluation.map(partial(_put_mask, mask_token))
     return replace(suite, evaluation=masked_sentences, postprocess=partial(_keep_scores_of_gap, mask_token))
 
 
 def _put_mask(mask_token: int, inputs: Tensors) -> Tensors:
-    word_count = np.count_nonzero(inputs["attention_mask"])
-    inputs["input_ids"][word_count // 2] = mask_token
+    if mask_token not in inputs["input_ids"]:
+        word_count = np.count_nonzero(inputs["attention_mask"])
+        inputs["input_ids"][word_count // 2] = mask_token
     return inputs
 
 

@@ -88,7 +88,9 @@ def test_a_model_of_colour_images_gets_pictures_in_its_range(project, compare, s
     assert reports[0]["data"] == name
 
 
-def test_a_model_that_fills_gaps_is_judged_at_a_masked_word(project, compare):
+@pytest.mark.parametrize("flags", [[], ["--data", "texts.txt"]])
+def test_a_model_that_fills_gaps_is_judged_at_a_masked_word(project, compare, flags):
+    (project.path / "texts.txt").write_text("a very good film\n[MASK] very good film\n")
     tokenizer = Tokenizer.from_file(str(text.tokenizer(project.path / "tokenizer.json")))
     tokenizer.add_special_tokens(["[MASK]"])
     tokenizer.save(str(project.path / "tokenizer.json"))
@@ -99,7 +101,7 @@ def test_a_model_that_fills_gaps_is_judged_at_a_masked_word(project, compare):
         inputs = {"input_ids": (onnx.TensorProto.INT64, ["n", "tokens"])}
         nodes = [node("Gather", "table input_ids", "logits", "look")]
         models.save(project.path / name, nodes, inputs, {"logits": None}, {"table": table})
-    report = compare("a.onnx", "b.onnx")
+    report = compare("a.onnx", "b.onnx", *flags)
     assert (report["outputs"][0]["top_class_changed"], report["layers"][0]["layer"]) == (1, "look")
 
 

@@ -1,5 +1,6 @@
 """Outputs that have a decision for each pixel or frame."""
 
+import jiwer
 import numpy as np
 import pytest
 from onnx import TensorProto
@@ -75,3 +76,47 @@ def test_a_map_of_classes_has_a_top_class_for_each_place(compare_maps, shape, ax
 def test_an_image_is_no_map_of_classes(compare_maps):
     image = normal(0, 3, 10, 12)
     assert compare_maps(image, image * 1.01, "Identity")["outputs"][0]["top_class_changed"] is None
+
+
+def spell(text, delay=0):
+    """Return the logits of a recognizer that gives each letter one of three frames. The blank is class 0."""
+    logits = np.zeros((3 * len(text), 27))
+    logits[:, 0] = 5
+    for position, letter in enumerate(text):
+        logits[3 * position + delay, ord(letter) - ord("a") + 1] = 10
+    return logits
+
+
+PANGRAM = "thequickbrownfoxjumpsoverthelazydogandallfeeltoogood" * 2
+
+
+@pytest.mark.parametrize("last_op", ["Identity", "Softmax"])
+@pytest.mark.parametrize(
+    ("second_text", "verdict"),
+    [(PANGRAM, "close"), (PANGRAM.replace("q", "g"), "noisy"), (PANGRAM.replace("o", "q"), "damaged")],
+)
+def test_a_recognizer_goes_by_its_text_and_not_by_its_frames(compare_maps, last_op, second_text, verdict):
+    report = compare_maps(spell(PANGRAM), spell(second_text, delay=1), last_op)
+    texts = report["outputs"][0]["texts"]
+    assert texts["changed_letters"] == pytest.approx(jiwer.cer(PANGRAM, second_text), abs=1e-4)
+    assert (texts["changed_texts"], report["verdict"]) == (second_text != PANGRAM, verdict)
+
+
+def test_a_recognizer_that_reads_nothing_is_broken(compare_maps):
+    assert (
+        compare_maps(spell(PANGRAM), np.minimum(spell(PANGRAM), 4.9) + np.eye(27)[0], "Softmax")["verdict"] == "broken"
+    )
+
+
+def test_classes_that_last_for_many_frames_are_no_text(compare_maps):
+    frames = np.repeat(spell(PANGRAM), 4, axis=0)
+    assert compare_maps(frames, frames * 1.1, "Softmax")["outputs"][0]["texts"] is None
+
+
+@pytest.mark.parametrize(("width", "changed_share"), [(4, 1), (64, None)])
+def test_a_few_values_for_each_token_are_the_scores_of_its_classes(project, compare, width, changed_share):
+    table = normal(0, 50, width)
+    for name, stored in (("a.onnx", table), ("b.onnx", -table)):
+        inputs = {"letters": (TensorProto.INT64, ["n", 12])}
+        models.save(project.path / name, [node("Gather", "table letters", "y")], inputs, {"y": None}, {"table": stored})
+    assert compare("a.onnx", "b.onnx")["outputs"][0]["top_class_changed"] == changed_share

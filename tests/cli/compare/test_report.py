@@ -236,5 +236,5 @@ def test_the_node_in_which_a_nan_starts_is_named(project, compare, second, gain,
     for name, value in (("a.onnx", 1), ("b.onnx", gain)):
         models.save(project.path / name, nodes, {"x": ["n", 4]}, {"y": None}, {"gain": np.float32([value])})
     models.to_ir(project.path / "b.onnx", "b.xml")
-    (note,) = compare("a.onnx", second)["notes"]
+    note = compare("a.onnx", second)["notes"][-1]
     assert words.replace("Div)", "Divide)" if second == "b.xml" else "Div)") in note

@@ -234,3 +234,49 @@ def test_logits_of_many_classes_with_a_small_spread_are_excused_if_their_top_cla
 def test_a_model_that_ignores_the_synthetic_inputs_is_not_called_sound(judge):
     assert judge([50, 60], [50, 60.1], output="size", gain=0)["verdict"] is None
     assert judge([50, 60], [50, -60], output="size", gain=0)["verdict"] == "broken"
+
+
+def save_rounding_pair(project, shape, step):
+    """Save a model that negates its input, and one that first rounds it to this step."""
+    models.save(project.path / "a.onnx", [node("Neg", "x", "y")], {"x": shape}, {"y": None})
+    nodes = [
+        node("QuantizeLinear", "x step zero", "code"),
+        node("DequantizeLinear", "code step zero", "r"),
+        node("Neg", "r", "y"),
+    ]
+    models.save(
+        project.path / "b.onnx", nodes, {"x": shape}, {"y": None}, {"step": np.float32(step), "zero": np.int8(0)}
+    )
+
+
+@pytest.mark.parametrize(("step", "verdict_with_data"), [(1, "damaged"), (100, "broken")])
+def test_noise_of_a_guessed_scale_does_not_condemn_a_model_that_rounds_it(project, compare, step, verdict_with_data):
+    save_rounding_pair(project, ["n", 4, 20], step)
+    report = compare("a.onnx", "b.onnx")
+    assert (report["verdict"], report["words"].split(".")[0]) == (None, "in doubt")
+    assert "The values of 'x' are a guess: noise from -2 to 2." in report["notes"]
+    assert "To settle it, give --data." in " ".join(report["notes"])
+    assert compare("a.onnx", "b.onnx", "--snr-db", "20")["exit_status"] == 1
+    np.save("x.npy", normal(1, 4, 4, 20))
+    assert compare("a.onnx", "b.onnx", "--data", "x.npy")["verdict"] == verdict_with_data
+
+
+@pytest.mark.parametrize(("gain", "verdict"), [(0.8, None), (-1, "broken")])
+def test_pictures_condemn_a_calibrated_model_only_if_little_is_left(project, compare, gain, verdict):
+    image = {"x": ["n", 3, 32, 32]}
+    models.save(project.path / "a.onnx", [node("Identity", "x", "y")], image, {"y": None})
+    nodes = [
+        node("QuantizeLinear", "x step zero", "code"),
+        node("DequantizeLinear", "code step zero", "rounded"),
+        node("Mul", "rounded gain", "y"),
+    ]
+    weights = {"step": np.float32(1 / 255), "zero": np.uint8(0), "gain": np.float32(gain)}
+    models.save(project.path / "b.onnx", nodes, image, {"y": None}, weights)
+    assert compare("a.onnx", "b.onnx")["verdict"] == verdict
+
+
+def test_the_first_line_says_if_only_some_of_the_samples_ran(judge, command):
+    np.save("x.npy", normal(1, 9, 8))
+    judge([9, 0], [9, 0])
+    lines = [command("compare", "a.onnx", "b.onnx", "--data", "x.npy", "--samples", count)[1] for count in "49"]
+    assert [text.splitlines()[0] for text in lines] == ["On 4 of the 9 samples of x.npy:", "On 9 samples of x.npy:"]

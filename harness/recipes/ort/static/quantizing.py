@@ -82,6 +82,8 @@ def quantize(model: Path, result: Path, calibration: Calibration, options: _Opti
     selected = _leave_in_float(
         selected, _find_softmaxes_without_range(graph, ranges), "compute a softmax in float64 or in an unknown type"
     )
+    if options["per_channel"] and options["quant_format"] == "qdq" and not options["disable_quantize_bias"]:
+        selected = _leave_in_float(selected, _find_wide_normalizations(graph), "normalize over several axes")
     if options["quant_format"] == "qoperator":
         selected = _leave_in_float(selected, _find_nodes_before_bodies(graph), "give a tensor to an If, Loop or Scan")
         selected = _leave_in_float(selected, _find_nodes_of_unknown_type(graph, ranges), "follow a fused operator")
@@ -207,6 +209,16 @@ def _find_nodes_without_range(graph: Graph, ranges: _Ranges) -> set[str]:
 def _find_softmaxes_without_range(graph: Graph, ranges: _Ranges) -> set[str]:
     """Return the Softmax nodes that are in float64, or whose type is not known. The quantizer fails on those."""
     return {node.name for node in graph.nodes if node.op == "Softmax" and node.outputs[0] not in ranges}
+
+
+def _find_wide_normalizations(graph: Graph) -> set[str]:
+    """Return the LayerNormalization nodes whose bias has a second axis. Quantizing per channel fails on those."""
+    names = set()
+    for node in graph.nodes:
+        bias = graph.constants.get(node.get_input(2)) if node.op == "LayerNormalization" else None
+        if bias is not None and len(bias.type.shape) > 1 and bias.type.shape[1] > 1:
+            names.add(node.name)
+    return names
 
 
 def _find_nodes_of_unknown_type(graph: Graph, ranges: _Ranges) -> set[str]:
