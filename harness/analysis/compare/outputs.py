@@ -225,14 +225,11 @@ def _describe_output(name: str, tally: _Tally, fidelity: Observation) -> OutputC
     if tally.cosines:
         return replace(output, cosine=round(float(np.concatenate(tally.cosines).mean()), _DECIMALS))
 
-    texts = tally.texts.summarize()
-    if texts is not None:
-        return replace(output, texts=texts)
-
+    output = replace(output, texts=tally.texts.summarize())
     scores = tally.scores.summarize()
     # The score of an unlikely class is noisy in any model.
     has_usual_scores = scores is not None and scores.logit_spread <= MAX_USUAL_LOGIT_SPREAD
-    if tally.peak > _MAX_PROBABILITY and not has_usual_scores:
+    if tally.peak > _MAX_PROBABILITY and not has_usual_scores and output.texts is None:
         worst_slice, worst_slice_snr_db = _find_poor_slice(fidelity, name, snr_db)
         output = replace(output, worst_slice=worst_slice, worst_slice_snr_db=worst_slice_snr_db)
     if scores is not None:
