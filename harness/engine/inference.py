@@ -30,6 +30,7 @@ from harness.engine.shrinking import shrink_logits
 
 # NumPy's kinds of dtype that can hold NaN: its own floats, and the small floats of ml_dtypes, which it counts as void.
 _FLOAT_KINDS = "fV"
+_BATCH_REMEDY = "If the model cannot take a batch, give the suite batch_size=1."
 
 
 class _NoBatchAxisError(Exception):
@@ -159,7 +160,7 @@ class Inference:
         """Return a context in which an error is put down to the model's run on this feed."""
         remedy = "Check the data against the model's inputs."
         if self._is_batched_by_choice(feed):
-            remedy += " If the model cannot take a batch, give the suite batch_size=1."
+            remedy += f" {_BATCH_REMEDY}"
         return wrap_errors(f"Running {self._title} failed at {feed.samples[0].origin}", remedy)
 
     def _name_outputs(self, answer: Sequence[Array], feed: Feed) -> dict[str, Array]:
@@ -203,6 +204,11 @@ class Inference:
             if self._options.shrinks_logits:
                 row = shrink_logits(row, sample.label)
             yield OutputRow(row, sample.label)
+
+
+def is_batch_failure(error: HarnessError) -> bool:
+    """Return whether an error is that of a model which failed on a batch, and may run on one sample at a time."""
+    return error.remedy.endswith(_BATCH_REMEDY)
 
 
 def take_row(arrays: Mapping[str, Array], index: int, rows: int) -> dict[str, Array]:

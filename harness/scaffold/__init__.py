@@ -1,9 +1,9 @@
 """The writer of a first suite for a model, which is what `harness init` runs.
 
 `draft` chooses the suite's data and checks, with the help of the modules whose names end in `guessing`. `first_suite`
-tries it out, `recipe_quality` measures its recipe, and `source` turns the parts into Python. `example` makes the model
-and the data for `harness init --example`. `comparing` gives `harness compare` the data of such a draft, or those of
-`lifelike`.
+tries it out, `recipe_quality` and `recipe_warnings` measure its recipe, and `source` turns the parts into Python.
+`example` makes the model and the data for `harness init --example`. `comparing` gives `harness compare` the data of
+such a draft, or those of `lifelike`.
 """
 
 from harness.scaffold.coverage import Coverage, describe_coverage

@@ -6,9 +6,11 @@ from pathlib import Path
 from harness.analysis.compare.comparison import ModelComparer
 from harness.analysis.compare.findings import ComparedData
 from harness.analysis.compare.sampling import SampleLimit
+from harness.analysis.compare.verdict import reach_verdict
 from harness.core.errors import HarnessError
 from harness.data import Dataset, Synthetic, TestDataSets, Text
 from harness.data.dataset import describe_dataset
+from harness.engine.inference import is_batch_failure
 from harness.engine.runner import ModelRunner
 from harness.models.file import ModelFile
 from harness.scaffold.data_guessing import find_tokenizer
@@ -25,6 +27,15 @@ from harness.suite import SuiteDeclaration
 def start_comparison(request: SuiteRequest, limit: SampleLimit, runner: ModelRunner) -> ModelComparer:
     """Measure the outputs of a request's two models, on its data or on the best that can be made up for them."""
     request = replace(request, synthetic_samples=limit.max_count, is_comparison=True)
+    try:
+        return _compare_on_best_data(request, limit, runner)
+    except HarnessError as error:
+        if not is_batch_failure(error):
+            raise
+    return _compare_on_best_data(replace(request, is_unbatched=True), limit, runner)
+
+
+def _compare_on_best_data(request: SuiteRequest, limit: SampleLimit, runner: ModelRunner) -> ModelComparer:
     model = open_main_model(request.model)
     has_data = find_data(request, model) is not None or bool(request.columns.text)
     if has_data or not can_read_sentences(model, request.columns.tokenizer):
@@ -32,6 +43,8 @@ def start_comparison(request: SuiteRequest, limit: SampleLimit, runner: ModelRun
     try:
         return _compare_on_sentences(request, model, limit, runner)
     except HarnessError as error:
+        if is_batch_failure(error):
+            raise
         # The tokenizer may not be installed, or may not fit the model. Random tokens need none.
         comparer = _compare(request, limit, runner)
         note = f"Random tokens make a model look worse than sentences do, which could not be used. {error}"
@@ -85,6 +98,11 @@ def _compare(request: SuiteRequest, limit: SampleLimit, runner: ModelRunner) -> 
     comparer = ModelComparer(suite, request.shipped.absolute(), data, limit, runner)
     kinds = (NoteKind.GUESS, NoteKind.WARNING)
     comparer.comparison.notes += [note.text for note in draft.notes if note.kind in kinds]
+    if draft.has_guessed_scaling and not reach_verdict(comparer.comparison).is_sound:
+        comparer.comparison.notes.append(
+            "A wrong scaling can make a sound model look ruined. To be sure, give --data an .npz file of inputs that "
+            "your own code has prepared."
+        )
     return comparer
 
 

@@ -42,6 +42,7 @@ class SuiteRequest:
         columns: The tokenizer and the columns to use if the data are text.
         synthetic_samples: The number of synthetic samples, or None for as many as suit the model.
         is_comparison: Whether the suite is only run once, so that its inputs need not be the same on every machine.
+        is_unbatched: Whether the models get one sample at a time, since one has failed on a batch.
     """
 
     model: Path
@@ -50,6 +51,7 @@ class SuiteRequest:
     columns: TextOptions
     synthetic_samples: int | None = None
     is_comparison: bool = False
+    is_unbatched: bool = False
 
 
 class NoSyntheticInputsError(HarnessError):
@@ -60,6 +62,9 @@ def start_suite(request: SuiteRequest, target: Path) -> SuiteSource:
     """Return the source of a suite that has only its models, and the checks that need no data."""
     model = open_main_model(request.model)
     suite_source = SuiteSource(target, model, checks={"weights": "checks.Weights()", "memory": "checks.Memory()"})
+    if request.is_unbatched:
+        suite_source.batch_size = 1
+        suite_source.add_note(NoteKind.FINDING, "A batch of several samples failed, so they run one at a time.")
     if request.shipped is not None:
         shipped = open_main_model(request.shipped)
         rounding = find_activation_rounding(shipped.reader.read_graph(shipped.path))
@@ -156,9 +161,9 @@ def _configure_output_checks(suite_source: SuiteSource, data: Path, columns: Tex
         elif _takes_images(model):
             suite_source.add_note(
                 NoteKind.GAP,
-                "It gates no task metric, since the data have no labels and the outputs do not show the task. "
-                "To add one, list a check such as "
-                "checks.Agreement(metrics.MeanAveragePrecision(decode=YOUR_FUNCTION)).",
+                "It gates no task metric, since the data have no labels and no built-in metric fits the outputs. "
+                "To add one, list checks.Agreement with a metric that decodes them. For a detector, that is "
+                "metrics.MeanAveragePrecision(decode=YOUR_FUNCTION).",
             )
 
 

@@ -17,6 +17,7 @@ from harness.core.errors import HarnessError
 from harness.core.names import ORIGINAL
 from harness.data.dataset import Dataset, take_at_most
 from harness.data.readers.test_data_sets import holds_reference_outputs
+from harness.engine.inference import is_batch_failure
 from harness.engine.observing import observe
 from harness.engine.runner import ModelRunner
 from harness.engine.synthetic_caveat import SYNTHETIC_CAVEAT
@@ -58,6 +59,15 @@ def build_first_suite(request: SuiteRequest, target: Path, runner: ModelRunner) 
     Raises:
         HarnessError: If a part fails that the suite cannot do without, as when the data do not fit the model.
     """
+    try:
+        return _build_suite(request, target, runner)
+    except HarnessError as error:
+        if not is_batch_failure(error):
+            raise
+    return _build_suite(replace(request, is_unbatched=True), target, runner)
+
+
+def _build_suite(request: SuiteRequest, target: Path, runner: ModelRunner) -> SuiteSource:
     suite_source = start_suite(request, target)
     try:
         add_data(suite_source, request, runner)
@@ -116,6 +126,10 @@ def _judge_shipped_model(suite_source: SuiteSource, request: SuiteRequest, runne
         )
     sentences += [note for note in comparison.notes if note == SYNTHETIC_CAVEAT]
     suite_source.add_note(NoteKind.FINDING if verdict.is_sound else NoteKind.WARNING, " ".join(sentences))
+    if comparison.kernel_warning is not None:
+        suite_source.add_note(
+            NoteKind.WARNING, f"The shipped model may not be as good in use. {comparison.kernel_warning}"
+        )
 
 
 def _note_guessed_decoder(suite_source: SuiteSource) -> None:

@@ -4,13 +4,14 @@ What the files beside the model say comes first. The rest is guessed from the sh
 """
 
 from pathlib import Path
-from typing import Any
+from typing import Any, NamedTuple
 
 from harness.core.errors import HarnessError
 from harness.core.tensors import Port
 from harness.core.text import display_path, format_shape
 from harness.data.readers.images import IMAGENET_MEAN, IMAGENET_STD, guess_image_options
-from harness.data.synthetic.plan import has_channels_last
+from harness.data.synthetic.plan import Range, has_channels_last
+from harness.scaffold.calibrated_ranges import read_calibrated_ranges
 from harness.scaffold.image_settings import ImageSettings, read_image_settings
 from harness.scaffold.output_guessing import guess_decoder
 from harness.scaffold.source import NoteKind, SuiteSource
@@ -18,6 +19,24 @@ from harness.scaffold.source import NoteKind, SuiteSource
 # The size at which a detector or a segmenter with a free height and width is run.
 _FREE_SIDE = 640
 _IMAGENET_SCALING = {"mean": IMAGENET_MEAN, "std": IMAGENET_STD}
+# A calibration may cut off the ends of a range, or make it symmetric. This is a share of its width.
+_MAX_RANGE_ERROR = 0.15
+
+
+class _Scaling(NamedTuple):
+    """A scaling of the pixels: what notes call it, the range that it gives, and the options of a dataset for it."""
+
+    name: str
+    value_range: Range
+    options: dict[str, Any]
+
+
+_COMMON_SCALINGS = (
+    _Scaling("ImageNet's", (-2.12, 2.64), _IMAGENET_SCALING),
+    _Scaling("from 0 to 1", (0, 1), {}),
+    _Scaling("from -1 to 1", (-1, 1), {"mean": 0.5, "std": 0.5}),
+    _Scaling("from 0 to 255", (0, 255), {"scale": 1}),
+)
 
 
 def guess_classifier_options(suite_source: SuiteSource, path: Path) -> dict[str, Any]:
@@ -81,11 +100,32 @@ def _add_scaling(
     if settings.has_scaling:
         return {**options, **_fit_channels(settings.options, is_grey="channels" in options)}
     suite_source.has_guessed_scaling = True
+    calibrated_range = next(iter(read_calibrated_ranges(suite_source).values()), None)
+    calibrated_scaling = _match_scaling(calibrated_range, is_grey="channels" in options) if calibrated_range else None
+    if calibrated_scaling is not None:
+        suite_source.add_note(
+            NoteKind.GUESS,
+            f"The images' scaling is a guess from the calibration: {calibrated_scaling.name}. "
+            "Make it that of the model's training.",
+        )
+        return options | calibrated_scaling.options
     scaling = "ImageNet's" if usual_scaling else "from 0 to 1"
     suite_source.add_note(
         NoteKind.GUESS, f"The images' scaling is a guess: {scaling}. Make it that of the model's training."
     )
     return options | usual_scaling
+
+
+def _match_scaling(calibrated_range: Range, is_grey: bool) -> _Scaling | None:
+    """Return the common scaling that gives images about this range, or None if none does."""
+    calibrated_low, calibrated_high = calibrated_range
+    for scaling in _COMMON_SCALINGS:
+        low, high = scaling.value_range
+        error = max(abs(calibrated_low - low), abs(calibrated_high - high))
+        needs_colour = scaling.options is _IMAGENET_SCALING
+        if error <= _MAX_RANGE_ERROR * (high - low) and not (is_grey and needs_colour):
+            return scaling
+    return None
 
 
 def _fit_channels(options: dict[str, Any], is_grey: bool) -> dict[str, Any]:

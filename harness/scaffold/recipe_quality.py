@@ -76,7 +76,7 @@ def _explain_poor_recipe(name: str, quality: _Quality, is_tuned: bool) -> str:
         f"Left out the {name} recipe: it gives {quality.figure}, where a recipe to start from has {quality.needed}"
     )
     if not is_tuned:
-        return f"{finding}. With no shipped model, this command tries to tune it."
+        return f"{finding}. To have it tuned, run `harness init` without the shipped model."
     return (
         f"{finding}, and nothing cheap mends that. "
         "Check the preprocessing, give more data, or add a recipe and run `harness tune`."

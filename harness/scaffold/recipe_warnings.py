@@ -3,31 +3,23 @@
 from collections.abc import Iterator
 
 from harness.analysis.compare.comparison import ModelComparer
-from harness.analysis.compare.findings import ComparedData
+from harness.analysis.compare.findings import ComparedData, Comparison
 from harness.analysis.compare.grading import judge_output, judge_worst_slice
-from harness.analysis.compare.outputs import MAX_SNR_DB
 from harness.analysis.compare.sampling import SampleLimit
 from harness.analysis.compare.verdict import reach_verdict
-from harness.analysis.trials import find_worst_snr_db
-from harness.checks import Fidelity
-from harness.checks.poor_models import MIN_SOUND_SNR_DB
 from harness.core.tensors import Port, is_integer
-from harness.engine.observing import observe
 from harness.engine.runner import ModelRunner
 from harness.models.file import ModelFile
 from harness.models.varying_shapes import find_varying_outputs
 from harness.recipes import Static
-from harness.runtimes import OnnxRuntime
 from harness.scaffold.measured_suite import MEASURED_SAMPLES, declare_measured_suite
 from harness.scaffold.output_guessing import read_outputs
 from harness.scaffold.source import NoteKind, SuiteSource
-from harness.suite import Case, SuiteDeclaration
+from harness.suite import SuiteDeclaration
 
 _MAX_USUAL_SIZE_SHARE = 0.8
 # In a smaller file, the nodes that quantize can take more room than the weights.
 _MIN_BYTES_FOR_SAVING = 1 << 20
-_MIN_SATURATION_LOSS_DB = 3
-_FIDELITY = Fidelity(cap=MAX_SNR_DB)
 # Exporters name the next value of the input `h` as one of these, in any letter case.
 _NEXT_STATE_NAMES = ("{}n", "{}_n", "{}_out", "{}_new", "{}_next", "out_{}", "new_{}", "next_{}")
 _FIRST_STATE_SUFFIXES = ("_in", "_0", "0")
@@ -42,8 +34,12 @@ def warn_of_recipe(suite_source: SuiteSource, runner: ModelRunner) -> None:
     if not suite.is_pipeline:
         _note_small_saving(suite_source, suite, name, runner)
     if not suite_source.is_slow:
-        _warn_of_hidden_harm(suite_source, suite, name, runner)
-    _warn_of_saturation(suite_source, suite, name, runner)
+        comparison = _compare_with_original(suite, name, runner)
+        _warn_of_hidden_harm(suite_source, name, comparison)
+        if comparison.kernel_warning is not None:
+            suite_source.add_note(
+                NoteKind.WARNING, f"The {name} recipe may not be as good in use. {comparison.kernel_warning}"
+            )
     _warn_of_unproven_calibration(suite_source, suite, name)
 
 
@@ -57,13 +53,16 @@ def _note_small_saving(suite_source: SuiteSource, suite: SuiteDeclaration, name:
         )
 
 
-def _warn_of_hidden_harm(suite_source: SuiteSource, suite: SuiteDeclaration, name: str, runner: ModelRunner) -> None:
+def _compare_with_original(suite: SuiteDeclaration, name: str, runner: ModelRunner) -> Comparison:
+    data = ComparedData(f"the data of {name}", is_synthetic=False, is_lifelike=True)
+    built_model = runner.get_or_build_model(suite, name).file
+    return ModelComparer(suite, built_model.path, data, SampleLimit(MEASURED_SAMPLES), runner).comparison
+
+
+def _warn_of_hidden_harm(suite_source: SuiteSource, name: str, comparison: Comparison) -> None:
     """Warn if `harness compare` finds harm that a sound ratio hides, as that of scores which are lost beside boxes."""
     if find_varying_outputs(suite_source.model):
         return  # One box more or less would count as harm.
-    data = ComparedData(f"the data of {name}", is_synthetic=False, is_lifelike=True)
-    built_model = runner.get_or_build_model(suite, name).file
-    comparison = ModelComparer(suite, built_model.path, data, SampleLimit(MEASURED_SAMPLES), runner).comparison
     verdict = reach_verdict(comparison)
     if verdict.is_sound or verdict.output is None:
         return
@@ -74,23 +73,6 @@ def _warn_of_hidden_harm(suite_source: SuiteSource, suite: SuiteDeclaration, nam
         f"The {name} recipe may be ruined although its ratio is sound. Its {output.worst_slice or output.output!r} is "
         f"{judgement.words}. Measure its accuracy before you ship it, or look for a better one with `harness tune`.",
     )
-
-
-def _warn_of_saturation(suite_source: SuiteSource, suite: SuiteDeclaration, name: str, runner: ModelRunner) -> None:
-    """Warn if a model that is sound in the gate is poor in an ordinary session on this processor."""
-    # The figures of a model that draws random numbers differ between any two sessions.
-    if not isinstance(suite.recipes[name], Static) or suite_source.model.random_node:
-        return
-    ordinary_runtime = OnnxRuntime(portable=False, name="usual-kernels")
-    portable_db = find_worst_snr_db(observe(Case(suite, name, _FIDELITY, None), runner))
-    ordinary_db = find_worst_snr_db(observe(Case(suite, name, _FIDELITY, ordinary_runtime), runner))
-    if ordinary_db < min(MIN_SOUND_SNR_DB, portable_db - _MIN_SATURATION_LOSS_DB):
-        suite_source.add_note(
-            NoteKind.WARNING,
-            f"On this processor the usual int8 kernels saturate, and the {name} recipe gives "
-            f"{ordinary_db:.1f} dB with them. The gate uses portable kernels, and will not see that. If you ship to "
-            "processors without VNNI, give the recipe reduce_range=True.",
-        )
 
 
 def _warn_of_unproven_calibration(suite_source: SuiteSource, suite: SuiteDeclaration, name: str) -> None:

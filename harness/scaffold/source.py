@@ -104,6 +104,7 @@ class SuiteSource:
         accuracy_hint: A comment that shows how to gate accuracy. It is written only if the suite has no such check.
         shipped: The model that is gated beside the original, if the user gave one.
         runtime: The expression for the suite's runtime, if it needs another than the default.
+        batch_size: The suite's batch size, if it needs another than the default.
         has_guessed_scaling: Whether nothing said how the pixels of its images are to be scaled.
         guessed_decoder: The name of the class in `harness.decoders` that `Agreement` was given, if it got one.
     """
@@ -119,6 +120,7 @@ class SuiteSource:
     accuracy_hint: list[str] = field(default_factory=list)
     shipped: ShippedModel | None = None
     runtime: str | None = None
+    batch_size: int | None = None
     has_guessed_scaling: bool = False
     guessed_decoder: str | None = None
 
@@ -250,6 +252,8 @@ class SuiteSource:
             arguments.append(f"recipes={{{entries}}}")
         if self.runtime:
             arguments.append(f"runtimes=[{self.runtime}]")
+        if self.batch_size:
+            arguments.append(f"batch_size={self.batch_size}")
         checks = ", ".join(self.checks.values())
         if len(checks) > _MAX_CHECKS_LENGTH:
             checks = "".join(f"\n        {check}," for check in self.checks.values()) + "\n    "

@@ -13,15 +13,13 @@ from typing import Any
 from harness.analysis.compare import sampling
 from harness.core.errors import HarnessError
 from harness.core.names import ORIGINAL
-from harness.core.observation import round_significant
 from harness.core.tensors import Port, is_integer
 from harness.core.text import format_shape, quote_names
 from harness.data.synthetic.plan import InputPlan, Range, Shape, ValueKind, has_channels_last, plan_inputs
 from harness.engine.runner import ModelRunner
 from harness.language.companions import read_companion_config
-from harness.models.file import ModelFile, open_model
-from harness.models.input_uses import InputUses
-from harness.pipelines.exports import is_export_folder
+from harness.models.file import ModelFile
+from harness.scaffold.calibrated_ranges import read_calibrated_ranges
 from harness.scaffold.image_settings import PREPROCESSOR_CONFIG, ImageSettings, read_image_settings
 from harness.scaffold.source import NoteKind, SuiteSource, format_literal
 from harness.scaffold.synthetic_trial import SyntheticTrial, TrialResult
@@ -40,7 +38,6 @@ _BATCH_SIZES = (2, 4, 8)
 _SHAPES_OF_UNKNOWN_RANK: tuple[Shape, ...] = ((1, 3, 224, 224), (1, 32), (1, 128, 128), (1,))
 
 _WIDER_IMAGE_RANGES: tuple[Range, ...] = ((-2.5, 2.5), (0, 255))
-_RANGE_DIGITS = 3
 _LOWER_BOUND, _UPPER_BOUND = 1, 10_000
 
 _Shapes = dict[str, Shape]
@@ -65,7 +62,7 @@ def configure_synthetic_data(
     plain_suite = replace(get_declaration(Suite("synthetic", model.path.absolute())), token="trial of shapes")
     session = runner.load(plain_suite, ORIGINAL, plain_suite.choose_runtime(model.format, None))
     trial = SyntheticTrial(session, model, is_comparison)
-    calibrated_ranges = {} if settings.has_scaling else _read_calibrated_ranges(suite_source)
+    calibrated_ranges = {} if settings.has_scaling else read_calibrated_ranges(suite_source)
     errors = []
     for shapes in _iter_candidate_shapes(model, settings):
         try:
@@ -93,22 +90,6 @@ def _choose_sample_count(model: ModelFile, result: TrialResult, is_comparison: b
     if result.value_count <= _MAX_FEW_VALUES and model.file_bytes <= _MAX_SMALL_MODEL_BYTES:
         return _SAMPLES_FOR_FEW_VALUES
     return sampling.DEFAULT_SAMPLES if is_comparison else _SUITE_SAMPLES
-
-
-def _read_calibrated_ranges(suite_source: SuiteSource) -> dict[str, Range]:
-    """Return the range of each input that the shipped model, or else the model itself, quantizes statically."""
-    model = suite_source.model
-    quantized = model
-    if suite_source.shipped is not None and not is_export_folder(suite_source.shipped.path):
-        quantized = open_model(suite_source.shipped.path)
-    uses = InputUses(quantized.reader.read_graph(quantized.path))
-    ranges = {}
-    # A conversion may have renamed the inputs, so they go by their order.
-    for position, port in enumerate(model.signature.inputs[: len(quantized.signature.inputs)]):
-        ends = uses.find_calibrated_range(position)
-        if ends is not None:
-            ranges[port.name] = (round_significant(ends[0], _RANGE_DIGITS), round_significant(ends[1], _RANGE_DIGITS))
-    return ranges
 
 
 def _iter_candidate_shapes(model: ModelFile, settings: ImageSettings) -> Iterator[_Shapes]:

@@ -24,8 +24,9 @@ _MAX_NOISE_FACTOR = 2
 _ROUNDING_NOISE = 1e-6
 # OpenVINO's defaults compute in bf16 or int8 where the processor can, which costs up to this much, or 20 dB.
 _PROCESSOR_NOISE = 1e-2
+_ON_THIS_PROCESSOR = "On this processor"
 _DEFAULT_SESSION_NOTE = (
-    "On this processor, OpenVINO's default session gets the {model} model far more wrong than these figures show. "
+    _ON_THIS_PROCESSOR + ", OpenVINO's default session gets the {model} model far more wrong than these figures show. "
     "They are for the portable settings. Gate it with runtimes.OpenVINO(portable=False) too."
 )
 
@@ -83,6 +84,11 @@ def compare_wholes_with_parts(
     return original, changed
 
 
+def is_about_processor(note: str) -> bool:
+    """Return whether a note says that the usual kernels of this processor make a model worse."""
+    return note.startswith(_ON_THIS_PROCESSOR)
+
+
 def _compare_whole_onnx(model: str, meter: NoiseMeter, parts_noise: float, max_noise: float) -> WholeModelResult:
     """Measure a whole ONNX model, and look for the cause if it has more than `max_noise`."""
 
@@ -122,7 +128,7 @@ def _to_whole_snr_db(noise: float) -> float | None:
 
 def _describe_saturation(model: str, snr_db: float) -> str:
     return (
-        f"On this processor the usual int8 kernels saturate, and the {model} model gives {snr_db:.1f} dB with them. "
+        f"{_ON_THIS_PROCESSOR} the usual int8 kernels saturate, and the {model} model gives {snr_db:.1f} dB with them. "
         "These figures are for the portable kernels. To avoid the loss, quantize with reduce_range=True."
     )
 

@@ -6,6 +6,7 @@ the two best classes. That noise is much the same on any input.
 """
 
 import math
+from collections import Counter
 from dataclasses import dataclass, field
 
 import numpy as np
@@ -29,6 +30,8 @@ _TOKEN_SCORES_RANK = 3
 _MAP_RANK = 4
 # The features of a token are more than this, and the classes of a tagger are mostly fewer.
 _MAX_TAGS = 31
+# If each flip went either way by chance, their balance would have a deviation of the root of their number.
+_MIN_DRIFT_DEVIATIONS = 3.3
 _DECIMALS = 4
 
 
@@ -43,6 +46,7 @@ class ScoreChange:
         logit_spread: The standard deviation of those logits in the first model.
         top_logit: The mean of the highest of them in each row.
         are_probabilities: Whether the output holds probabilities, and not logits.
+        drift: The net share of the rows that move to one class or from it, or 0 unless that is more than chance.
         has_one_top_class: Whether the first model gives every row the same top class, so that few can change.
     """
 
@@ -52,6 +56,7 @@ class ScoreChange:
     logit_spread: float
     top_logit: float
     are_probabilities: bool
+    drift: float
     has_one_top_class: bool
 
 
@@ -68,6 +73,8 @@ class ScoreTally:
     logit_noise: float = 0
     top_logits: float = 0
     are_probabilities: bool = True
+    gains: Counter[int] = field(default_factory=Counter)
+    losses: Counter[int] = field(default_factory=Counter)
     top_classes: set[int] = field(default_factory=set)
     is_sure: bool = True
 
@@ -77,7 +84,7 @@ class ScoreTally:
         self.value_count += original.size
         top_classes = original.argmax(axis=1)
         self.top_classes.update(np.unique(top_classes).tolist())
-        self.flip_count += int(np.count_nonzero(top_classes != changed.argmax(axis=1)))
+        self._add_flips(top_classes, changed.argmax(axis=1))
         self.are_probabilities = self.are_probabilities and _are_probabilities(original)
         self.is_sure = (
             self.is_sure and self.are_probabilities and _are_sure(original, step) and _are_sure(changed, step)
@@ -96,6 +103,20 @@ class ScoreTally:
         self.top_logits += float(centred_logits.max(axis=1).sum())
         self.logit_noise += sum_of_squares(errors - errors.mean(axis=1, keepdims=True))
 
+    def _add_flips(self, original_classes: Array, changed_classes: Array) -> None:
+        is_flipped = original_classes != changed_classes
+        self.flip_count += int(np.count_nonzero(is_flipped))
+        self.losses.update(original_classes[is_flipped].tolist())
+        self.gains.update(changed_classes[is_flipped].tolist())
+
+    def _measure_drift(self) -> float:
+        """Return the largest net change of a class's share. Noise moves about as many rows to a class as from it."""
+        counts = [sorted((self.gains[index], self.losses[index])) for index in self.gains | self.losses]
+        fewer, more = max(counts, key=lambda pair: pair[1] - pair[0], default=(0, 0))
+        if more - fewer <= _MIN_DRIFT_DEVIATIONS * math.sqrt(more + fewer):
+            return 0
+        return round((more - fewer) / self.row_count, _DECIMALS)
+
     def summarize(self) -> ScoreChange | None:
         """Return the figures of all rows, or None if there were none."""
         if not self.row_count:
@@ -107,6 +128,7 @@ class ScoreTally:
             logit_spread=round(math.sqrt(self.logit_signal / self.value_count), _DECIMALS),
             top_logit=round(self.top_logits / self.row_count, _DECIMALS),
             are_probabilities=self.are_probabilities,
+            drift=self._measure_drift(),
             has_one_top_class=len(self.top_classes) == 1,
         )
 

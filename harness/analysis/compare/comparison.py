@@ -10,10 +10,12 @@ from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
+from harness.analysis.blame.whole_model import is_about_processor
 from harness.analysis.compare import sampling
 from harness.analysis.compare.accuracy import compare_accuracy
 from harness.analysis.compare.findings import BytesChange, ComparedData, Comparison
 from harness.analysis.compare.generation import compare_texts, write_texts
+from harness.analysis.compare.grading import Grade
 from harness.analysis.compare.layers import rank_layers
 from harness.analysis.compare.limits import list_limits
 from harness.analysis.compare.measuring import measure_outputs, run_first_model
@@ -21,6 +23,8 @@ from harness.analysis.compare.model_pair import FIRST, SECOND, ModelPair
 from harness.analysis.compare.non_finite import describe_nan_source
 from harness.analysis.compare.sampling import SampleLimit
 from harness.analysis.compare.structure import describe_interface_changes, describe_weight_changes
+from harness.analysis.compare.usual_kernels import warn_of_usual_kernels
+from harness.analysis.compare.verdict import reach_verdict
 from harness.analysis.trials import find_accuracy_check
 from harness.checks import Accuracy, Decoding, Memory, Weights
 from harness.core.errors import HarnessError
@@ -54,7 +58,8 @@ class ModelComparer:
         self, suite: SuiteDeclaration, second: Path, data: ComparedData, limit: SampleLimit, runner: ModelRunner
     ) -> None:
         recipes = {SECOND: Prebuilt(second)}
-        own_suite = replace(suite, recipes=recipes, checks=(), calibration=None, token=f"comparison on {data.name}")
+        token = f"comparison on {data.name} in batches of {suite.batch_size}"
+        own_suite = replace(suite, recipes=recipes, checks=(), calibration=None, token=token)
         self._models = ModelPair(own_suite, runner)
         self.comparison = _start_record(self._models, data)
         self._is_language_model = self._models.is_language_model()
@@ -68,6 +73,7 @@ class ModelComparer:
         accuracy = find_accuracy_check(suite)
         if accuracy is not None and self.comparison.problem is None:
             self._measure_accuracy(accuracy)
+        self._try_usual_kernels()
         self.comparison.notes += list_limits(self.comparison, is_cut_short=self.comparison.samples == sample_count)
 
     def add_details(self, is_thorough: bool) -> None:
@@ -89,7 +95,10 @@ class ModelComparer:
         if comparison.problem is None:
             report = rank_layers(comparison, self._models, is_thorough)
             comparison.layers = report.layers
-            comparison.detail_notes += [note for note in report.list_all_notes() if note not in comparison.notes]
+            for note in report.list_all_notes():
+                is_told = note in comparison.notes or (comparison.kernel_warning and is_about_processor(note))
+                if not is_told:
+                    comparison.detail_notes.append(note)
         elif not comparison.problem.bad_input and self._are_plain_models:
             nan_source = describe_nan_source(self._models)
             if nan_source is not None:
@@ -136,7 +145,7 @@ class ModelComparer:
 
         comparison.samples = run_first_model(models)
         with self._keep_problem():
-            comparison.outputs = measure_outputs(models, comparison.data.is_lifelike)
+            comparison.outputs = measure_outputs(models, comparison.data)
         if self._is_language_model and comparison.problem is None:
             self._measure_decoding()
 
@@ -155,6 +164,16 @@ class ModelComparer:
             return
         with self._keep_problem():
             self.comparison.decoding = self._models.observe(SECOND, Decoding()).metrics
+
+    def _try_usual_kernels(self) -> None:
+        """Fill in the warning for a model that is clearly better with the portable kernels."""
+        comparison = self.comparison
+        # The outputs of a model that draws random numbers differ between any two sessions.
+        if not self._are_plain_models or not comparison.rounds_activations or comparison.random_node is not None:
+            return
+        if comparison.problem is None and reach_verdict(comparison).grade is not Grade.BROKEN:
+            with self._note_failure("The usual kernels"):
+                comparison.kernel_warning = warn_of_usual_kernels(self._models, comparison.outputs)
 
     def _measure_peak(self, which: str) -> int:
         """Return the peak memory of a model for one sample. For a pipeline it is that of its hungriest part."""

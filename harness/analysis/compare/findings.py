@@ -30,6 +30,11 @@ class ComparedData(NamedTuple):
     is_synthetic: bool
     is_lifelike: bool
 
+    @property
+    def is_plain_noise(self) -> bool:
+        """Whether they are those of `data.Synthetic`, and no pictures, sentences or speech."""
+        return self.name is None
+
 
 @dataclass
 class Comparison:
@@ -56,6 +61,7 @@ class Comparison:
         weights: The same for the weights.
         file_bytes: The sizes of the models' files.
         peak_activation_bytes: Their peaks of activation memory, or None if those could not be measured.
+        kernel_warning: What to say if the usual int8 kernels of this processor make the second model worse.
         notes: Sentences about the limits of the verdict.
         detail_notes: Sentences about the layers and the other details.
     """
@@ -80,6 +86,7 @@ class Comparison:
     weights: list[str] | None = None
     file_bytes: BytesChange = field(default=BytesChange(0, 0))
     peak_activation_bytes: BytesChange | None = None
+    kernel_warning: str | None = None
     notes: list[str] = field(default_factory=list)
     detail_notes: list[str] = field(default_factory=list)
 

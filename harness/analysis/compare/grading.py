@@ -60,7 +60,8 @@ _MIN_SOUND_LOGIT_DB = 6
 _MAX_FLOAT_LEAD_NOISE = 0.05
 _MAX_FLOAT_KL = 1e-4
 _MANY_FLIPS = 0.4
-_FEW_FLIPS = 0.05
+FEW_FLIPS = 0.05
+_MAX_SOUND_DRIFT = 0.05
 # One other token changes a whole text.
 _MAX_TOKENS_PER_TEXT = 64
 _MIN_SPREAD_DB = 10
@@ -155,7 +156,7 @@ def _may_be_tipped_by_noise(changed_share: float, comparison: Comparison) -> boo
     if not others:
         return False
     if all(other.snr_db >= FLOAT_NOISE_DB for other in others):
-        return changed_share <= _FEW_FLIPS
+        return changed_share <= FEW_FLIPS
     flip_shares = [other.top_class_changed for other in others if other.top_class_changed is not None]
     if not flip_shares:
         return not comparison.data.is_lifelike
@@ -185,12 +186,16 @@ def _judge_class_scores(output: OutputChange, scores: ScoreChange, is_lifelike: 
         )
     if is_lifelike and flip_share >= _MANY_FLIPS:
         return Judgement(Grade.DAMAGED, "far off, since its top class often changes")
-    if not is_lifelike and flip_share > _FEW_FLIPS:
+    if is_lifelike and scores.drift > _MAX_SOUND_DRIFT:
+        return Judgement(
+            Grade.DAMAGED, f"biased: {scores.drift:.1%} of its answers move the same way, as noise would not"
+        )
+    if not is_lifelike and flip_share > FEW_FLIPS:
         return Judgement(
             grade, f"{_name_mild_grade(grade)}: these inputs leave its classes nearly tied, so they swap easily"
         )
-    if flip_share > _FEW_FLIPS and grade is Grade.NOISY:
-        return Judgement(grade, "noisy: its top class changes, but mostly where two are nearly tied")
+    if flip_share > FEW_FLIPS:
+        return Judgement(Grade.NOISY, "noisy: its top class changes at times, though its probabilities move little")
     if grade is Grade.NOISY and _grade_ratio(output.snr_db) < grade:
         figure = _describe_hidden_noise(scores, logit_snr_db, is_lifelike)
         return Judgement(grade, f"a little noisy despite that ratio: {figure}")
@@ -243,7 +248,7 @@ def _judge_mask(output: OutputChange, overlap: float) -> Judgement:
     grade_by_ratio = _grade_ratio(output.snr_db)
     grade_by_overlap = _grade_figure(1 - overlap, _MAX_MASK_DIFFERENCES)
     grade = Grade(min(max(grade_by_overlap, grade_by_ratio - 1), grade_by_ratio + 1))
-    return Judgement(grade, f"{_WORDS[grade]} (its values over 0.5 overlap by {overlap:.1%})")
+    return Judgement(grade, f"{_WORDS[grade]} (both say yes at {overlap:.1%} of the places where either does)")
 
 
 def _judge_numbers(output: OutputChange, comparison: Comparison) -> Judgement:

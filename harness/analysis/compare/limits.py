@@ -10,6 +10,8 @@ def list_limits(comparison: Comparison, is_cut_short: bool) -> list[str]:
     """Return a note for each limit of the outputs' figures. `is_cut_short` says that more samples could have run."""
     verdict = reach_verdict(comparison)
     notes = []
+    if comparison.kernel_warning is not None:
+        notes.append(f"Warning: {comparison.kernel_warning}")
     if comparison.is_random:
         notes.append(f"The node {comparison.random_node!r} draws random numbers, which count as noise too.")
     if is_cut_short and comparison.is_slow:

@@ -10,6 +10,8 @@ import numpy as np
 from harness.checks.pairing import OutputPair
 
 _THRESHOLD = 0.5
+# Any noise tips some values over the threshold, so the other model only has to come near it.
+_NEAR_THRESHOLD = 0.4
 _MIN_MARKED_VALUES = 200
 _DECIMALS = 4
 
@@ -23,10 +25,10 @@ class MaskTally:
 
     def add(self, pair: OutputPair) -> None:
         """Take in one batch."""
-        original_mask = pair.original > _THRESHOLD
-        changed_mask = pair.changed > _THRESHOLD
-        self.both_count += int(np.count_nonzero(original_mask & changed_mask))
-        self.either_count += int(np.count_nonzero(original_mask | changed_mask))
+        is_marked = np.maximum(pair.original, pair.changed) > _THRESHOLD
+        is_shared = is_marked & (np.minimum(pair.original, pair.changed) > _NEAR_THRESHOLD)
+        self.both_count += int(np.count_nonzero(is_shared))
+        self.either_count += int(np.count_nonzero(is_marked))
 
     def summarize(self) -> float | None:
         """Return the intersection over the union, or None if the models say yes too seldom for that to tell."""

@@ -3,6 +3,7 @@
 from dataclasses import replace
 
 from harness.analysis.compare import confident_values, waveforms
+from harness.analysis.compare.findings import ComparedData
 from harness.analysis.compare.inner_logits import measure_logit_snr_db
 from harness.analysis.compare.model_pair import FIRST, SECOND, ModelPair
 from harness.analysis.compare.outputs import MAX_SNR_DB, OutputChange, OutputHints, describe_outputs
@@ -25,8 +26,8 @@ def run_first_model(models: ModelPair) -> int:
     return sum(batch.size for batch in batches)
 
 
-def measure_outputs(models: ModelPair, is_lifelike: bool) -> list[OutputChange]:
-    """Return how far each output moved. `is_lifelike` says whether the models can make sense of their samples.
+def measure_outputs(models: ModelPair, data: ComparedData) -> list[OutputChange]:
+    """Return how far each output moved.
 
     Raises:
         HarnessError: A model does not run, or the outputs of the two cannot be compared.
@@ -35,12 +36,14 @@ def measure_outputs(models: ModelPair, is_lifelike: bool) -> list[OutputChange]:
     first_file = models.get_file(FIRST)
     fidelity = models.observe(SECOND, Fidelity(cap=MAX_SNR_DB))
     steps = _match_rounding_steps(first_file, models.get_file(SECOND))
-    hints = OutputHints(find_sigmoid_outputs(first_file), steps, _takes_tokens(first_file))
+    takes_tokens = _takes_tokens(first_file)
+    may_spell = not takes_tokens and not data.is_plain_noise
+    hints = OutputHints(find_sigmoid_outputs(first_file), steps, takes_tokens, may_spell)
     outputs = describe_outputs(fidelity, models.iter_outputs(), hints)
 
     if models.get_model(FIRST).random_node or waveforms.may_be_synthesizer(first_file):
         outputs = [_add_spectrogram(output, models) for output in outputs]
-    outputs = [_add_inner_logits(output, models, is_lifelike) for output in outputs]
+    outputs = [_add_inner_logits(output, models, data.is_lifelike) for output in outputs]
     confidence = confident_values.find_confidence_output(outputs)
     return [_add_confident_values(output, confidence, models) for output in outputs]
 

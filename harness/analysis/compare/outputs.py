@@ -70,7 +70,7 @@ class OutputChange:
         spread_db: For a few numbers that are no class scores, the ratio of their spread over the samples to the noise.
             Scores that all lie near 3 have a good `snr_db` even if the noise swamps what they tell.
         jump_share: For plain numbers, the share whose error is over `typical_error`. It is a third for Gaussian noise.
-        overlap: For a sigmoid of many values, the IoU of the places at which each model is over 0.5.
+        overlap: For a large sigmoid, the share of the places over 0.5 in either model that are over 0.4 in both.
         cosine: For embeddings, the mean cosine between the vectors of the two models.
         texts: For the frames of a recognizer, how far the texts that they spell differ.
         waveform: For the sound of a synthesizer, the figures of its spectrogram.
@@ -104,11 +104,13 @@ class OutputHints(NamedTuple):
         sigmoids: The outputs that a sigmoid computes.
         steps: The step to which the second model rounds each output that it quantizes.
         takes_tokens: Whether the model reads words or letters, so that a few values for each are their class scores.
+        may_spell: Whether an output can be the frames of a text that the model reads or hears in its samples.
     """
 
     sigmoids: Container[str]
     steps: Mapping[str, float]
     takes_tokens: bool
+    may_spell: bool
 
 
 @dataclass
@@ -117,7 +119,7 @@ class _Tally:
 
     is_sigmoid: bool
     step: float
-    takes_tokens: bool
+    hints: OutputHints
     sample_count: int = 0
     first_sample: Array | None = None
     varies: bool = False
@@ -158,10 +160,10 @@ class _Tally:
             if pair.original.ndim in _EMBEDDING_RANKS:
                 self.cosines.append(_compute_cosines(pair))
             return
-        if not self.takes_tokens:
+        if self.hints.may_spell:
             self.texts.add(pair)
         pair = move_classes_last(pair)
-        scores = find_class_scores(pair, has_other_outputs, self.takes_tokens)
+        scores = find_class_scores(pair, has_other_outputs, self.hints.takes_tokens)
         if scores is not None:
             self.scores.add(scores, pair.changed.reshape(scores.shape), self.step)
 
@@ -187,7 +189,7 @@ def describe_outputs(fidelity: Observation, pairs: Iterable[OutputPair], hints: 
     tallies: dict[str, _Tally] = {}
     for pair in pairs:
         if pair.name not in tallies:
-            tallies[pair.name] = _Tally(pair.name in hints.sigmoids, hints.steps.get(pair.name, 0), hints.takes_tokens)
+            tallies[pair.name] = _Tally(pair.name in hints.sigmoids, hints.steps.get(pair.name, 0), hints)
         tallies[pair.name].add(pair, has_other_outputs)
     outputs = []
     for name, tally in tallies.items():

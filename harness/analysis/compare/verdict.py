@@ -4,7 +4,7 @@ from typing import NamedTuple
 
 from harness.analysis.blame.pipelines import WHOLE_PART
 from harness.analysis.compare.findings import Comparison
-from harness.analysis.compare.grading import Grade, judge_output, judge_worst_slice
+from harness.analysis.compare.grading import FEW_FLIPS, Grade, judge_output, judge_worst_slice
 from harness.analysis.compare.outputs import FLOAT_NOISE_DB, OutputChange
 from harness.core.names import drop_part
 
@@ -19,6 +19,7 @@ _UNEXPLAINED = (
     "changed. It is not quantized, so rounding does not explain this. A sound conversion adds only float noise."
 )
 _IN_DOUBT = "in doubt. It is far off on these inputs, but so are many sound models that round their activations."
+_CHANGES_ANSWERS = "not broken, but noisy. It changes {share:.0%} of its answers, so measure its accuracy."
 _LOSES_ACCURACY = "damaged. Its {metric} is clearly worse than the original's on these samples."
 _SENTENCES_BESIDE_ACCURACY = _SENTENCES | {
     Grade.NOISY: "not broken, but noisy. Go by its accuracy, which the gate measures on all of your data.",
@@ -103,7 +104,13 @@ def _judge_by_outputs(comparison: Comparison) -> ModelVerdict:
         return ModelVerdict(grade, _SENTENCES_FOR_WAVEFORM[grade], output)
     if comparison.accuracy is not None and not comparison.data.is_synthetic:
         return ModelVerdict(grade, _SENTENCES_BESIDE_ACCURACY[grade], output)
+    if grade is Grade.NOISY and comparison.data.is_lifelike and _changes_many_answers(output):
+        return ModelVerdict(grade, _CHANGES_ANSWERS.format(share=output.top_class_changed), output)
     return ModelVerdict(grade, _SENTENCES[grade], output)
+
+
+def _changes_many_answers(output: OutputChange) -> bool:
+    return output.texts is None and (output.top_class_changed or 0) > FEW_FLIPS
 
 
 def _may_be_due_to_inputs(grade: Grade, output: OutputChange, comparison: Comparison) -> bool:
@@ -117,8 +124,7 @@ def _may_be_due_to_inputs(grade: Grade, output: OutputChange, comparison: Compar
         return False
     if not comparison.rounds_activations and not comparison.was_quantized:
         return False
-    is_plain_noise = comparison.data.name is None
-    return is_plain_noise or (comparison.is_calibrated and grade is Grade.DAMAGED)
+    return comparison.data.is_plain_noise or (comparison.is_calibrated and grade is Grade.DAMAGED)
 
 
 def _is_beyond_float_noise(output: OutputChange, grade: Grade, comparison: Comparison) -> bool:

@@ -35,13 +35,20 @@ def format_answer(comparison: Comparison, verbose: bool) -> str:
 def format_details(comparison: Comparison, gate_command: str, verbose: bool) -> str:
     """Write the layers, the other changes, any notes, and the command that makes a gate of the comparison."""
     notes = _split_lines(comparison.detail_notes)
-    # No gate takes a model whose outputs cannot be compared.
-    gate = [] if comparison.problem else [f"To make this a gate: {gate_command}"]
     layers = _format_layers(comparison, verbose)
     next_step = suggest_next_step(comparison)
     if next_step is not None:
         layers.append(next_step)
-    return _join([layers, _format_changes(comparison, verbose), notes, gate])
+    return _join([layers, _format_changes(comparison, verbose), notes, _format_gate(comparison, gate_command)])
+
+
+def _format_gate(comparison: Comparison, gate_command: str) -> list[str]:
+    if comparison.problem is not None:
+        return []  # No gate takes a model whose outputs cannot be compared.
+    line = f"To make this a gate: {gate_command}"
+    if reach_verdict(comparison).grade is Grade.BROKEN:
+        return ["Mend it first, since a gate holds a model only to what was recorded of it.", line]
+    return [line]
 
 
 def _format_verdict(comparison: Comparison, verbose: bool) -> str:

@@ -30,10 +30,10 @@ def test_labelled_data_give_the_accuracy_of_both_models(swap, command):
     assert "Its top1 goes from 1 to 0.97, with 3 samples lost and 0 gained." in out
 
 
-@pytest.mark.parametrize(("count", "verdict"), [(3, "close"), (10, "damaged")])
-def test_a_clear_loss_of_accuracy_overrules_outputs_that_stay_close(swap, count, verdict):
+@pytest.mark.parametrize(("count", "grade", "verdict"), [(3, "close", "close"), (10, "noisy", "damaged")])
+def test_a_clear_loss_of_accuracy_overrules_outputs_that_are_sound(swap, count, grade, verdict):
     report = swap(count)
-    assert (report["outputs"][0]["grade"], report["verdict"]) == ("close", verdict)
+    assert (report["outputs"][0]["grade"], report["verdict"]) == (grade, verdict)
 
 
 def test_wrong_labels_do_not_excuse_a_broken_model(project, compare):

@@ -6,6 +6,7 @@ import numpy as np
 import onnx
 import pytest
 import soundfile
+from PIL import Image
 from tokenizers import Tokenizer
 
 from harness import data, recipes
@@ -252,3 +253,40 @@ def test_an_input_of_widths_gets_that_of_the_image(project, command):
     inputs = {"x": [1, 1, 8, 40], "widths": (onnx.TensorProto.INT64, [1])}
     models.save(project.model, nodes, inputs, {"y": None})
     assert 'ranges={"widths": (40, 40)}' in command("init", "model.onnx")[1]
+
+
+@pytest.mark.parametrize("flags", [[], ["--data", "x.npy"]])
+def test_a_model_that_declares_a_free_batch_but_takes_none_gets_one_sample_at_a_time(project, compare, command, flags):
+    nodes = [node("Reshape", "x one_row", "row"), node("MatMul", "row w", "y", "fc")]
+    for name, gain in (("model.onnx", 1), ("b.onnx", 1.1)):
+        weights = {"one_row": np.int64([1, 8]), "w": normal(0, 8, 20) * gain}
+        models.save(project.path / name, nodes, {"x": ["n", 8]}, {"y": None}, weights)
+    np.save("x.npy", normal(1, 12, 8))
+    assert compare("model.onnx", "b.onnx", *flags)["outputs"][0]["snr_db"] == pytest.approx(20, abs=0.01)
+    if not flags:
+        assert command("init", "model.onnx")[0] == 0
+        assert "batch_size=1," in (project.path / "test_model.py").read_text()
+        assert command("refresh")[0] == 0
+
+
+@pytest.mark.parametrize(
+    ("low", "high", "words"), [(-1, 1, "from -1 to 1"), (0, 1, "from 0 to 1"), (0, 255, "from 0 to 255")]
+)
+def test_images_get_the_scaling_for_which_the_second_model_was_calibrated(project, compare, low, high, words):
+    image = {"x": ["n", 3, 16, 16]}
+    models.save(project.path / "a.onnx", [node("Neg", "x", "y")], image, {"y": None})
+    nodes = [
+        node("QuantizeLinear", "x step zero", "code"),
+        node("DequantizeLinear", "code step zero", "rounded"),
+        node("Neg", "rounded", "y"),
+    ]
+    step = (high - low) / 255
+    weights = {"step": np.float32(step), "zero": np.uint8(round(-low / step))}
+    models.save(project.path / "b.onnx", nodes, image, {"y": None}, weights)
+    (project.path / "images").mkdir()
+    Image.fromarray(np.random.default_rng(0).integers(0, 256, (16, 16, 3), np.uint8)).save("images/0.png")
+    report = compare("a.onnx", "b.onnx", "--data", "images")
+    assert (report["outputs"][0]["snr_db"] > 35, f"from the calibration: {words}." in str(report["notes"])) == (
+        True,
+        True,
+    )

@@ -45,11 +45,15 @@ def test_a_mask_goes_by_its_overlap(compare_maps, width, verdict):
     assert (output["snr_db"] < 20, report["verdict"]) == (True, verdict)
 
 
-def test_a_good_ratio_does_not_excuse_a_mask_that_falls_under_the_threshold(compare_maps):
-    first = np.where(draw_band(50) > 0, 0.08, -9)
-    second = np.where(draw_band(25) > 0, first, -np.abs(first))
+@pytest.mark.parametrize(("faint_logit", "verdict"), [(-0.2, "close"), (-0.45, "damaged")])
+def test_a_faint_part_of_a_mask_is_lost_only_if_it_falls_clearly_under_the_threshold(
+    compare_maps, faint_logit, verdict
+):
+    first, second = draw_band(50), draw_band(50)
+    first[..., 40:50] = 0.05
+    second[..., 40:50] = faint_logit
     report = compare_maps(first, second, "Sigmoid")
-    assert (report["outputs"][0]["snr_db"] > 20, report["verdict"]) == (True, "damaged")
+    assert (report["outputs"][0]["snr_db"] > 20, report["verdict"]) == (True, verdict)
 
 
 def test_a_mask_of_a_few_pixels_has_no_overlap(compare_maps):
@@ -120,3 +124,22 @@ def test_a_few_values_for_each_token_are_the_scores_of_its_classes(project, comp
         inputs = {"letters": (TensorProto.INT64, ["n", 12])}
         models.save(project.path / name, [node("Gather", "table letters", "y")], inputs, {"y": None}, {"table": stored})
     assert compare("a.onnx", "b.onnx")["outputs"][0]["top_class_changed"] == changed_share
+
+
+@pytest.mark.parametrize(("is_one_way", "verdict"), [(True, "damaged"), (False, "noisy")])
+def test_answers_that_all_move_one_way_are_a_bias_and_no_noise(compare_maps, is_one_way, verdict):
+    first = np.tile([[6.0, 0, -6], [0, 6, -6]], (250, 1))
+    second = first.copy()
+    near_tie, tipped = [3.2, 2.8, -6], [2.8, 3.2, -6]
+    first[:50], second[:50] = near_tie, tipped
+    if not is_one_way:
+        first[:25], second[:25] = tipped, near_tie
+    report = compare_maps(first, second, "Softmax")
+    (output,) = report["outputs"]
+    assert (output["top_class_changed"], output["scores"]["drift"]) == (0.1, 0.1 if is_one_way else 0)
+    assert (report["verdict"], "changes 10% of its answers" in report["words"]) == (verdict, not is_one_way)
+
+
+def test_noise_is_never_read_as_a_text(compare_maps, compare):
+    compare_maps(spell(PANGRAM) * 9, spell(PANGRAM, delay=1) * 9, "Softmax")
+    assert compare("a.onnx", "b.onnx")["outputs"][0]["texts"] is None

@@ -3,10 +3,12 @@ import math
 import numpy as np
 import onnx
 import pytest
+from onnxruntime.quantization import quantize_dynamic
 from scipy.special import rel_entr, softmax
 
 from tests.support import exports, models
 from tests.support.models import node
+from tests.support.ordinary_graphs import has_exact_int8_kernels
 from tests.support.recipes import normal
 
 
@@ -280,3 +282,23 @@ def test_the_first_line_says_if_only_some_of_the_samples_ran(judge, command):
     judge([9, 0], [9, 0])
     lines = [command("compare", "a.onnx", "b.onnx", "--data", "x.npy", "--samples", count)[1] for count in "49"]
     assert [text.splitlines()[0] for text in lines] == ["On 4 of the 9 samples of x.npy:", "On 9 samples of x.npy:"]
+
+
+def test_a_model_that_saturates_on_this_processor_gets_a_warning_under_its_verdict(project, compare):
+    # All inputs and weights have their highest code.
+    models.linear(project.path / "a.onnx", np.ones((64, 20), "f"))
+    quantize_dynamic(project.path / "a.onnx", project.path / "b.onnx")
+    np.save("x.npy", np.ones((4, 64), "f"))
+    report = compare("a.onnx", "b.onnx", "--data", "x.npy")
+    warnings = [note for note in report["notes"] if "reduce_range=True" in note]
+    assert report["verdict"] in ("same", "close")
+    assert warnings == ([] if has_exact_int8_kernels() else report["notes"][:1])
+    assert len(warnings) == (not has_exact_int8_kernels())
+
+
+def test_a_broken_model_is_to_be_mended_before_it_is_gated(judge, command):
+    screens = []
+    for second_bias in ([-9, 9], [9, -9]):
+        judge([9, -9], second_bias)
+        screens.append(command("compare", "a.onnx", "b.onnx")[1])
+    assert ["Mend it first" in screen for screen in screens] == [True, False]

@@ -1,0 +1,26 @@
+"""The ranges of a model's real inputs, as far as a statically quantized copy of it has stored them."""
+
+from harness.core.observation import round_significant
+from harness.data.synthetic.plan import Range
+from harness.models.file import open_model
+from harness.models.input_uses import InputUses
+from harness.pipelines.exports import is_export_folder
+from harness.scaffold.source import SuiteSource
+
+_RANGE_DIGITS = 3
+
+
+def read_calibrated_ranges(suite_source: SuiteSource) -> dict[str, Range]:
+    """Return the range of each input that the shipped model, or else the model itself, quantizes statically."""
+    model = suite_source.model
+    quantized = model
+    if suite_source.shipped is not None and not is_export_folder(suite_source.shipped.path):
+        quantized = open_model(suite_source.shipped.path)
+    uses = InputUses(quantized.reader.read_graph(quantized.path))
+    ranges = {}
+    # A conversion may have renamed the inputs, so they go by their order.
+    for position, port in enumerate(model.signature.inputs[: len(quantized.signature.inputs)]):
+        ends = uses.find_calibrated_range(position)
+        if ends is not None:
+            ranges[port.name] = (round_significant(ends[0], _RANGE_DIGITS), round_significant(ends[1], _RANGE_DIGITS))
+    return ranges
