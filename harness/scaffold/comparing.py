@@ -8,7 +8,7 @@ from harness.analysis.compare.findings import ComparedData
 from harness.analysis.compare.sampling import SampleLimit
 from harness.analysis.compare.verdict import reach_verdict
 from harness.core.errors import HarnessError
-from harness.data import Dataset, Synthetic, TestDataSets, Text
+from harness.data import Dataset, Synthetic, TestDataSets
 from harness.data.dataset import describe_dataset
 from harness.engine.inference import is_batch_failure
 from harness.engine.runner import ModelRunner
@@ -89,7 +89,7 @@ def _compare(request: SuiteRequest, limit: SampleLimit, runner: ModelRunner) -> 
         name = describe_dataset(suite.evaluation, suite.root)
         if isinstance(suite.evaluation, TestDataSets):
             name = f"the test_data_set_* folders in {name}"
-        mask_token = _find_mask_token_for_texts(request, draft.model, suite)
+        mask_token = find_mask_token_for_texts(request, draft)
         if mask_token is not None:
             suite = mask_one_word(suite, mask_token)
             name = f"{name}, each with a masked word"
@@ -106,11 +106,11 @@ def _compare(request: SuiteRequest, limit: SampleLimit, runner: ModelRunner) -> 
     return comparer
 
 
-def _find_mask_token_for_texts(request: SuiteRequest, model: ModelFile, suite: SuiteDeclaration) -> int | None:
+def find_mask_token_for_texts(request: SuiteRequest, draft: SuiteSource) -> int | None:
     """Return the token of a gap, if the user's data are texts with no labels and the model fills in gaps."""
-    if request.data is None or not isinstance(suite.evaluation, Text) or request.columns.label is not None:
+    if request.data is None or not draft.has_text_data or request.columns.label is not None:
         return None
-    return find_mask_token(model, find_tokenizer(model.path, request.data, request.columns))
+    return find_mask_token(draft.model, find_tokenizer(draft.model.path, request.data, request.columns))
 
 
 def _draft_suite(request: SuiteRequest, runner: ModelRunner) -> tuple[SuiteSource, SuiteDeclaration]:

@@ -91,7 +91,7 @@ def _build_suite(request: SuiteRequest, target: Path, runner: ModelRunner) -> Su
     settle_recipe(suite_source, runner)
     _drop_lone_agreement(suite_source)
     _note_guessed_decoder(suite_source)
-    warn_of_recipe(suite_source, runner)
+    warn_of_recipe(suite_source, request, runner)
     if suite_source.shipped:
         _judge_shipped_model(suite_source, request, runner)
     if suite_source.shows_accuracy_hint:

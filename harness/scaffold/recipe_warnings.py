@@ -12,6 +12,9 @@ from harness.engine.runner import ModelRunner
 from harness.models.file import ModelFile
 from harness.models.varying_shapes import find_varying_outputs
 from harness.recipes import Static
+from harness.scaffold.comparing import find_mask_token_for_texts
+from harness.scaffold.draft import SuiteRequest
+from harness.scaffold.lifelike.masked_words import mask_one_word
 from harness.scaffold.measured_suite import MEASURED_SAMPLES, declare_measured_suite
 from harness.scaffold.output_guessing import read_outputs
 from harness.scaffold.source import NoteKind, SuiteSource
@@ -20,12 +23,13 @@ from harness.suite import SuiteDeclaration
 _MAX_USUAL_SIZE_SHARE = 0.8
 # In a smaller file, the nodes that quantize can take more room than the weights.
 _MIN_BYTES_FOR_SAVING = 1 << 20
+_MAX_CHANGED_SHARE = 0.1
 # Exporters name the next value of the input `h` as one of these, in any letter case.
 _NEXT_STATE_NAMES = ("{}n", "{}_n", "{}_out", "{}_new", "{}_next", "out_{}", "new_{}", "next_{}")
 _FIRST_STATE_SUFFIXES = ("_in", "_0", "0")
 
 
-def warn_of_recipe(suite_source: SuiteSource, runner: ModelRunner) -> None:
+def warn_of_recipe(suite_source: SuiteSource, request: SuiteRequest, runner: ModelRunner) -> None:
     """Add a note for each doubt about the suite's recipe, if it has one."""
     if not suite_source.recipe_choices:
         return
@@ -34,7 +38,7 @@ def warn_of_recipe(suite_source: SuiteSource, runner: ModelRunner) -> None:
     if not suite.is_pipeline:
         _note_small_saving(suite_source, suite, name, runner)
     if not suite_source.is_slow:
-        comparison = _compare_with_original(suite, name, runner)
+        comparison = _compare_with_original(suite, name, find_mask_token_for_texts(request, suite_source), runner)
         _warn_of_hidden_harm(suite_source, name, comparison)
         if comparison.kernel_warning is not None:
             suite_source.add_note(
@@ -53,9 +57,14 @@ def _note_small_saving(suite_source: SuiteSource, suite: SuiteDeclaration, name:
         )
 
 
-def _compare_with_original(suite: SuiteDeclaration, name: str, runner: ModelRunner) -> Comparison:
+def _compare_with_original(
+    suite: SuiteDeclaration, name: str, mask_token: int | None, runner: ModelRunner
+) -> Comparison:
+    """Compare the recipe's model as `harness compare` would, which masks a word for a model that fills in gaps."""
     data = ComparedData(f"the data of {name}", is_synthetic=False, is_lifelike=True)
     built_model = runner.get_or_build_model(suite, name).file
+    if mask_token is not None:
+        suite = mask_one_word(suite, mask_token)
     return ModelComparer(suite, built_model.path, data, SampleLimit(MEASURED_SAMPLES), runner).comparison
 
 
@@ -64,14 +73,21 @@ def _warn_of_hidden_harm(suite_source: SuiteSource, name: str, comparison: Compa
     if find_varying_outputs(suite_source.model):
         return  # One box more or less would count as harm.
     verdict = reach_verdict(comparison)
-    if verdict.is_sound or verdict.output is None:
-        return
     output = verdict.output
-    judgement = judge_worst_slice(output) or judge_output(output, comparison)
+    if output is None:
+        return
+    changed_share = output.top_class_changed or 0
+    if not verdict.is_sound:
+        judgement = judge_worst_slice(output) or judge_output(output, comparison)
+        finding = f"Its {output.worst_slice or output.output!r} is {judgement.words}."
+    elif changed_share > _MAX_CHANGED_SHARE and output.texts is None:
+        finding = f"It changes {changed_share:.0%} of the original's answers."
+    else:
+        return
     suite_source.add_note(
         NoteKind.WARNING,
-        f"The {name} recipe may be ruined although its ratio is sound. Its {output.worst_slice or output.output!r} is "
-        f"{judgement.words}. Measure its accuracy before you ship it, or look for a better one with `harness tune`.",
+        f"The {name} recipe may be ruined although its ratio is sound. {finding} Measure its accuracy before you ship "
+        "it, or look for a better one with `harness tune`.",
     )
 
 

@@ -138,6 +138,11 @@ class SuiteSource:
         return self.dataset is not None and self.dataset.startswith("data.Synthetic")
 
     @property
+    def has_text_data(self) -> bool:
+        """Whether the suite's samples are tokenized texts."""
+        return self.dataset is not None and self.dataset.startswith("data.Text(")
+
+    @property
     def is_slow(self) -> bool:
         """Whether each sample takes seconds, as a window of text does, or a text that is written token by token."""
         return "decoding" in self.checks or self.export_folder is not None

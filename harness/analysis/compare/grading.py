@@ -175,6 +175,9 @@ def _judge_class_scores(output: OutputChange, scores: ScoreChange, is_lifelike: 
     else:
         grade = _grade_figure(lead_noise, _MAX_LEAD_NOISES)
     grade = max(grade, _find_best_plausible_grade(output, scores, logit_snr_db))
+    if not is_lifelike and output.snr_db < MIN_SOUND_SNR_DB:
+        # A model that makes no sense of its input has small leads, and little noise in them.
+        grade = max(grade, Grade.NOISY)
     if flip_share < _MANY_FLIPS and not scores.has_one_top_class:
         grade = min(grade, Grade.DAMAGED)  # Most of its answers are left.
 
@@ -200,7 +203,7 @@ def _judge_class_scores(output: OutputChange, scores: ScoreChange, is_lifelike: 
         figure = _describe_hidden_noise(scores, logit_snr_db, is_lifelike)
         return Judgement(grade, f"a little noisy despite that ratio: {figure}")
     if output.snr_db < MIN_SOUND_SNR_DB:
-        return Judgement(grade, f"{_name_mild_grade(grade)} despite that ratio: its likeliest classes move little")
+        return Judgement(grade, f"{_name_mild_grade(grade)}: its probabilities move less than that ratio suggests")
     return Judgement(grade, _WORDS[grade])
 
 

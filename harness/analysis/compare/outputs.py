@@ -231,8 +231,10 @@ def _describe_output(name: str, tally: _Tally, fidelity: Observation) -> OutputC
     scores = tally.scores.summarize()
     # The score of an unlikely class is noisy in any model.
     has_usual_scores = scores is not None and scores.logit_spread <= MAX_USUAL_LOGIT_SPREAD
-    if tally.peak > _MAX_PROBABILITY and not has_usual_scores and output.texts is None:
-        worst_slice, worst_slice_snr_db = _find_poor_slice(fidelity, name, snr_db)
+    has_large_values = tally.peak > _MAX_PROBABILITY and not tally.is_sigmoid
+    if has_large_values and not has_usual_scores and output.texts is None:
+        is_map = tally.first_sample is not None and tally.first_sample.ndim >= _MAP_AXES
+        worst_slice, worst_slice_snr_db = _find_poor_slice(fidelity, name, snr_db, is_map)
         output = replace(output, worst_slice=worst_slice, worst_slice_snr_db=worst_slice_snr_db)
     if scores is not None:
         flip_share = tally.scores.flip_count / tally.scores.row_count
@@ -275,11 +277,16 @@ def _measure_spread_db(pairs: Sequence[OutputPair]) -> float | None:
     return to_snr_db(sum_of_squares(changed - original) / spread)
 
 
-def _find_poor_slice(fidelity: Observation, output_name: str, snr_db: float) -> tuple[str | None, float | None]:
+def _find_poor_slice(
+    fidelity: Observation, output_name: str, snr_db: float, is_map: bool
+) -> tuple[str | None, float | None]:
     """Return the name and the ratio of an output's worst slice, if the ratio of the whole hides that it is poor."""
     rows = [row for row in fidelity.slices if row["name"].startswith(f"{output_name}[:")]
     # A slice that is rounded to zero has 0 dB. One far below that has next to no signal, as an empty part of a map has.
     rows = [row for row in rows if row["snr_db"] > -LOST_SLICE_DB and row["name"].count(":") < _MAP_AXES]
+    if is_map:
+        # The empty margin of a map is a row of pixels with next to no signal.
+        rows = [row for row in rows if not row["name"].startswith(f"{output_name}[:, :,")]
     highest_db = max(LOST_SLICE_DB, min(MIN_SOUND_SNR_DB, snr_db - _HIDDEN_SLICE_GAP_DB))
     rows = [row for row in rows if row["snr_db"] < highest_db]
     worst = min(rows, key=lambda row: row["snr_db"], default=None)

@@ -143,3 +143,12 @@ def test_answers_that_all_move_one_way_are_a_bias_and_no_noise(compare_maps, is_
 def test_noise_is_never_read_as_a_text(compare_maps, compare):
     compare_maps(spell(PANGRAM) * 9, spell(PANGRAM, delay=1) * 9, "Softmax")
     assert compare("a.onnx", "b.onnx")["outputs"][0]["texts"] is None
+
+
+@pytest.mark.parametrize(("faint_part", "verdict"), [(np.s_[:, 0], "close"), (np.s_[0], "damaged")])
+def test_a_faint_row_of_pixels_is_no_lost_slice_but_a_faint_channel_is(compare_maps, faint_part, verdict):
+    first = 100 + normal(0, 4, 12, 12)
+    first[faint_part] = 0.01
+    second = first + 0.5
+    second[faint_part] = 0
+    assert compare_maps(first, second, "Identity")["verdict"] == verdict

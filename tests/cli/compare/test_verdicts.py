@@ -282,6 +282,7 @@ def test_the_first_line_says_if_only_some_of_the_samples_ran(judge, command):
     judge([9, 0], [9, 0])
     lines = [command("compare", "a.onnx", "b.onnx", "--data", "x.npy", "--samples", count)[1] for count in "49"]
     assert [text.splitlines()[0] for text in lines] == ["On 4 of the 9 samples of x.npy:", "On 9 samples of x.npy:"]
+    assert ["--samples 9" in text for text in lines] == [True, False]
 
 
 def test_a_model_that_saturates_on_this_processor_gets_a_warning_under_its_verdict(project, compare):
@@ -302,3 +303,9 @@ def test_a_broken_model_is_to_be_mended_before_it_is_gated(judge, command):
         judge([9, -9], second_bias)
         screens.append(command("compare", "a.onnx", "b.onnx")[1])
     assert ["Mend it first" in screen for screen in screens] == [True, False]
+
+
+def test_probabilities_with_a_poor_ratio_are_not_close_on_synthetic_inputs(judge):
+    # The two best classes keep their lead, and lose much of their probability to the third.
+    report = judge([20, 20, 19, -20], [20, 20, 20, -20], last_op="Softmax")
+    assert (report["outputs"][0]["snr_db"] < 20, report["verdict"]) == (True, "noisy")
