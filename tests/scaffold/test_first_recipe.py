@@ -93,12 +93,12 @@ def test_a_recipe_gets_a_warning_if_its_ratio_hides_lost_scores(project, command
 
 
 @pytest.mark.slow
-@pytest.mark.parametrize(("gap", "changes_answers"), [(1e-3, True), (1, False)])
+@pytest.mark.parametrize(("gap", "changes_answers"), [(0.02, True), (1, False)])
 def test_a_recipe_gets_a_warning_if_it_changes_many_answers(project, command, gap, changes_answers):
-    # The first two classes lead, and differ by less than the rounding of their logits if the gap is small.
+    # The first two classes lead, and with a small gap they often differ by less than the rounding of their logits.
     weights = {"w": normal(0, 8, 4) * np.float32([gap, gap, 0.1, 0.1]), "b": np.float32([9, 9, -12, -12])}
     _, report = init(project, command, [node("Gemm", "x w b", "y", "fc")], weights)
-    assert ("may be ruined" in " ".join(report["warnings"])) == changes_answers
+    assert ("of the original's answers" in " ".join(report["warnings"])) == changes_answers
 
 
 @pytest.mark.slow

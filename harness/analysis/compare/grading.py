@@ -164,55 +164,74 @@ def _may_be_tipped_by_noise(changed_share: float, comparison: Comparison) -> boo
 
 
 def _judge_class_scores(output: OutputChange, scores: ScoreChange, is_lifelike: bool) -> Judgement:
-    flip_share = output.top_class_changed or 0
-    logit_snr_db = MAX_SNR_DB if scores.logit_snr_db is None else scores.logit_snr_db
-    lead_noise = scores.lead_noise / max(scores.logit_spread / MAX_USUAL_LOGIT_SPREAD, 1)
-    if output.snr_db >= FLOAT_NOISE_DB and lead_noise <= _MAX_FLOAT_LEAD_NOISE:
+    if output.snr_db >= FLOAT_NOISE_DB and _scale_lead_noise(scores) <= _MAX_FLOAT_LEAD_NOISE:
         return Judgement(Grade.SAME, "the same" if output.snr_db >= MAX_SNR_DB else _WORDS[Grade.SAME])
 
+    grade = _grade_noise_of_scores(output, scores, is_lifelike)
+    if is_lifelike and grade < Grade.DAMAGED:
+        judgement = _judge_changed_answers(output.top_class_changed or 0, scores.drift)
+        if judgement is not None:
+            return judgement
+    return Judgement(grade, _explain_grade_of_scores(grade, output, scores, is_lifelike))
+
+
+def _grade_noise_of_scores(output: OutputChange, scores: ScoreChange, is_lifelike: bool) -> Grade:
     if is_lifelike:
         grade = _grade_figure(scores.kl, _MAX_CLASS_KLS)
     else:
-        grade = _grade_figure(lead_noise, _MAX_LEAD_NOISES)
-    grade = max(grade, _find_best_plausible_grade(output, scores, logit_snr_db))
+        grade = _grade_figure(_scale_lead_noise(scores), _MAX_LEAD_NOISES)
+    grade = max(grade, _find_best_plausible_grade(output, scores))
     if not is_lifelike and output.snr_db < MIN_SOUND_SNR_DB:
         # A model that makes no sense of its input has small leads, and little noise in them.
         grade = max(grade, Grade.NOISY)
-    if flip_share < _MANY_FLIPS and not scores.has_one_top_class:
+    if (output.top_class_changed or 0) < _MANY_FLIPS and not scores.has_one_top_class:
         grade = min(grade, Grade.DAMAGED)  # Most of its answers are left.
+    return grade
 
-    if grade >= Grade.DAMAGED:
-        if _grade_ratio(output.snr_db) >= Grade.DAMAGED:
-            return Judgement(grade, _WORDS[grade])
-        return Judgement(
-            grade, f"far off despite that ratio: {_describe_hidden_noise(scores, logit_snr_db, is_lifelike)}"
-        )
-    if is_lifelike and flip_share >= _MANY_FLIPS:
+
+def _judge_changed_answers(flip_share: float, drift: float) -> Judgement | None:
+    """Grade scores with little noise by the real samples whose class changes, or return None if those are few."""
+    if flip_share >= _MANY_FLIPS:
         return Judgement(Grade.DAMAGED, "far off, since its top class often changes")
-    if is_lifelike and scores.drift > _MAX_SOUND_DRIFT:
-        return Judgement(
-            Grade.DAMAGED, f"biased: {scores.drift:.1%} of its answers move the same way, as noise would not"
-        )
-    if not is_lifelike and flip_share > FEW_FLIPS:
-        return Judgement(
-            grade, f"{_name_mild_grade(grade)}: these inputs leave its classes nearly tied, so they swap easily"
-        )
+    if drift > _MAX_SOUND_DRIFT:
+        return Judgement(Grade.DAMAGED, f"biased: {drift:.1%} of its answers move the same way, as noise would not")
     if flip_share > FEW_FLIPS:
         return Judgement(Grade.NOISY, "noisy: its top class changes at times, though its probabilities move little")
-    if grade is Grade.NOISY and _grade_ratio(output.snr_db) < grade:
-        figure = _describe_hidden_noise(scores, logit_snr_db, is_lifelike)
-        return Judgement(grade, f"a little noisy despite that ratio: {figure}")
+    return None
+
+
+def _explain_grade_of_scores(grade: Grade, output: OutputChange, scores: ScoreChange, is_lifelike: bool) -> str:
+    """Return the words for a grade, with the reason if the other figures on the screen suggest another."""
+    grade_by_ratio = _grade_ratio(output.snr_db)
+    if grade >= Grade.DAMAGED and grade_by_ratio >= Grade.DAMAGED:
+        return _WORDS[grade]
+    if grade >= Grade.DAMAGED:
+        return f"far off despite that ratio: {_describe_hidden_noise(scores, is_lifelike)}"
+    if (output.top_class_changed or 0) > FEW_FLIPS:
+        return f"{_name_mild_grade(grade)}: these inputs leave its classes nearly tied, so they swap easily"
+    if grade is Grade.NOISY and grade_by_ratio < grade:
+        return f"a little noisy despite that ratio: {_describe_hidden_noise(scores, is_lifelike)}"
     if output.snr_db < MIN_SOUND_SNR_DB:
-        return Judgement(grade, f"{_name_mild_grade(grade)}: its probabilities move less than that ratio suggests")
-    return Judgement(grade, _WORDS[grade])
+        return f"{_name_mild_grade(grade)}: its probabilities move less than that ratio suggests"
+    return _WORDS[grade]
+
+
+def _scale_lead_noise(scores: ScoreChange) -> float:
+    """Return the noise in the lead, as it would be if the logits were of no more than the usual size."""
+    return scores.lead_noise / max(scores.logit_spread / MAX_USUAL_LOGIT_SPREAD, 1)
+
+
+def _get_logit_snr_db(scores: ScoreChange) -> float:
+    return MAX_SNR_DB if scores.logit_snr_db is None else scores.logit_snr_db
 
 
 def _name_mild_grade(grade: Grade) -> str:
     return "a little noisy" if grade is Grade.NOISY else "close"
 
 
-def _describe_hidden_noise(scores: ScoreChange, logit_snr_db: float, is_lifelike: bool) -> str:
+def _describe_hidden_noise(scores: ScoreChange, is_lifelike: bool) -> str:
     """Give the figure by which class scores are worse than their ratio suggests."""
+    logit_snr_db = _get_logit_snr_db(scores)
     if logit_snr_db < _MIN_SOUND_LOGIT_DB:
         return f"its logits have {logit_snr_db:.0f} dB"
     if is_lifelike:
@@ -220,8 +239,9 @@ def _describe_hidden_noise(scores: ScoreChange, logit_snr_db: float, is_lifelike
     return f"the gap between its two best logits moves by {scores.lead_noise:.2g}"
 
 
-def _find_best_plausible_grade(output: OutputChange, scores: ScoreChange, logit_snr_db: float) -> Grade:
+def _find_best_plausible_grade(output: OutputChange, scores: ScoreChange) -> Grade:
     """Return the best grade that the ratios of class scores leave possible."""
+    logit_snr_db = _get_logit_snr_db(scores)
     if logit_snr_db < _MIN_SOUND_LOGIT_DB:
         return max(_grade_ratio(output.snr_db), Grade.DAMAGED)
     grade_by_ratio = _grade_ratio(logit_snr_db if scores.are_probabilities else output.snr_db)

@@ -19,7 +19,7 @@ def list_limits(comparison: Comparison, is_cut_short: bool) -> list[str]:
     elif is_cut_short and comparison.accuracy is not None and not verdict.is_sound:
         notes.append("More samples give a surer accuracy. --samples sets the number.")
     elif (comparison.available_samples or 0) > comparison.samples:
-        notes.append(f"For surer figures, run all of them with --samples {comparison.available_samples}.")
+        notes.append("For surer figures, run more of the samples with --samples.")
     scores = verdict.output.scores if verdict.output else None
     if scores is not None and scores.has_one_top_class and not verdict.is_sound:
         notes.append("The first model gives all samples one class, so the share that changed says little.")

@@ -282,7 +282,7 @@ def test_the_first_line_says_if_only_some_of_the_samples_ran(judge, command):
     judge([9, 0], [9, 0])
     lines = [command("compare", "a.onnx", "b.onnx", "--data", "x.npy", "--samples", count)[1] for count in "49"]
     assert [text.splitlines()[0] for text in lines] == ["On 4 of the 9 samples of x.npy:", "On 9 samples of x.npy:"]
-    assert ["--samples 9" in text for text in lines] == [True, False]
+    assert ["with --samples" in text for text in lines] == [True, False]
 
 
 def test_a_model_that_saturates_on_this_processor_gets_a_warning_under_its_verdict(project, compare):
