@@ -1,6 +1,7 @@
 """The choice of the data on which `harness compare`, and `harness init` for its verdict, compare two models."""
 
 from dataclasses import replace
+from functools import partial
 from pathlib import Path
 
 from harness.analysis.compare.comparison import ModelComparer
@@ -14,7 +15,7 @@ from harness.engine.inference import is_batch_failure
 from harness.engine.runner import ModelRunner
 from harness.models.file import ModelFile
 from harness.scaffold.data_guessing import find_tokenizer
-from harness.scaffold.draft import SuiteRequest, add_data, find_data, open_main_model, start_suite
+from harness.scaffold.draft import SuiteRequest, add_data, find_data, open_main_model, retry_unbatched, start_suite
 from harness.scaffold.lifelike import speech
 from harness.scaffold.lifelike.choice import make_lifelike
 from harness.scaffold.lifelike.masked_words import find_mask_token, mask_one_word
@@ -27,12 +28,7 @@ from harness.suite import SuiteDeclaration
 def start_comparison(request: SuiteRequest, limit: SampleLimit, runner: ModelRunner) -> ModelComparer:
     """Measure the outputs of a request's two models, on its data or on the best that can be made up for them."""
     request = replace(request, synthetic_samples=limit.max_count, is_comparison=True)
-    try:
-        return _compare_on_best_data(request, limit, runner)
-    except HarnessError as error:
-        if not is_batch_failure(error):
-            raise
-    return _compare_on_best_data(replace(request, is_unbatched=True), limit, runner)
+    return retry_unbatched(partial(_compare_on_best_data, limit=limit, runner=runner), request)
 
 
 def _compare_on_best_data(request: SuiteRequest, limit: SampleLimit, runner: ModelRunner) -> ModelComparer:

@@ -3,12 +3,15 @@
 `harness compare` takes its data from such a draft too, so both commands read `--data` alike.
 """
 
-from dataclasses import dataclass
+from collections.abc import Callable
+from dataclasses import dataclass, replace
 from pathlib import Path
+from typing import TypeVar
 
 from harness.analysis.compare.sampling import WRITTEN_TEXTS
 from harness.core.errors import HarnessError
 from harness.data.readers.test_data_sets import holds_test_data_sets
+from harness.engine.inference import is_batch_failure
 from harness.engine.runner import ModelRunner
 from harness.language.layout import find_cached_decoder, is_causal_language_model
 from harness.models.activation_rounding import ActivationRounding, find_activation_rounding
@@ -28,6 +31,8 @@ _MIN_MASK_SIDE = 64
 # Each sample of an encoder and a decoder is a whole text to write, and each of a language model has large logits.
 _SYNTHETIC_GENERATIONS = 2
 _MAX_SYNTHETIC_PROMPTS = 8
+
+_Result = TypeVar("_Result")
 
 
 @dataclass(frozen=True)
@@ -56,6 +61,16 @@ class SuiteRequest:
 
 class NoSyntheticInputsError(HarnessError):
     """The error for a model that has no data, and runs on none of the synthetic inputs that were tried."""
+
+
+def retry_unbatched(attempt: Callable[[SuiteRequest], _Result], request: SuiteRequest) -> _Result:
+    """Return what `attempt` makes of a request. If a model fails on a batch, try again with one sample at a time."""
+    try:
+        return attempt(request)
+    except HarnessError as error:
+        if not is_batch_failure(error):
+            raise
+    return attempt(replace(request, is_unbatched=True))
 
 
 def start_suite(request: SuiteRequest, target: Path) -> SuiteSource:

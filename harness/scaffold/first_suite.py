@@ -6,6 +6,7 @@ works. Last, its recipe is measured, and stays only if its model is sound.
 """
 
 from dataclasses import replace
+from functools import partial
 from pathlib import Path
 from typing import NamedTuple
 
@@ -17,14 +18,13 @@ from harness.core.errors import HarnessError
 from harness.core.names import ORIGINAL
 from harness.data.dataset import Dataset, take_at_most
 from harness.data.readers.test_data_sets import holds_reference_outputs
-from harness.engine.inference import is_batch_failure
 from harness.engine.observing import observe
 from harness.engine.runner import ModelRunner
 from harness.engine.synthetic_caveat import SYNTHETIC_CAVEAT
 from harness.models.operands import CLASSICAL_MODEL_OPS
 from harness.recipes.validation import rounds_coarsely
 from harness.scaffold.comparing import start_comparison
-from harness.scaffold.draft import NoSyntheticInputsError, SuiteRequest, add_data, start_suite
+from harness.scaffold.draft import NoSyntheticInputsError, SuiteRequest, add_data, retry_unbatched, start_suite
 from harness.scaffold.recipe_quality import settle_recipe
 from harness.scaffold.recipe_warnings import warn_of_recipe
 from harness.scaffold.source import SHIPPED, NoteKind, SuiteSource, format_literal
@@ -59,12 +59,7 @@ def build_first_suite(request: SuiteRequest, target: Path, runner: ModelRunner) 
     Raises:
         HarnessError: If a part fails that the suite cannot do without, as when the data do not fit the model.
     """
-    try:
-        return _build_suite(request, target, runner)
-    except HarnessError as error:
-        if not is_batch_failure(error):
-            raise
-    return _build_suite(replace(request, is_unbatched=True), target, runner)
+    return retry_unbatched(partial(_build_suite, target=target, runner=runner), request)
 
 
 def _build_suite(request: SuiteRequest, target: Path, runner: ModelRunner) -> SuiteSource:

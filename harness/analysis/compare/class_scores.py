@@ -66,7 +66,6 @@ class ScoreTally:
 
     row_count: int = 0
     value_count: int = 0
-    flip_count: int = 0
     kl: float = 0
     lead_noise: float = 0
     logit_signal: float = 0
@@ -77,6 +76,11 @@ class ScoreTally:
     losses: Counter[int] = field(default_factory=Counter)
     top_classes: set[int] = field(default_factory=set)
     is_sure: bool = True
+
+    @property
+    def flip_count(self) -> int:
+        """The number of rows whose top class changed."""
+        return self.losses.total()
 
     def add(self, original: Array, changed: Array, step: float = 0) -> None:
         """Take in two matrices of rows by classes. `step` is that to which the second model rounds its scores."""
@@ -105,7 +109,6 @@ class ScoreTally:
 
     def _add_flips(self, original_classes: Array, changed_classes: Array) -> None:
         is_flipped = original_classes != changed_classes
-        self.flip_count += int(np.count_nonzero(is_flipped))
         self.losses.update(original_classes[is_flipped].tolist())
         self.gains.update(changed_classes[is_flipped].tolist())
 

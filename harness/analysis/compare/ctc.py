@@ -14,7 +14,7 @@ from harness.checks.pairing import OutputPair
 from harness.data.sample import Array
 
 _SCORES_RANK = 3
-# The frames of CTC are mostly blank, and each letter of its many takes a frame or two.
+# The frames of CTC are mostly blank, and the rest spell many different letters, each in a frame or two.
 _MIN_BLANK_SHARE = 0.3
 _MAX_FRAMES_PER_LETTER = 2.2
 _MIN_ALPHABET = 10

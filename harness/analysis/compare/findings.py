@@ -91,6 +91,11 @@ class Comparison:
     detail_notes: list[str] = field(default_factory=list)
 
     @property
+    def has_unused_samples(self) -> bool:
+        """Whether the user's data have more samples than the models ran on."""
+        return self.available_samples is not None and self.available_samples > self.samples
+
+    @property
     def is_random(self) -> bool:
         """Whether random numbers may have moved the outputs. The inputs of some models turn those off."""
         if self.random_node is None:

@@ -18,7 +18,7 @@ def list_limits(comparison: Comparison, is_cut_short: bool) -> list[str]:
         notes.append("These models are slow, so they ran on fewer samples. --samples sets the number.")
     elif is_cut_short and comparison.accuracy is not None and not verdict.is_sound:
         notes.append("More samples give a surer accuracy. --samples sets the number.")
-    elif (comparison.available_samples or 0) > comparison.samples:
+    elif comparison.has_unused_samples:
         notes.append("For surer figures, run more of the samples with --samples.")
     scores = verdict.output.scores if verdict.output else None
     if scores is not None and scores.has_one_top_class and not verdict.is_sound:

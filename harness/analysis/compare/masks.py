@@ -31,7 +31,7 @@ class MaskTally:
         self.either_count += int(np.count_nonzero(is_marked))
 
     def summarize(self) -> float | None:
-        """Return the intersection over the union, or None if the models say yes too seldom for that to tell."""
+        """Return the share of the values marked by either model that both mark, or None if there are too few."""
         if self.either_count < _MIN_MARKED_VALUES:
             return None
         return round(self.both_count / self.either_count, _DECIMALS)

@@ -28,7 +28,7 @@ def describe_nan_source(models: ModelPair) -> str | None:
 
 
 def _describe_first_nan(graph: Graph, values: Tensors) -> str | None:
-    source = next((node for node in graph.steps if any(_has_nan(values.get(name)) for name in node.outputs)), None)
+    source = _find_first_nan(graph, values)
     if source is None:
         return None
     cause = _find_first_infinity(source, graph, values)
@@ -36,6 +36,13 @@ def _describe_first_nan(graph: Graph, values: Tensors) -> str | None:
     if cause is source:
         return f"{finding}. Check its constants, or leave it and the layer before it in float32."
     return f"{finding}, which gets an infinity from {_name_node(cause)}. Leave the nodes between them in float32."
+
+
+def _find_first_nan(graph: Graph, values: Tensors) -> Node | None:
+    for node in graph.steps:
+        if any(_has_nan(values.get(name)) for name in node.outputs):
+            return node
+    return None
 
 
 def _find_first_infinity(node: Node, graph: Graph, values: Tensors) -> Node:

@@ -102,9 +102,9 @@ def _name_grade(grade: Grade | None) -> str | None:
 
 def _describe_data(comparison: Comparison) -> str:
     data = comparison.data
-    if data.name is None:
+    if data.is_plain_noise:
         samples = pluralize(comparison.samples, "synthetic sample")
-    elif (comparison.available_samples or 0) > comparison.samples:
+    elif comparison.has_unused_samples:
         samples = f"{comparison.samples:,} of the {comparison.available_samples:,} samples of {data.name}"
     else:
         samples = f"{pluralize(comparison.samples, 'sample')} of {data.name}"
