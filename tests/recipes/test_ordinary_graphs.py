@@ -391,10 +391,26 @@ def test_a_softmax_in_float64_is_left_as_it_is(tmp_path, quant_format):
     assert build_and_measure(recipes.Static(quant_format=quant_format), model, draw_feeds(4, 8)) > 25
 
 
-@pytest.mark.parametrize("shape", [(1, 8), (4, 8), (8,)])
-def test_a_normalization_over_several_axes_does_not_stop_quantizing_per_channel(tmp_path, shape):
+@pytest.mark.parametrize(
+    ("shape", "keeps_weight_scales", "is_quantized"),
+    [
+        ((8,), False, True),
+        ((1, 8), False, False),
+        ((4, 8), False, False),
+        ((8, 8), False, False),
+        ((4, 8), True, False),
+        ((8, 8), True, True),
+    ],
+)
+def test_a_normalization_over_several_axes_stays_in_float_only_where_the_quantizer_fails(
+    tmp_path, shape, keeps_weight_scales, is_quantized
+):
     rows = shape[0] if len(shape) > 1 else 4
     nodes = [node("LayerNormalization", "x gain b", "h", axis=-len(shape)), node("MatMul", "h w", "y")]
     weights = {"gain": 1 + normal(1, *shape) / 9, "b": normal(2, *shape) / 9, "w": normal(0, 8, 8) / 3}
     model = save(tmp_path, nodes, ["n", rows, 8], weights, opset=17)
-    assert 25 < build_and_measure(recipes.Static(per_channel=True), model, draw_feeds(4, rows, 8)) < 60
+    recipe = recipes.Static(per_channel=True, qdq_disable_weight_adjust_for_int32_bias=keeps_weight_scales)
+    feeds = draw_feeds(4, rows, 8)
+    result = build(recipe, tmp_path, feeds, model)
+    assert 25 < measure_worst_ratio(model, result, feeds) < 60
+    assert ("gain_quantized" in {tensor.name for tensor in onnx.load(result).graph.initializer}) == is_quantized

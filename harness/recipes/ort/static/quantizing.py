@@ -32,14 +32,13 @@ from harness.recipes.ort.indexing import use_indexed_lookups
 from harness.recipes.ort.quantizer import QUANT_TYPES, to_ort_quant_type
 from harness.recipes.ort.static import fp8_scales, override_validation, repairs
 from harness.recipes.ort.static.attention_masks import find_mask_nodes
-from harness.recipes.ort.static.mixed_ranges import find_flat_softmaxes, find_mixing_nodes
+from harness.recipes.ort.static.float_nodes import LAYER_OPS, drop_unquantizable_nodes, leave_in_float
 from harness.recipes.ort.static.overrides import TensorSettings
 from harness.recipes.ort.static.plain_layers import make_layers_plain
 from harness.recipes.ort.static.ranges import Range, calibrate_ranges
 from harness.recipes.ort.static.smoothing import apply_smooth_quant
 from harness.recipes.probe import ActivationProbe
 from harness.recipes.protocol import Calibration
-from harness.recipes.size_arithmetic import find_size_nodes
 
 # What a recipe logs at the INFO level is collected as a note for the user.
 _logger = logging.getLogger(__name__)
@@ -47,7 +46,6 @@ _logger = logging.getLogger(__name__)
 _Options = Mapping[str, Any]
 _Ranges = Mapping[str, Range | None]
 
-_LAYER_OPS = ("Conv", "ConvTranspose", "Gemm", "MatMul")
 _KEEP_CLAMPS = {"QDQKeepRemovableActivations": True}
 
 
@@ -73,27 +71,14 @@ def quantize(model: Path, result: Path, calibration: Calibration, options: _Opti
 
     activations = _find_activations_to_calibrate(model, selected, options)
     ranges = calibrate_ranges(ActivationProbe(model, activations, calibration), options)
-    mask_nodes |= _find_nodes_without_range(graph, ranges)
-    bits = QUANT_TYPES[options["activation_type"]].bits
-    selected = _leave_in_float(selected, mask_nodes, "handle masks or infinite values")
-    selected = _leave_in_float(selected, find_size_nodes(graph, activations), "compute sizes or indices")
-    selected = _leave_in_float(selected, find_mixing_nodes(graph, ranges, bits), "mix values of very different sizes")
-    selected = _leave_in_float(selected, find_flat_softmaxes(graph, ranges, bits), "give only tiny probabilities")
-    selected = _leave_in_float(
-        selected, _find_softmaxes_without_range(graph, ranges), "compute a softmax in float64 or in an unknown type"
-    )
-    if options["per_channel"] and options["quant_format"] == "qdq" and not options["disable_quantize_bias"]:
-        selected = _leave_in_float(selected, _find_wide_normalizations(graph), "normalize over several axes")
-    if options["quant_format"] == "qoperator":
-        selected = _leave_in_float(selected, _find_nodes_before_bodies(graph), "give a tensor to an If, Loop or Scan")
-        selected = _leave_in_float(selected, _find_nodes_of_unknown_type(graph, ranges), "follow a fused operator")
+    selected = drop_unquantizable_nodes(selected, graph, ranges, mask_nodes, options)
     _note_unexpected_weight_types(graph, selected, options)
 
     quantized = _quantize_keeping_clamps(model, graph, selected, ranges, options, extra_options)
     clipped_layers = repairs.find_layers_with_clipped_biases(quantized)
     if clipped_layers and not options["qdq_disable_weight_adjust_for_int32_bias"]:
         del quantized  # Free the first model before the second is loaded.
-        selected = _leave_in_float(selected, clipped_layers, "have a bias too large for int32 at their scales")
+        selected = leave_in_float(selected, clipped_layers, "have a bias too large for int32 at their scales")
         excluded |= clipped_layers
         quantized = _quantize_keeping_clamps(model, graph, selected, ranges, options, extra_options)
 
@@ -106,14 +91,6 @@ def quantize(model: Path, result: Path, calibration: Calibration, options: _Opti
         repairs.prevent_narrow_fusions(quantized)
     repairs.protect_captured_tensors(quantized)
     quantized.save(result)
-
-
-def _leave_in_float(selected: set[str], node_names: set[str], reason: str) -> set[str]:
-    """Return the selected nodes without some, and tell the user of those. `reason` says what they do."""
-    left_names = sorted(selected & node_names)
-    if left_names:
-        _logger.info(f"Left {pluralize(len(left_names), 'node')} in float that {reason}: {quote_names(left_names)}.")
-    return selected - node_names
 
 
 def _get_op_types(options: _Options) -> list[str]:
@@ -134,7 +111,7 @@ def _check_layers_in_bodies(graph: Graph, options: _Options) -> None:
     for node in graph.nodes:
         if node.op != "If" or not options["enable_subgraph"]:
             for body in node.bodies:
-                inner_layers += [inner.name for inner in body.all_nodes if inner.op in _LAYER_OPS]
+                inner_layers += [inner.name for inner in body.all_nodes if inner.op in LAYER_OPS]
     if not inner_layers:
         return
     if options["enable_subgraph"]:
@@ -200,47 +177,6 @@ def _find_activations_to_calibrate(model: Path, selected: set[str], options: _Op
     return {name for name in tensors if element_types.get(name) in FLOAT_TYPES}
 
 
-def _find_nodes_without_range(graph: Graph, ranges: _Ranges) -> set[str]:
-    """Return the nodes that read or write a tensor for which calibration found no usable range."""
-    unusable = {name for name, tensor_range in ranges.items() if tensor_range is None}
-    return {node.name for node in graph.nodes if unusable.intersection(node.inputs + node.outputs)}
-
-
-def _find_softmaxes_without_range(graph: Graph, ranges: _Ranges) -> set[str]:
-    """Return the Softmax nodes that are in float64, or whose type is not known. The quantizer fails on those."""
-    return {node.name for node in graph.nodes if node.op == "Softmax" and node.outputs[0] not in ranges}
-
-
-def _find_wide_normalizations(graph: Graph) -> set[str]:
-    """Return the LayerNormalization nodes whose bias has a second axis. Quantizing per channel fails on those."""
-    names = set()
-    for node in graph.nodes:
-        bias = graph.constants.get(node.get_input(2)) if node.op == "LayerNormalization" else None
-        if bias is not None and len(bias.type.shape) > 1 and bias.type.shape[1] > 1:
-            names.add(node.name)
-    return names
-
-
-def _find_nodes_of_unknown_type(graph: Graph, ranges: _Ranges) -> set[str]:
-    """Return the layers whose input has no inferred type, and so no range. The qoperator format fails on those."""
-    static_tensors = graph.find_static_tensors()
-    names = set()
-    for node in graph.nodes:
-        is_layer = node.op in (*_LAYER_OPS, "Attention")
-        if is_layer and node.inputs[0] not in ranges and node.inputs[0] not in static_tensors:
-            names.add(node.name)
-    return names
-
-
-def _find_nodes_before_bodies(graph: Graph) -> set[str]:
-    """Return the nodes whose results a body reads. The qoperator format would give those only as codes."""
-    captured: set[str] = set()
-    for node in graph.nodes:
-        for body in node.bodies:
-            captured.update(body.captured)
-    return {node.name for node in graph.nodes if captured.intersection(node.outputs)}
-
-
 def _note_unexpected_weight_types(graph: Graph, selected: set[str], options: _Options) -> None:
     """Tell the user about weights that will not have the `weight_type` that was asked for."""
     if options["quant_format"] == "qoperator" and options["weight_type"] == "quint8" and options["per_channel"]:
@@ -248,7 +184,7 @@ def _note_unexpected_weight_types(graph: Graph, selected: set[str], options: _Op
     computed_weights = graph.find_static_tensors() - graph.constants.keys()
     layer_names = []
     for node in graph.nodes:
-        if node.op in _LAYER_OPS and node.name in selected and node.inputs[1] in computed_weights:
+        if node.op in LAYER_OPS and node.name in selected and node.inputs[1] in computed_weights:
             layer_names.append(node.name)
     if layer_names:
         _logger.info(
