@@ -49,12 +49,12 @@ def nms(
         candidates = candidates[1:]
         is_dropped = classes[candidates] == classes[best]
         if is_dropped.any():
-            is_dropped[is_dropped] = _overlap_more_than(iou, boxes[best], boxes[candidates[is_dropped]])
+            is_dropped[is_dropped] = overlap_more_than(iou, boxes[best], boxes[candidates[is_dropped]])
             candidates = candidates[~is_dropped]
     return {"boxes": boxes[kept], "scores": scores[kept], "classes": classes[kept]}
 
 
-def _overlap_more_than(iou: float, box: Array, others: Array) -> Array:
+def overlap_more_than(iou: float, box: Array, others: Array) -> Array:
     """Return for each of the other boxes whether its intersection over union with this one is more than `iou`."""
     sides = np.minimum(box[2:], others[:, 2:]) - np.maximum(box[:2], others[:, :2])
     np.maximum(sides, 0, out=sides)

@@ -4,10 +4,13 @@ from dataclasses import replace
 from functools import partial
 from pathlib import Path
 
+from harness import decoders
 from harness.analysis.compare.comparison import ModelComparer
 from harness.analysis.compare.findings import ComparedData
+from harness.analysis.compare.objects import NEAR_SCORE
 from harness.analysis.compare.sampling import SampleLimit
 from harness.analysis.compare.verdict import reach_verdict
+from harness.core.batch import Postprocess
 from harness.core.errors import HarnessError
 from harness.data import Dataset, Synthetic, TestDataSets
 from harness.data.dataset import describe_dataset
@@ -21,6 +24,7 @@ from harness.scaffold.lifelike.choice import make_lifelike
 from harness.scaffold.lifelike.masked_words import find_mask_token, mask_one_word
 from harness.scaffold.lifelike.pairs import PAIRS, choose_pair_columns
 from harness.scaffold.lifelike.sentences import SENTENCES, can_read_sentences
+from harness.scaffold.output_guessing import guess_decoder, takes_images
 from harness.scaffold.source import NoteKind, SuiteSource
 from harness.suite import SuiteDeclaration
 
@@ -91,7 +95,7 @@ def _compare(request: SuiteRequest, limit: SampleLimit, runner: ModelRunner) -> 
             name = f"{name}, each with a masked word"
         data = ComparedData(name, is_synthetic=False, is_lifelike=True)
 
-    comparer = ModelComparer(suite, request.shipped.absolute(), data, limit, runner)
+    comparer = ModelComparer(suite, request.shipped.absolute(), data, limit, runner, make_decoder(draft.model))
     kinds = (NoteKind.GUESS, NoteKind.WARNING)
     comparer.comparison.notes += [note.text for note in draft.notes if note.kind in kinds]
     if draft.has_guessed_scaling and not reach_verdict(comparer.comparison).is_sound:
@@ -100,6 +104,15 @@ def _compare(request: SuiteRequest, limit: SampleLimit, runner: ModelRunner) -> 
             "your own code has prepared."
         )
     return comparer
+
+
+def make_decoder(model: ModelFile) -> Postprocess | None:
+    """Return the built-in decoder that seems to fit a detector, or None for any other model."""
+    guess = guess_decoder(model) if takes_images(model) else None
+    if guess is None:
+        return None
+    decode: Postprocess = getattr(decoders, guess.class_name)(min_score=NEAR_SCORE)
+    return decode
 
 
 def find_mask_token_for_texts(request: SuiteRequest, draft: SuiteSource) -> int | None:

@@ -22,7 +22,7 @@ from harness.scaffold.annotated_data import find_annotated_data
 from harness.scaffold.data_guessing import TextOptions, configure_with_data, find_tokenizer, is_text_file
 from harness.scaffold.generation import configure_generation
 from harness.scaffold.language_model import configure_language_model, format_memory_check
-from harness.scaffold.output_guessing import guess_agreement_metric, is_map, read_outputs
+from harness.scaffold.output_guessing import guess_agreement_metric, is_map, read_outputs, takes_images
 from harness.scaffold.parquet_guessing import find_shard_pattern
 from harness.scaffold.source import NoteKind, ShippedModel, SuiteSource
 from harness.scaffold.tasks import configure_annotated_data
@@ -169,21 +169,17 @@ def _configure_output_checks(suite_source: SuiteSource, data: Path, columns: Tex
     elif configure_with_data(suite_source, data, columns):
         suite_source.add_first_check("accuracy", "checks.Accuracy()")
     else:
-        metric = guess_agreement_metric(model, takes_images=_takes_images(model))
+        metric = guess_agreement_metric(model)
         if metric is not None:
             suite_source.add_first_check("agreement", f"checks.Agreement({metric.source})")
             suite_source.guessed_decoder = metric.decoder
-        elif _takes_images(model):
+        elif takes_images(model):
             suite_source.add_note(
                 NoteKind.GAP,
                 "It gates no task metric, since the data have no labels and no built-in metric fits the outputs. "
                 "To add one, list checks.Agreement with a metric that decodes them. For a detector, that is "
                 "metrics.MeanAveragePrecision(decode=YOUR_FUNCTION).",
             )
-
-
-def _takes_images(model: ModelFile) -> bool:
-    return any(port.shape is not None and len(port.shape) == 4 for port in model.signature.inputs)
 
 
 def _gives_masks(model: ModelFile) -> bool:

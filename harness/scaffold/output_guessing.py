@@ -42,6 +42,11 @@ def read_outputs(model: ModelFile) -> Sequence[Port]:
     return model.reader.read_interface(model.path).outputs
 
 
+def takes_images(model: ModelFile) -> bool:
+    """Return whether some input of a model has the four axes of a batch of images."""
+    return any(port.shape is not None and len(port.shape) == 4 for port in model.signature.inputs)
+
+
 def guess_decoder(model: ModelFile) -> DecoderGuess | None:
     """Return the built-in decoder whose layout the outputs have, or None if they have none of those."""
     outputs = read_outputs(model)
@@ -67,10 +72,10 @@ def guess_decoder(model: ModelFile) -> DecoderGuess | None:
     return None
 
 
-def guess_agreement_metric(model: ModelFile, takes_images: bool) -> MetricGuess | None:
+def guess_agreement_metric(model: ModelFile) -> MetricGuess | None:
     """Return the metric that suits a model's outputs, or None if its task cannot be told."""
     outputs = read_outputs(model)
-    decoder = guess_decoder(model) if takes_images else None
+    decoder = guess_decoder(model) if takes_images(model) else None
     if decoder is not None:
         # The faint boxes that mAP needs for its curve would make poor labels.
         source = f"metrics.MeanAveragePrecision(decode=decoders.{decoder.class_name}(min_score=0.25))"
@@ -81,7 +86,7 @@ def guess_agreement_metric(model: ModelFile, takes_images: bool) -> MetricGuess 
     if len(sizes) == 1 and sizes[0] is not None:
         # Each score of a sigmoid is a decision of its own, so it matters little which is the highest.
         return None if find_sigmoid_outputs(model) else MetricGuess("metrics.Top1()")
-    if not takes_images or not is_map(outputs[0]):
+    if not takes_images(model) or not is_map(outputs[0]):
         return None
     if is_integer(outputs[0].dtype) and outputs[0].dtype != "u8":
         return MetricGuess("metrics.MeanIoU()")

@@ -12,7 +12,7 @@ from harness.engine.runner import ModelRunner
 from harness.models.file import ModelFile
 from harness.models.varying_shapes import find_varying_outputs
 from harness.recipes import Static
-from harness.scaffold.comparing import find_mask_token_for_texts
+from harness.scaffold.comparing import find_mask_token_for_texts, make_decoder
 from harness.scaffold.draft import SuiteRequest
 from harness.scaffold.lifelike.masked_words import mask_one_word
 from harness.scaffold.measured_suite import MEASURED_SAMPLES, declare_measured_suite
@@ -38,7 +38,7 @@ def warn_of_recipe(suite_source: SuiteSource, request: SuiteRequest, runner: Mod
     if not suite.is_pipeline:
         _note_small_saving(suite_source, suite, name, runner)
     if not suite_source.is_slow:
-        comparison = _compare_with_original(suite, name, find_mask_token_for_texts(request, suite_source), runner)
+        comparison = _compare_with_original(suite_source, suite, request, runner)
         _warn_of_hidden_harm(suite_source, name, comparison)
         if comparison.kernel_warning is not None:
             suite_source.add_note(
@@ -58,19 +58,22 @@ def _note_small_saving(suite_source: SuiteSource, suite: SuiteDeclaration, name:
 
 
 def _compare_with_original(
-    suite: SuiteDeclaration, name: str, mask_token: int | None, runner: ModelRunner
+    suite_source: SuiteSource, suite: SuiteDeclaration, request: SuiteRequest, runner: ModelRunner
 ) -> Comparison:
     """Compare the recipe's model as `harness compare` would, which masks a word for a model that fills in gaps."""
+    name = suite_source.recipe_choices[0].name
     data = ComparedData(f"the data of {name}", is_synthetic=False, is_lifelike=True)
     built_model = runner.get_or_build_model(suite, name).file
+    mask_token = find_mask_token_for_texts(request, suite_source)
     if mask_token is not None:
         suite = mask_one_word(suite, mask_token)
-    return ModelComparer(suite, built_model.path, data, SampleLimit(MEASURED_SAMPLES), runner).comparison
+    decode = make_decoder(suite_source.model)
+    return ModelComparer(suite, built_model.path, data, SampleLimit(MEASURED_SAMPLES), runner, decode).comparison
 
 
 def _warn_of_hidden_harm(suite_source: SuiteSource, name: str, comparison: Comparison) -> None:
     """Warn if `harness compare` finds harm that a sound ratio hides, as that of scores which are lost beside boxes."""
-    if find_varying_outputs(suite_source.model):
+    if comparison.objects is None and find_varying_outputs(suite_source.model):
         return  # One box more or less would count as harm.
     verdict = reach_verdict(comparison)
     output = verdict.output

@@ -115,14 +115,14 @@ def test_a_recipe_that_leaves_most_weights_in_float_says_so(project, command):
 @pytest.mark.parametrize(("last_op", "metric"), [("Softmax", MetricGuess("metrics.Top1()")), ("Sigmoid", None)])
 def test_the_highest_score_of_a_sigmoid_is_no_class_to_agree_on(tmp_path, last_op, metric):
     path = models.save(tmp_path / "m.onnx", [node(last_op, "x", "y")], {"x": ["n", 8]}, {"y": ["n", 8]})
-    assert guess_agreement_metric(open_model(path), takes_images=False) == metric
+    assert guess_agreement_metric(open_model(path)) == metric
 
 
 @pytest.mark.parametrize(("last_op", "metric"), [("Sigmoid", MASK_METRIC), ("Relu", "metrics.Psnr()")])
 def test_the_map_of_a_sigmoid_is_a_mask_and_no_image(tmp_path, last_op, metric):
     shape = ["n", 1, 64, 64]
     path = models.save(tmp_path / "m.onnx", [node(last_op, "x", "y")], {"x": shape}, {"y": shape})
-    assert guess_agreement_metric(open_model(path), takes_images=True) == MetricGuess(metric)
+    assert guess_agreement_metric(open_model(path)) == MetricGuess(metric)
 
 
 @pytest.mark.parametrize(

@@ -31,13 +31,20 @@ class AccuracyChange:
     lost: int | None = None
     gained: int | None = None
 
+    @property
+    def may_be_chance(self) -> bool:
+        """Whether the samples that are lost are counted, and chance can account for their number."""
+        if self.lost is None or self.gained is None:
+            return False
+        return mcnemar.compute_p_value(self.lost, self.gained) > _MAX_P_VALUE
+
     def is_large_loss(self, sample_count: int) -> bool:
         """Return whether the second model loses more than a few percent, and not by chance."""
         if self.metric == PERPLEXITY:  # Each token of a sample counts, so a few samples tell.
             return self.second > _MAX_PERPLEXITY_RATIO * self.first
         if self.lost is None or self.gained is None or self.lost - self.gained <= _LARGE_LOSS * sample_count:
             return False
-        return mcnemar.compute_p_value(self.lost, self.gained) <= _MAX_P_VALUE
+        return not self.may_be_chance
 
 
 def compare_accuracy(models: ModelPair, check: Accuracy) -> AccuracyChange:

@@ -26,6 +26,10 @@ from harness.metrics.classification import as_class_scores
 MAX_USUAL_LOGIT_SPREAD = 5
 
 _SCORE_WORDS = ("logit", "prob", "softmax", "score")
+# An output with one of these words in its name has features, whose largest is no class.
+_FEATURE_WORDS = ("embed", "hidden", "pool", "feat", "state")
+# The widths of networks are multiples of this, and the counts of classes seldom are.
+_FEATURE_WIDTH_STEP = 64
 _TOKEN_SCORES_RANK = 3
 _MAP_RANK = 4
 # The features of a token are more than this, and the classes of a tagger are mostly fewer.
@@ -46,6 +50,7 @@ class ScoreChange:
         logit_spread: The standard deviation of those logits in the first model.
         top_logit: The mean of the highest of them in each row.
         are_probabilities: Whether the output holds probabilities, and not logits.
+        expected_loss: The accuracy that the changed classes cost, if the first model's probabilities are right.
         drift: The net share of the rows that move to one class or from it, or 0 unless that is more than chance.
         has_one_top_class: Whether the first model gives every row the same top class, so that few can change.
     """
@@ -56,6 +61,7 @@ class ScoreChange:
     logit_spread: float
     top_logit: float
     are_probabilities: bool
+    expected_loss: float
     drift: float
     has_one_top_class: bool
 
@@ -67,6 +73,7 @@ class ScoreTally:
     row_count: int = 0
     value_count: int = 0
     kl: float = 0
+    lost_probability: float = 0
     lead_noise: float = 0
     logit_signal: float = 0
     logit_noise: float = 0
@@ -88,7 +95,8 @@ class ScoreTally:
         self.value_count += original.size
         top_classes = original.argmax(axis=1)
         self.top_classes.update(np.unique(top_classes).tolist())
-        self._add_flips(top_classes, changed.argmax(axis=1))
+        changed_classes = changed.argmax(axis=1)
+        self._add_flips(top_classes, changed_classes)
         self.are_probabilities = self.are_probabilities and _are_probabilities(original)
         self.is_sure = (
             self.is_sure and self.are_probabilities and _are_sure(original, step) and _are_sure(changed, step)
@@ -98,6 +106,8 @@ class ScoreTally:
             changed = undo_rounding(original, changed, step)
         log_p, log_q = to_log_probabilities(original, changed)
         self.kl += max(float((np.exp(log_p) * (log_p - log_q)).sum()), 0)
+        chosen_log_p = np.take_along_axis(log_p, changed_classes[:, None], axis=1)
+        self.lost_probability += float(np.exp(log_p.max(axis=1)).sum() - np.exp(chosen_log_p).sum())
 
         errors = log_q - log_p
         best_two = np.argpartition(log_p, -2, axis=1)[:, -2:]
@@ -131,6 +141,7 @@ class ScoreTally:
             logit_spread=round(math.sqrt(self.logit_signal / self.value_count), _DECIMALS),
             top_logit=round(self.top_logits / self.row_count, _DECIMALS),
             are_probabilities=self.are_probabilities,
+            expected_loss=round(self.lost_probability / self.row_count, _DECIMALS),
             drift=self._measure_drift(),
             has_one_top_class=len(self.top_classes) == 1,
         )
@@ -142,6 +153,20 @@ def undo_rounding(original: Array, changed: Array, step: float) -> Array:
     A probability that was rounded to 0 would otherwise count as infinitely less likely.
     """
     return np.asarray(original.clip(changed - step / 2, changed + step / 2))
+
+
+def holds_features(pair: OutputPair) -> bool:
+    """Return whether an output is embeddings or other features, to go by its name, or else by its width."""
+    if any(word in pair.name.lower() for word in _FEATURE_WORDS):
+        return True
+    rows = pair.original
+    if rows.ndim != 2 or rows.shape[1] % _FEATURE_WIDTH_STEP or _is_named_as_scores(pair) or pair.labels is not None:
+        return False
+    return not _lie_between_0_and_1(rows) and not _are_probabilities(np.exp(rows.clip(max=0)))
+
+
+def _is_named_as_scores(pair: OutputPair) -> bool:
+    return any(word in pair.name.lower() for word in _SCORE_WORDS)
 
 
 def move_classes_last(pair: OutputPair) -> OutputPair:
@@ -169,7 +194,7 @@ def _to_rows(output: Array, class_axis: int) -> Array:
 def find_class_scores(pair: OutputPair, has_other_outputs: bool, takes_tokens: bool) -> Array | None:
     """Return the first model's output as a matrix of rows by classes, or None if it is no scores of classes."""
     output = pair.original
-    is_named_as_scores = any(word in pair.name.lower() for word in _SCORE_WORDS)
+    is_named_as_scores = _is_named_as_scores(pair)
     if output.ndim == _TOKEN_SCORES_RANK and output.shape[-1] == 1:
         return None  # This has one score for each token, or for each anchor of a detector.
     scores = as_class_scores(output)

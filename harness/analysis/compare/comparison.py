@@ -23,10 +23,11 @@ from harness.analysis.compare.model_pair import FIRST, SECOND, ModelPair
 from harness.analysis.compare.non_finite import describe_nan_source
 from harness.analysis.compare.sampling import SampleLimit
 from harness.analysis.compare.structure import describe_interface_changes, describe_weight_changes
-from harness.analysis.compare.usual_kernels import warn_of_usual_kernels
+from harness.analysis.compare.usual_kernels import find_kernel_loss
 from harness.analysis.compare.verdict import reach_verdict
 from harness.analysis.trials import find_accuracy_check
 from harness.checks import Accuracy, Decoding, Memory, Weights
+from harness.core.batch import Postprocess
 from harness.core.errors import HarnessError
 from harness.data.dataset import Dataset, count_samples, is_synthetic, take_at_most
 from harness.engine.built_models import BuiltPipeline
@@ -45,7 +46,7 @@ class ModelComparer:
     """Compares a second model with the original of a suite, on the suite's evaluation data.
 
     Making one measures the outputs, and the suite's `Accuracy` if it has that check. These give the verdict.
-    `add_details` finds the rest, which can take minutes.
+    `add_details` finds the rest, which can take minutes. `decode` is one of `harness.decoders`, for a detector.
 
     Attributes:
         comparison: What has been found so far.
@@ -55,8 +56,15 @@ class ModelComparer:
     """
 
     def __init__(
-        self, suite: SuiteDeclaration, second: Path, data: ComparedData, limit: SampleLimit, runner: ModelRunner
+        self,
+        suite: SuiteDeclaration,
+        second: Path,
+        data: ComparedData,
+        limit: SampleLimit,
+        runner: ModelRunner,
+        decode: Postprocess | None = None,
     ) -> None:
+        self._decode = decode
         recipes = {SECOND: Prebuilt(second)}
         token = f"comparison on {data.name} in batches of {suite.batch_size}"
         own_suite = replace(suite, recipes=recipes, checks=(), calibration=None, token=token)
@@ -96,7 +104,7 @@ class ModelComparer:
             report = rank_layers(comparison, self._models, is_thorough)
             comparison.layers = report.layers
             for note in report.list_all_notes():
-                is_told = note in comparison.notes or (comparison.kernel_warning and is_about_processor(note))
+                is_told = note in comparison.notes or (comparison.kernel_loss and is_about_processor(note))
                 if not is_told:
                     comparison.detail_notes.append(note)
         elif not comparison.problem.bad_input and self._are_plain_models:
@@ -145,7 +153,7 @@ class ModelComparer:
 
         comparison.samples = run_first_model(models)
         with self._keep_problem():
-            comparison.outputs = measure_outputs(models, comparison.data)
+            comparison.outputs, comparison.objects = measure_outputs(models, comparison.data, self._decode)
         if self._is_language_model and comparison.problem is None:
             self._measure_decoding()
 
@@ -166,14 +174,14 @@ class ModelComparer:
             self.comparison.decoding = self._models.observe(SECOND, Decoding()).metrics
 
     def _try_usual_kernels(self) -> None:
-        """Fill in the warning for a model that is clearly better with the portable kernels."""
+        """Fill in the loss of a model that is clearly better with the portable kernels."""
         comparison = self.comparison
         # The outputs of a model that draws random numbers differ between any two sessions.
         if not self._are_plain_models or not comparison.rounds_activations or comparison.random_node is not None:
             return
         if comparison.problem is None and reach_verdict(comparison).grade is not Grade.BROKEN:
             with self._note_failure("The usual kernels"):
-                comparison.kernel_warning = warn_of_usual_kernels(self._models, comparison.outputs)
+                comparison.kernel_loss = find_kernel_loss(self._models, comparison, self._decode)
 
     def _measure_peak(self, which: str) -> int:
         """Return the peak memory of a model for one sample. For a pipeline it is that of its hungriest part."""

@@ -6,6 +6,7 @@ from typing import NamedTuple
 
 from harness.analysis.blame.attribution import LayerBlame
 from harness.analysis.compare.accuracy import AccuracyChange
+from harness.analysis.compare.objects import ObjectChange
 from harness.analysis.compare.outputs import OutputChange
 from harness.core.errors import HarnessError
 
@@ -15,6 +16,13 @@ class BytesChange(NamedTuple):
 
     first: int
     second: int
+
+
+class KernelLoss(NamedTuple):
+    """What to say of a model that this processor's usual int8 kernels make worse, and whether it is a warning."""
+
+    words: str
+    is_harmful: bool
 
 
 class ComparedData(NamedTuple):
@@ -55,13 +63,14 @@ class Comparison:
         random_node: The name of a node of the first model that draws random numbers, if it has one.
         problem: Why the second model's outputs could not be compared, if they could not.
         decoding: For a language model, the figures of `checks.Decoding`.
+        objects: For a detector, the counts of the objects that the second model loses and adds.
         accuracy: The task's metric for both models, if the data have labels.
         layers: The layers that cause the difference, with the most harmful first.
         interface: A phrase for each change of the interface, or None if that could not be read.
         weights: The same for the weights.
         file_bytes: The sizes of the models' files.
         peak_activation_bytes: Their peaks of activation memory, or None if those could not be measured.
-        kernel_warning: What to say if the usual int8 kernels of this processor make the second model worse.
+        kernel_loss: What the second model loses with the usual int8 kernels of this processor, if it loses much.
         notes: Sentences about the limits of the verdict.
         detail_notes: Sentences about the layers and the other details.
     """
@@ -80,15 +89,23 @@ class Comparison:
     random_node: str | None = None
     problem: HarnessError | None = None
     decoding: Mapping[str, float] = field(default_factory=dict)
+    objects: ObjectChange | None = None
     accuracy: AccuracyChange | None = None
     layers: list[LayerBlame] = field(default_factory=list)
     interface: list[str] | None = None
     weights: list[str] | None = None
     file_bytes: BytesChange = field(default=BytesChange(0, 0))
     peak_activation_bytes: BytesChange | None = None
-    kernel_warning: str | None = None
+    kernel_loss: KernelLoss | None = None
     notes: list[str] = field(default_factory=list)
     detail_notes: list[str] = field(default_factory=list)
+
+    @property
+    def kernel_warning(self) -> str | None:
+        """What to say if the usual kernels leave the second model poor."""
+        if self.kernel_loss is None or not self.kernel_loss.is_harmful:
+            return None
+        return self.kernel_loss.words
 
     @property
     def has_unused_samples(self) -> bool:

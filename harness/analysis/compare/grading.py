@@ -11,6 +11,8 @@ from typing import NamedTuple
 from harness.analysis.compare.class_scores import MAX_USUAL_LOGIT_SPREAD, ScoreChange
 from harness.analysis.compare.ctc import TextChange
 from harness.analysis.compare.findings import Comparison
+from harness.analysis.compare.neighbours import NeighbourChange
+from harness.analysis.compare.objects import ObjectChange
 from harness.analysis.compare.outputs import FLOAT_NOISE_DB, LOST_SLICE_DB, MAX_SNR_DB, OutputChange
 from harness.analysis.compare.waveforms import WaveformChange
 from harness.checks.poor_models import MAX_SOUND_KL, MIN_SOUND_SNR_DB, describe_divergence
@@ -50,6 +52,8 @@ _MAX_CHANGED_SHARES = (0.02, 0.1, 0.5)
 _MAX_CHANGED_LETTERS = (0.005, 0.03, 0.5)
 _MAX_MASK_DIFFERENCES = (0.03, 0.1, 0.5)
 _MAX_SPECTROGRAM_DISTANCES_DB = (2, 4, 8)
+_MAX_DECORRELATIONS = (0.005, 0.05, 0.5)
+_MAX_CHANGED_OBJECTS = (0.01, 0.05, 0.5)
 
 # Scores below both of these may be no logits at all, so a small noise in nats does not excuse their ratio. A model of
 # many classes that was trained with label smoothing has a small spread, but its top class stands out.
@@ -67,6 +71,9 @@ _MAX_TOKENS_PER_TEXT = 64
 _MIN_SPREAD_DB = 10
 _MAX_RARE_SHARE = 0.03
 _MIN_SOUND_COSINE = 0.95
+# Below this, the second model's vectors no longer fit an index of the first's, however well they fit each other.
+_MIN_COMPATIBLE_COSINE = 0.9
+_MAX_SOUND_EXPECTED_LOSS = 0.05
 _MAX_LENGTH_RATIO = 1.25
 
 
@@ -84,6 +91,8 @@ def _judge_by_kind(output: OutputChange, comparison: Comparison) -> Judgement:
         return _judge_waveform(output.waveform)
     if comparison.is_random and output.snr_db < MIN_SOUND_SNR_DB:
         return Judgement(None, "cannot be told, since the model draws random numbers")
+    if comparison.objects is not None and output.is_decoded:
+        return _judge_objects(output, comparison.objects)
     if output.scores is not None and "kl" in comparison.decoding:
         return _judge_language_model(output, comparison)
     has_other_logits = output.saturated_snr_db is not None and output.saturated_snr_db < MAX_SNR_DB
@@ -102,6 +111,8 @@ def _judge_by_kind(output: OutputChange, comparison: Comparison) -> Judgement:
         return _judge_class_scores(output, output.scores, comparison.data.is_lifelike)
     if output.is_blank and output.snr_db < FLOAT_NOISE_DB:
         return Judgement(None, "cannot be told, since these samples leave it next to 0")
+    if output.cosine is not None and output.neighbours is not None:
+        return _judge_neighbours(output, output.cosine, output.neighbours)
     if output.cosine is not None:
         return _judge_embeddings(output, output.cosine)
     if output.overlap is not None and comparison.data.is_lifelike and output.snr_db < FLOAT_NOISE_DB:
@@ -169,7 +180,7 @@ def _judge_class_scores(output: OutputChange, scores: ScoreChange, is_lifelike: 
 
     grade = _grade_noise_of_scores(output, scores, is_lifelike)
     if is_lifelike and grade < Grade.DAMAGED:
-        judgement = _judge_changed_answers(output.top_class_changed or 0, scores.drift)
+        judgement = _judge_changed_answers(output.top_class_changed or 0, scores)
         if judgement is not None:
             return judgement
     return Judgement(grade, _explain_grade_of_scores(grade, output, scores, is_lifelike))
@@ -189,12 +200,15 @@ def _grade_noise_of_scores(output: OutputChange, scores: ScoreChange, is_lifelik
     return grade
 
 
-def _judge_changed_answers(flip_share: float, drift: float) -> Judgement | None:
+def _judge_changed_answers(flip_share: float, scores: ScoreChange) -> Judgement | None:
     """Grade scores with little noise by the real samples whose class changes, or return None if those are few."""
     if flip_share >= _MANY_FLIPS:
         return Judgement(Grade.DAMAGED, "far off, since its top class often changes")
-    if drift > _MAX_SOUND_DRIFT:
-        return Judgement(Grade.DAMAGED, f"biased: {drift:.1%} of its answers move the same way, as noise would not")
+    if scores.drift > _MAX_SOUND_DRIFT:
+        words = f"biased: {scores.drift:.1%} of its answers move the same way, as noise would not"
+        return Judgement(Grade.DAMAGED, words)
+    if scores.expected_loss > _MAX_SOUND_EXPECTED_LOSS:
+        return Judgement(Grade.DAMAGED, "far off, since it changes answers that were no near ties")
     if flip_share > FEW_FLIPS:
         return Judgement(Grade.NOISY, "noisy: its top class changes at times, though its probabilities move little")
     return None
@@ -258,6 +272,22 @@ def _judge_embeddings(output: OutputChange, cosine: float) -> Judgement:
     if cosine >= _MIN_SOUND_COSINE and grade is not Grade.BROKEN:
         return Judgement(Grade.NOISY, f"noisy, with a cosine of {cosine:.3f}, which embeddings mostly bear")
     return Judgement(grade, f"{_WORDS[grade]} (a cosine of {cosine:.3f})")
+
+
+def _judge_neighbours(output: OutputChange, cosine: float, neighbours: NeighbourChange) -> Judgement:
+    """Grade embeddings by the cosines between their samples, but at most one step better than their ratio."""
+    grade = _grade_figure(1 - neighbours.correlation, _MAX_DECORRELATIONS)
+    grade = Grade(max(grade, _grade_ratio(output.snr_db) - 1))
+    if cosine < _MIN_COMPATIBLE_COSINE:
+        grade = max(grade, Grade.DAMAGED)
+    return Judgement(grade, f"{_WORDS[grade]} (a cosine of {cosine:.3f})")
+
+
+def _judge_objects(output: OutputChange, objects: ObjectChange) -> Judgement:
+    """Grade a detector's output by the objects that are lost or added. Only a good ratio shows that no box moved."""
+    grade = _grade_figure(objects.changed_share, _MAX_CHANGED_OBJECTS)
+    grade = max(grade, min(_grade_ratio(output.snr_db), Grade.NOISY))
+    return Judgement(grade, f"{_WORDS[grade]} (by the objects that it finds)")
 
 
 def _judge_texts(texts: TextChange) -> Judgement:

@@ -12,6 +12,8 @@ def list_limits(comparison: Comparison, is_cut_short: bool) -> list[str]:
     notes = []
     if comparison.kernel_warning is not None:
         notes.append(f"Warning: {comparison.kernel_warning}")
+    elif comparison.kernel_loss is not None:
+        notes.append(comparison.kernel_loss.words)
     if comparison.is_random:
         notes.append(f"The node {comparison.random_node!r} draws random numbers, which count as noise too.")
     if is_cut_short and comparison.is_slow:

@@ -1,16 +1,22 @@
 """The measuring of two models' outputs, with a closer look at each one whose own ratio says little."""
 
+from contextlib import closing
 from dataclasses import replace
+from typing import NamedTuple
 
 from harness.analysis.compare import confident_values, waveforms
 from harness.analysis.compare.findings import ComparedData
 from harness.analysis.compare.inner_logits import measure_logit_snr_db
 from harness.analysis.compare.model_pair import FIRST, SECOND, ModelPair
-from harness.analysis.compare.outputs import MAX_SNR_DB, OutputChange, OutputHints, describe_outputs
+from harness.analysis.compare.neighbours import compare_neighbours
+from harness.analysis.compare.objects import ObjectChange, compare_objects
+from harness.analysis.compare.outputs import FLOAT_NOISE_DB, MAX_SNR_DB, OutputChange, OutputHints, describe_outputs
 from harness.analysis.trials import thin_out_tokens
 from harness.checks import Fidelity
 from harness.checks.pairing import match_output_names
 from harness.checks.poor_models import MIN_SOUND_SNR_DB
+from harness.core.batch import Postprocess
+from harness.core.errors import HarnessError
 from harness.models.file import ModelFile
 from harness.models.input_uses import InputUses
 from harness.models.probability_outputs import find_rounding_steps, find_sigmoid_outputs
@@ -18,6 +24,15 @@ from harness.runtimes import OnnxRuntime
 
 # The first run has the seed 0. ONNX Runtime draws the same numbers for that as for 1.
 _OTHER_SEED = 100_000
+# An output with more axes than a batch of tables has masks, which no decoder of boxes reads.
+_MAX_DECODED_RANK = 3
+
+
+class Measurement(NamedTuple):
+    """The fields of a `Comparison` that follow from the outputs of the two models."""
+
+    outputs: list[OutputChange]
+    objects: ObjectChange | None
 
 
 def run_first_model(models: ModelPair) -> int:
@@ -26,12 +41,20 @@ def run_first_model(models: ModelPair) -> int:
     return sum(batch.size for batch in batches)
 
 
-def measure_outputs(models: ModelPair, data: ComparedData) -> list[OutputChange]:
-    """Return how far each output moved.
+def measure_outputs(models: ModelPair, data: ComparedData, decode: Postprocess | None) -> Measurement:
+    """Return how far each output moved, and for a detector whose outputs `decode` reads, how many objects did.
 
     Raises:
         HarnessError: A model does not run, or the outputs of the two cannot be compared.
     """
+    outputs = _describe_outputs(models, data)
+    objects = _count_objects(models, decode) if decode is not None and data.is_lifelike else None
+    if objects is not None:
+        outputs = _mark_decoded_outputs(outputs, objects, models)
+    return Measurement(outputs, objects)
+
+
+def _describe_outputs(models: ModelPair, data: ComparedData) -> list[OutputChange]:
     models = _thin_out_logits(models)
     first_file = models.get_file(FIRST)
     fidelity = models.observe(SECOND, Fidelity(cap=MAX_SNR_DB))
@@ -44,8 +67,32 @@ def measure_outputs(models: ModelPair, data: ComparedData) -> list[OutputChange]
     if models.get_model(FIRST).random_node or waveforms.may_be_synthesizer(first_file):
         outputs = [_add_spectrogram(output, models) for output in outputs]
     outputs = [_add_inner_logits(output, models, data.is_lifelike) for output in outputs]
+    if data.is_lifelike:
+        outputs = [_add_neighbours(output, models) for output in outputs]
     confidence = confident_values.find_confidence_output(outputs)
     return [_add_confident_values(output, confidence, models) for output in outputs]
+
+
+def _count_objects(models: ModelPair, decode: Postprocess) -> ObjectChange | None:
+    first = models.make_subject(FIRST)
+    second = models.make_subject(SECOND)
+    with closing(first.iter_sample_inputs()) as inputs:
+        try:
+            return compare_objects(first.batches(), second.batches(), inputs, decode)
+        except HarnessError:
+            return None  # The decoder was only a guess.
+
+
+def _mark_decoded_outputs(outputs: list[OutputChange], objects: ObjectChange, models: ModelPair) -> list[OutputChange]:
+    """Mark the outputs that go by a detector's objects. The scores of a class that it never finds need no ratio."""
+    first_outputs = next(models.make_subject(FIRST).batches()).outputs
+    marked_outputs = []
+    for output in outputs:
+        has_moved = objects.changed_share > 0 or output.snr_db < FLOAT_NOISE_DB
+        if has_moved and first_outputs[output.output].ndim <= _MAX_DECODED_RANK:
+            output = replace(output, is_decoded=True, worst_slice=None, worst_slice_snr_db=None)
+        marked_outputs.append(output)
+    return marked_outputs
 
 
 def _thin_out_logits(models: ModelPair) -> ModelPair:
@@ -98,6 +145,14 @@ def _add_inner_logits(output: OutputChange, models: ModelPair, is_lifelike: bool
     if output.is_blank or (output.is_sure and not is_lifelike):
         return replace(output, saturated_snr_db=measure_logit_snr_db(models, output.output))
     return output
+
+
+def _add_neighbours(output: OutputChange, models: ModelPair) -> OutputChange:
+    """Give embeddings that have moved the figures of their nearest neighbours."""
+    if output.cosine is None or output.snr_db >= FLOAT_NOISE_DB:
+        return output
+    with closing(models.make_subject(FIRST).iter_sample_inputs()) as inputs:
+        return replace(output, neighbours=compare_neighbours(models.iter_outputs(output.output), inputs))
 
 
 def _add_confident_values(output: OutputChange, confidence: str | None, models: ModelPair) -> OutputChange:

@@ -27,14 +27,18 @@ class ModelPair:
     """A suite whose original is the first model, and whose recipe `SECOND` gives the second.
 
     The methods take `FIRST` or `SECOND` to say which model is meant.
+
+    Attributes:
+        second_runtime: The runtime of the second model, or None for the portable one that suits its format.
     """
 
     suite: SuiteDeclaration
     runner: ModelRunner
+    second_runtime: Runtime | None = None
 
     def change_suite(self, **changes: Any) -> "ModelPair":
         """Return the pair with these fields of its suite changed."""
-        return ModelPair(replace(self.suite, **changes), self.runner)
+        return replace(self, suite=replace(self.suite, **changes))
 
     def get_model(self, which: str) -> BuiltModel | BuiltPipeline:
         """Return one of the two models."""
@@ -63,14 +67,17 @@ class ModelPair:
 
     def make_subject(self, which: str, runtime: Runtime | None = None) -> CaseSubject:
         """Return a model as a check sees it, with its inputs and outputs for the samples."""
-        return CaseSubject(self.runner, self.suite, which, runtime, SubjectUse())
+        return CaseSubject(self.runner, self.suite, which, runtime or self._get_runtime(which), SubjectUse())
 
     def observe(self, which: str, check: Check) -> Observation:
         """Measure a model with one of the gate's checks."""
-        return observe(Case(self.suite, which, check, None), self.runner)
+        return observe(Case(self.suite, which, check, self._get_runtime(which)), self.runner)
 
     def iter_outputs(self, name: str | None = None) -> Iterator[OutputPair]:
         """Stream the outputs of both models side by side, or only the one with this name."""
         for pair in pair_outputs(self.make_subject(FIRST), self.make_subject(SECOND)):
             if name is None or pair.name == name:
                 yield pair
+
+    def _get_runtime(self, which: str) -> Runtime | None:
+        return self.second_runtime if which == SECOND else None

@@ -1,7 +1,7 @@
 """How far each output of a second model lies from that of the first."""
 
 import math
-from collections.abc import Container, Iterable, Mapping, Sequence
+from collections.abc import Container, Iterable, Mapping
 from dataclasses import dataclass, field, replace
 from typing import NamedTuple
 
@@ -12,11 +12,14 @@ from harness.analysis.compare.class_scores import (
     ScoreChange,
     ScoreTally,
     find_class_scores,
+    holds_features,
     move_classes_last,
     undo_rounding,
 )
 from harness.analysis.compare.ctc import TextChange, TextTally
 from harness.analysis.compare.masks import MaskTally
+from harness.analysis.compare.neighbours import NeighbourChange
+from harness.analysis.compare.ratings import measure_spread_db, measure_swapped_pairs
 from harness.analysis.compare.waveforms import WaveformChange
 from harness.analysis.noise import sum_of_squares, to_snr_db
 from harness.checks.pairing import OutputPair
@@ -34,8 +37,6 @@ LOST_SLICE_DB = 6
 _HIDDEN_SLICE_GAP_DB = 20
 # A slice after this many axes is a column of pixels.
 _MAP_AXES = 3
-# An output with one of these words in its name has features, whose largest is no class.
-_FEATURE_WORDS = ("embed", "hidden", "pool", "feat", "state")
 _EMBEDDING_RANKS = (2, 3)
 _DECIMALS = 4
 _ERROR_DIGITS = 3
@@ -46,7 +47,6 @@ _MAX_QUIET_PEAK = 0.5
 # An output that stays within this has no large values that could swamp the others.
 _MAX_PROBABILITY = 1
 _MAX_SHORT_OUTPUT = 16
-_MIN_SAMPLES_FOR_SPREAD = 4
 
 
 @dataclass(frozen=True)
@@ -63,15 +63,18 @@ class OutputChange:
         worst_slice_snr_db: That slice's ratio.
         scores: For the scores of classes, the figures that say what the noise does to them.
         is_blank: Whether both models leave it next to 0 on every sample.
+        is_decoded: Whether it is graded by the objects that a detector's decoder has read from it.
         is_constant: Whether the first model gives the very same values for each of several samples.
         is_sure: Whether both models give one class all of the probability on every sample, and it is the same class.
         saturated_snr_db: For such an output, or a sigmoid that says no to every sample, the ratio of its logits.
         confident_snr_db: For poor numbers, their ratio where a confidence beside them is high, or in their best rows.
         spread_db: For a few numbers that are no class scores, the ratio of their spread over the samples to the noise.
             Scores that all lie near 3 have a good `snr_db` even if the noise swamps what they tell.
+        swapped_pairs: For one number from each sample, the share of the pairs of samples whose order changes.
         jump_share: For plain numbers, the share whose error is over `typical_error`. It is a third for Gaussian noise.
         overlap: For a large sigmoid, the share of the places over 0.5 in either model that are over 0.4 in both.
         cosine: For embeddings, the mean cosine between the vectors of the two models.
+        neighbours: For embeddings of samples that are like real ones, how far the cosines between those moved.
         texts: For the frames of a recognizer, how far the texts that they spell differ.
         waveform: For the sound of a synthesizer, the figures of its spectrogram.
     """
@@ -85,14 +88,17 @@ class OutputChange:
     worst_slice_snr_db: float | None = None
     scores: ScoreChange | None = None
     is_blank: bool = False
+    is_decoded: bool = False
     is_constant: bool = False
     is_sure: bool = False
     saturated_snr_db: float | None = None
     confident_snr_db: float | None = None
     spread_db: float | None = None
+    swapped_pairs: float | None = None
     jump_share: float | None = None
     overlap: float | None = None
     cosine: float | None = None
+    neighbours: NeighbourChange | None = None
     texts: TextChange | None = None
     waveform: WaveformChange | None = None
 
@@ -156,7 +162,7 @@ class _Tally:
         self.jump_count += int(np.count_nonzero(errors > math.sqrt(sum_of_squares(errors) / errors.size)))
         if is_short:
             self.short_pairs.append(pair)
-        if any(word in pair.name.lower() for word in _FEATURE_WORDS):
+        if holds_features(pair):
             if pair.original.ndim in _EMBEDDING_RANKS:
                 self.cosines.append(_compute_cosines(pair))
             return
@@ -242,8 +248,13 @@ def _describe_output(name: str, tally: _Tally, fidelity: Observation) -> OutputC
             output, top_class_changed=flip_share, scores=scores, is_sure=tally.scores.is_sure and not flip_share
         )
     jump_share = round(tally.jump_count / value_count, _DECIMALS) if tally.jump_count else None
-    spread_db = _measure_spread_db(tally.short_pairs)
-    return replace(output, spread_db=spread_db, jump_share=jump_share, overlap=tally.masks.summarize())
+    return replace(
+        output,
+        spread_db=measure_spread_db(tally.short_pairs),
+        swapped_pairs=measure_swapped_pairs(tally.short_pairs),
+        jump_share=jump_share,
+        overlap=tally.masks.summarize(),
+    )
 
 
 def _to_yes_and_no(probabilities: Array) -> Array:
@@ -263,18 +274,6 @@ def _compute_cosines(pair: OutputPair) -> Array:
     lengths = np.linalg.norm(pair.original, axis=-1) * np.linalg.norm(pair.changed, axis=-1)
     cosines = (pair.original == pair.changed).all(axis=-1).astype(np.float64)
     return np.asarray(np.divide(products, lengths, out=cosines, where=lengths > 0)).ravel()
-
-
-def _measure_spread_db(pairs: Sequence[OutputPair]) -> float | None:
-    """Return the ratio of an output's variance over the samples to its noise, or None if either is 0 or not known."""
-    if len({pair.original.shape[1:] for pair in pairs}) != 1:
-        return None
-    original = np.concatenate([pair.original for pair in pairs])
-    changed = np.concatenate([pair.changed for pair in pairs])
-    spread = sum_of_squares(original - original.mean(axis=0))
-    if len(original) < _MIN_SAMPLES_FOR_SPREAD or not spread:
-        return None
-    return to_snr_db(sum_of_squares(changed - original) / spread)
 
 
 def _find_poor_slice(

@@ -4,48 +4,53 @@ All other figures are for the portable kernels, so that the verdict is the same 
 usual int8 kernels saturate, and can ruin a model that is sound.
 """
 
-from collections import defaultdict
-from collections.abc import Sequence
+from dataclasses import replace
 
-from harness.analysis.compare.model_pair import FIRST, SECOND, ModelPair
-from harness.analysis.compare.outputs import OutputChange, to_capped_snr_db
-from harness.analysis.noise import sum_of_squares
-from harness.checks.pairing import pair_outputs
+from harness.analysis.compare.effects import describe_effect
+from harness.analysis.compare.findings import Comparison, KernelLoss
+from harness.analysis.compare.grading import Grade
+from harness.analysis.compare.measuring import measure_outputs
+from harness.analysis.compare.model_pair import SECOND, ModelPair
+from harness.analysis.compare.outputs import FLOAT_NOISE_DB, OutputChange
+from harness.analysis.compare.verdict import reach_verdict
 from harness.checks.poor_models import MIN_SOUND_SNR_DB
-from harness.runtimes import OnnxRuntime, OpenVINO, Runtime
+from harness.core.batch import Postprocess
+from harness.runtimes import OnnxRuntime, OpenVINO
 
 _MIN_LOSS_DB = 3
 _RUNTIME_NAME = "usual-kernels"
 
 
-def warn_of_usual_kernels(models: ModelPair, outputs: Sequence[OutputChange]) -> str | None:
-    """Return a warning if some output is poor with the usual kernels, and clearly worse than `outputs` say."""
+def find_kernel_loss(models: ModelPair, portable: Comparison, decode: Postprocess | None) -> KernelLoss | None:
+    """Compare the models again with the usual kernels, and say what is lost, unless that is next to nothing."""
     is_onnx = models.get_file(SECOND).format == "onnx"
     runtime_class = OnnxRuntime if is_onnx else OpenVINO
-    usual_ratios = _measure_ratios(models, runtime_class(portable=False, name=_RUNTIME_NAME))
-    losses = []
-    for output in outputs:
-        usual_db = usual_ratios.get(output.output)
-        if usual_db is not None and usual_db < min(MIN_SOUND_SNR_DB, output.snr_db - _MIN_LOSS_DB):
-            losses.append((usual_db, output.output, output.snr_db))
-    if not losses:
+    usual_models = replace(models, second_runtime=runtime_class(portable=False, name=_RUNTIME_NAME))
+    outputs, objects = measure_outputs(usual_models, portable.data, decode)
+    usual = replace(portable, outputs=outputs, objects=objects, accuracy=None)
+    portable_ratios = {output.output: output.snr_db for output in portable.outputs}
+    worse_outputs = [output for output in outputs if _is_worse(output, portable_ratios[output.output])]
+    if not worse_outputs:
         return None
 
-    usual_db, name, portable_db = min(losses)
+    worst = min(worse_outputs, key=lambda output: output.snr_db)
+    verdict = reach_verdict(usual)
+    if verdict.grade is Grade.CLOSE:
+        return None
+    is_harmful = not verdict.is_sound or worst.snr_db < MIN_SOUND_SNR_DB
+    state = "worse" if verdict.grade is None else verdict.grade.name.lower()
+    sentences = [
+        f"With the runtime's usual kernels on this processor it is {state}.",
+        f"{worst.output!r} then has {worst.snr_db:.1f} dB, and not the {portable_ratios[worst.output]:.1f} of the "
+        "portable ones that the gate uses.",
+    ]
+    effect = describe_effect(worst, usual)
+    if effect is not None:
+        sentences.append(f"It {effect}.")
     option = "reduce_range=True" if is_onnx else "NNCF's OverflowFix.ENABLE"
-    return (
-        f"With the runtime's usual kernels on this processor, {name!r} has {usual_db:.1f} dB. It has {portable_db:.1f} "
-        "dB with the portable ones that the gate uses. Measure its accuracy on the processors that you ship to. "
-        f"Without VNNI the usual kernels saturate, unless it is quantized with {option}."
-    )
+    sentences.append(f"The usual kernels saturate without VNNI. To ship to such processors, quantize with {option}.")
+    return KernelLoss(" ".join(sentences), is_harmful)
 
 
-def _measure_ratios(models: ModelPair, runtime: Runtime) -> dict[str, float]:
-    """Return the ratio of each output of floats, with the second model on this runtime."""
-    signals: dict[str, float] = defaultdict(float)
-    noises: dict[str, float] = defaultdict(float)
-    for pair in pair_outputs(models.make_subject(FIRST), models.make_subject(SECOND, runtime)):
-        if pair.dtype_kind == "f":
-            signals[pair.name] += sum_of_squares(pair.original)
-            noises[pair.name] += sum_of_squares(pair.changed - pair.original)
-    return {name: to_capped_snr_db(noises[name] / signal) for name, signal in signals.items() if signal}
+def _is_worse(output: OutputChange, portable_db: float) -> bool:
+    return not output.is_discrete and output.snr_db < min(portable_db - _MIN_LOSS_DB, FLOAT_NOISE_DB)

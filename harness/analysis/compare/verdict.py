@@ -3,15 +3,17 @@
 from typing import NamedTuple
 
 from harness.analysis.blame.pipelines import WHOLE_PART
+from harness.analysis.compare.effects import describe_effect
 from harness.analysis.compare.findings import Comparison
-from harness.analysis.compare.grading import FEW_FLIPS, Grade, judge_output, judge_worst_slice
+from harness.analysis.compare.grading import Grade, judge_output, judge_worst_slice
 from harness.analysis.compare.outputs import FLOAT_NOISE_DB, OutputChange
 from harness.core.names import drop_part
 
+_USUAL_COST = "Most such models lose under 2% of their accuracy, and some a little more."
 _SENTENCES = {
     Grade.SAME: "not broken. It gives the same results, up to float noise.",
     Grade.CLOSE: "not broken. It stays close to the original, so expect next to no loss of accuracy.",
-    Grade.NOISY: "not broken, but noisy. Most such models lose under 2% of their accuracy, and some a little more.",
+    Grade.NOISY: f"not broken, but noisy. {_USUAL_COST}",
     Grade.DAMAGED: "damaged. It is far from the original, so measure its accuracy before you ship it.",
     Grade.BROKEN: "broken. Little is left of the original's output on these samples.",
 }
@@ -19,12 +21,7 @@ _UNEXPLAINED = (
     "changed. It is not quantized, so rounding does not explain this. A sound conversion adds only float noise."
 )
 _IN_DOUBT = "in doubt. It is far off on these inputs, but so are many sound models that round their activations."
-_CHANGES_ANSWERS = "not broken, but noisy. It changes {share:.0%} of its answers, so measure its accuracy."
 _LOSES_ACCURACY = "damaged. Its {metric} is clearly worse than the original's on these samples."
-_SENTENCES_BESIDE_ACCURACY = _SENTENCES | {
-    Grade.NOISY: "not broken, but noisy. Go by its accuracy, which the gate measures on all of your data.",
-    Grade.DAMAGED: "damaged. It is far from the original, so have the gate measure its accuracy on all of your data.",
-}
 _SENTENCES_FOR_WAVEFORM = _SENTENCES | {
     Grade.CLOSE: "not broken. Its sound stays close to the original's.",
     Grade.NOISY: "not broken, but noisy. It may sound rougher than the original, so listen to it once.",
@@ -102,15 +99,33 @@ def _judge_by_outputs(comparison: Comparison) -> ModelVerdict:
         return ModelVerdict(grade, _describe_partial_harm(grade, sound_count, len(comparison.outputs)), output)
     if output.waveform is not None:
         return ModelVerdict(grade, _SENTENCES_FOR_WAVEFORM[grade], output)
-    if comparison.accuracy is not None and not comparison.data.is_synthetic:
-        return ModelVerdict(grade, _SENTENCES_BESIDE_ACCURACY[grade], output)
-    if grade is Grade.NOISY and comparison.data.is_lifelike and _changes_many_answers(output):
-        return ModelVerdict(grade, _CHANGES_ANSWERS.format(share=output.top_class_changed), output)
-    return ModelVerdict(grade, _SENTENCES[grade], output)
+    return ModelVerdict(grade, _describe_whole_model(grade, output, comparison), output)
 
 
-def _changes_many_answers(output: OutputChange) -> bool:
-    return output.texts is None and (output.top_class_changed or 0) > FEW_FLIPS
+def _describe_whole_model(grade: Grade, output: OutputChange, comparison: Comparison) -> str:
+    """Return the sentences for a grade, with what the noise does to the task wherever that is known."""
+    effect = describe_effect(output, comparison)
+    if effect is None or grade is Grade.SAME:
+        return _SENTENCES[grade]
+    if grade is Grade.CLOSE:
+        return f"not broken. It {effect}, so expect next to no loss of accuracy."
+    if grade is Grade.NOISY:
+        return f"not broken, but noisy. It {effect}. {_describe_cost(output, comparison)}"
+    if grade is Grade.DAMAGED:
+        return f"damaged. It {effect}. Make it closer, or measure its accuracy on all of your data before you ship it."
+    return f"broken. It {effect}."
+
+
+def _describe_cost(output: OutputChange, comparison: Comparison) -> str:
+    """Say how much accuracy a noisy model is likely to lose."""
+    accuracy = comparison.accuracy
+    if accuracy is not None and not accuracy.may_be_chance:
+        return f"Ship it if that {accuracy.metric} is enough for you."
+    is_classifier = output.scores is not None and output.texts is None and not output.is_decoded
+    if output.scores is not None and is_classifier and not comparison.decoding:
+        points = 100 * output.scores.expected_loss
+        return f"By the original's own probabilities, expect that to cost about {points:.1f} points of accuracy."
+    return _USUAL_COST
 
 
 def _may_be_due_to_inputs(grade: Grade, output: OutputChange, comparison: Comparison) -> bool:
@@ -164,11 +179,15 @@ def suggest_next_step(comparison: Comparison) -> str | None:
             names = repr(culprits[0].layer) if count == 1 else f"the first {count} of these"
             precision = f"float ({_FLOAT_OPTIONS})" if comparison.is_quantized else "float32"
             return f"To make it closer, leave {names} in {precision}, and compare again."
-    if verdict.is_sound:
-        return None
     if not comparison.is_quantized:
         return "The noise comes from many layers. Try the same conversion in float32, to see if 16 bits are the cause."
-    return "The noise comes from many layers. Try a scale for each channel, more bits, or quantizing only the weights."
+    return f"The noise comes from many layers. To make it closer, {_suggest_finer_rounding(comparison)}."
+
+
+def _suggest_finer_rounding(comparison: Comparison) -> str:
+    if comparison.rounds_activations:
+        return "try a scale for each channel if it has none, or quantize only the weights"
+    return "try more bits or smaller blocks"
 
 
 def _get_telling_snr_db(output: OutputChange) -> float:

@@ -8,6 +8,7 @@ from typing import Any
 from harness.analysis.compare.accuracy import PERPLEXITY, AccuracyChange
 from harness.analysis.compare.findings import BytesChange, Comparison
 from harness.analysis.compare.grading import Grade, judge_output, judge_worst_slice
+from harness.analysis.compare.objects import MIN_SCORE, ObjectChange
 from harness.analysis.compare.outputs import MAX_SNR_DB, OutputChange
 from harness.analysis.compare.verdict import reach_verdict, suggest_next_step
 from harness.checks.poor_models import MAX_SOUND_KL, describe_divergence
@@ -27,7 +28,11 @@ _MIN_NOTABLE_CACHE_KL = 0.1
 def format_answer(comparison: Comparison, verbose: bool) -> str:
     """Write the first part of the report, which ends with the verdict. It is known long before the rest."""
     outputs = _format_outputs(comparison, verbose)
-    figures = [*_format_decoding(comparison), *_format_accuracy(comparison.accuracy)]
+    figures = [
+        *_format_decoding(comparison),
+        *_format_objects(comparison.objects),
+        *_format_accuracy(comparison.accuracy),
+    ]
     verdict = [_format_verdict(comparison, verbose), *_split_lines(comparison.notes)]
     return _join([[_describe_data(comparison)], outputs, figures, verdict])
 
@@ -80,6 +85,7 @@ def comparison_to_dict(comparison: Comparison, gate_command: str) -> dict[str, A
         "outputs": [_output_to_dict(output, comparison) for output in comparison.outputs],
         "problem": str(comparison.problem) if comparison.problem else None,
         "decoding": dict(comparison.decoding),
+        "objects": asdict(comparison.objects) if comparison.objects else None,
         "accuracy": asdict(comparison.accuracy) if comparison.accuracy else None,
         "layers": [asdict(layer) for layer in comparison.layers],
         "interface": comparison.interface,
@@ -184,6 +190,12 @@ def _format_decoding(comparison: Comparison) -> list[str]:
     return lines
 
 
+def _format_objects(objects: ObjectChange | None) -> list[str]:
+    if objects is None:
+        return []
+    return [f"Its objects are read with decoders.{objects.decoder}, and count from a score of {MIN_SCORE:g}."]
+
+
 def _format_accuracy(accuracy: AccuracyChange | None) -> list[str]:
     if accuracy is None:
         return []
@@ -191,7 +203,12 @@ def _format_accuracy(accuracy: AccuracyChange | None) -> list[str]:
     line = f"{subject} {accuracy.metric} goes from {format_number(accuracy.first)} to {format_number(accuracy.second)}"
     if accuracy.lost is None:
         return [f"{line}."]
-    return [f"{line}, with {pluralize(accuracy.lost, 'sample')} lost and {accuracy.gained} gained."]
+    line = f"{line}, with {pluralize(accuracy.lost, 'sample')} lost and {accuracy.gained} gained."
+    if accuracy.second >= accuracy.first:
+        return [line]
+    if accuracy.may_be_chance:
+        return [f"{line} So few may be chance."]
+    return [f"{line} That is more than chance."]
 
 
 def _format_layers(comparison: Comparison, verbose: bool) -> list[str]:

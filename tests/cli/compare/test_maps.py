@@ -137,7 +137,7 @@ def test_answers_that_all_move_one_way_are_a_bias_and_no_noise(compare_maps, is_
     report = compare_maps(first, second, "Softmax")
     (output,) = report["outputs"]
     assert (output["top_class_changed"], output["scores"]["drift"]) == (0.1, 0.1 if is_one_way else 0)
-    assert (report["verdict"], "changes 10% of its answers" in report["words"]) == (verdict, not is_one_way)
+    assert (report["verdict"], "changes 10.0% of the original's answers" in report["words"]) == (verdict, True)
 
 
 def test_noise_is_never_read_as_a_text(compare_maps, compare):

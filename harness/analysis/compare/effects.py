@@ -1,0 +1,27 @@
+"""What the noise in an output does to the model's task, in words that need no knowledge of decibels."""
+
+from harness.analysis.compare.findings import Comparison
+from harness.analysis.compare.neighbours import NEIGHBOUR_COUNT
+from harness.analysis.compare.outputs import OutputChange
+
+
+def describe_effect(output: OutputChange, comparison: Comparison) -> str | None:
+    """Return what is to be said after "It", or None if the task is not known or the samples are unlike real ones."""
+    objects = comparison.objects
+    if not comparison.data.is_lifelike:
+        return None
+    if objects is not None and output.is_decoded:
+        return f"loses {objects.lost:,} of the original's {objects.found:,} objects, and adds {objects.added:,}"
+    if output.texts is not None:
+        return f"reads {output.texts.changed_letters:.1%} of the letters differently"
+    if output.neighbours is not None:
+        return f"keeps {output.neighbours.kept:.0%} of each sample's {NEIGHBOUR_COUNT} nearest neighbours"
+    if output.top_class_changed == 0:
+        return "changes none of the original's answers"
+    if output.top_class_changed is not None:
+        return f"changes {output.top_class_changed:.1%} of the original's answers"
+    if output.overlap is not None:
+        return f"agrees with the original on {output.overlap:.1%} of the places that either marks"
+    if output.swapped_pairs is not None:
+        return f"ranks {output.swapped_pairs:.1%} of the pairs of samples in the other order"
+    return None

@@ -1,0 +1,91 @@
+"""The objects that two versions of a detector find, where a built-in decoder fits its outputs.
+
+Most of a detector's output is about places where there is nothing. So its ratio says little of what is lost.
+"""
+
+from collections.abc import Iterable, Iterator, Mapping
+from dataclasses import dataclass
+
+import numpy as np
+
+from harness.checks.pairing import match_output_names, pair_batches
+from harness.core.batch import Batch, Outputs, Postprocess
+from harness.data.sample import Array
+from harness.decoders.suppression import overlap_more_than
+from harness.metrics.boxes import Detections, read_detections
+from harness.metrics.summary import take_sample_outputs
+
+MIN_SCORE = 0.25
+# Any noise tips some boxes over the threshold. So for one that is only just over it, the other model may be this low.
+NEAR_SCORE = 0.2
+
+_MIN_IOU = 0.7
+_MIN_OBJECTS = 20
+
+
+@dataclass(frozen=True)
+class ObjectChange:
+    """The counts of the objects in all samples. The fields are keys in the command's JSON.
+
+    Attributes:
+        decoder: The name of the class in `harness.decoders` that has read the outputs.
+        found: The number that the first model finds.
+        lost: The number of those that the second does not find.
+        added: The number that only the second finds.
+    """
+
+    decoder: str
+    found: int
+    lost: int
+    added: int
+
+    @property
+    def changed_share(self) -> float:
+        """The objects that are lost or those that are added, whichever are more, as a share of those found."""
+        return max(self.lost, self.added) / self.found
+
+
+def compare_objects(
+    first_batches: Iterable[Batch],
+    second_batches: Iterator[Batch],
+    inputs: Iterator[Mapping[str, Array]],
+    decode: Postprocess,
+) -> ObjectChange | None:
+    """Count the objects of both models, or return None if the first finds too few to tell.
+
+    Raises:
+        HarnessError: The decoder does not fit the outputs.
+    """
+    found = lost = added = 0
+    for first_batch, second_batch in pair_batches(first_batches, second_batches):
+        second_names = match_output_names(list(first_batch.outputs), list(second_batch.outputs))
+        second_outputs = Outputs({name: second_batch.outputs[other] for name, other in second_names.items()})
+        for index in range(first_batch.size):
+            sample_inputs = next(inputs)
+            first = read_detections(decode(take_sample_outputs(first_batch.outputs, index), sample_inputs), label={})
+            second = read_detections(decode(take_sample_outputs(second_outputs, index), sample_inputs), label={})
+            if not _look_like_objects(first):
+                return None
+            found += int(np.count_nonzero(first.scores >= MIN_SCORE))
+            lost += _count_unmatched(first, second)
+            added += _count_unmatched(second, first)
+    if found < _MIN_OBJECTS:
+        return None
+    return ObjectChange(type(decode).__name__, found, lost, added)
+
+
+def _look_like_objects(detections: Detections) -> bool:
+    """Return whether the decoder has found what a detector gives: probabilities, and boxes with an area."""
+    sure = detections.select(detections.scores >= MIN_SCORE)
+    return bool(np.all(sure.scores <= 1) and np.all(sure.boxes[:, 2:] > sure.boxes[:, :2]))
+
+
+def _count_unmatched(detections: Detections, others: Detections) -> int:
+    """Return the number of objects for which the other model has no box of the same class in that place."""
+    sure = detections.select(detections.scores >= MIN_SCORE)
+    count = 0
+    for box, score, class_index in zip(*sure, strict=True):
+        min_score = min(MIN_SCORE, score * NEAR_SCORE / MIN_SCORE)
+        candidates = others.boxes[(others.classes == class_index) & (others.scores >= min_score)]
+        count += not overlap_more_than(_MIN_IOU, box, candidates).any()
+    return count

@@ -1,0 +1,149 @@
+"""What the noise does to a model's task: to its answers, its neighbours, its order and its objects."""
+
+import numpy as np
+import pytest
+from onnx import TensorProto
+from scipy.spatial.distance import pdist
+from scipy.special import softmax
+from scipy.stats import kendalltau, pearsonr
+from sklearn.neighbors import kneighbors_graph
+
+from tests.support import models
+from tests.support.models import node
+from tests.support.recipes import normal
+
+
+@pytest.fixture
+def compare_outputs(project, compare):
+    """Compare two models that give these outputs, in 16 bits, for as many samples. Each sample holds its own number."""
+
+    def compare_outputs(first, second, output="y", **other_inputs):
+        inputs = {"x": ["n", 3, 4, 4]} | {name: ["n", *values.shape[1:]] for name, values in other_inputs.items()}
+        for name, values in (("a.onnx", first), ("b.onnx", second)):
+            nodes = [
+                node("ReduceMax", "x", "number", axes=[1, 2, 3], keepdims=0),
+                node("Cast", "number", "index", to=TensorProto.INT64),
+                node("Cast", "stored", "table", to=TensorProto.FLOAT),
+                node("Gather", "table index", output),
+            ]
+            outputs = {output: ["n", *values.shape[1:]]}
+            models.save(project.path / name, nodes, inputs, outputs, {"stored": np.float16(values)}, opset=17)
+        numbers = np.arange(len(first), dtype="f").reshape(-1, 1, 1, 1)
+        np.savez("data.npz", x=np.tile(numbers, (1, 3, 4, 4)), **other_inputs)
+        return compare("a.onnx", "b.onnx", "--data", "data.npz")
+
+    return compare_outputs
+
+
+@pytest.mark.parametrize(("noise", "verdict"), [(0.05, "close"), (0.15, "noisy"), (0.4, "damaged")])
+def test_embeddings_go_by_their_neighbours(compare_outputs, noise, verdict):
+    first = np.float16(normal(0, 40, 24))
+    second = np.float16(first + noise * normal(1, 40, 24))
+    report = compare_outputs(first, second, "embedding")
+    graphs = [kneighbors_graph(np.float64(vectors), 5, metric="cosine") for vectors in (first, second)]
+    kept = graphs[0].multiply(graphs[1]).sum() / (40 * 5)
+    correlation = pearsonr(pdist(first, "cosine"), pdist(second, "cosine")).statistic
+    assert report["outputs"][0]["neighbours"] == pytest.approx({"kept": kept, "correlation": correlation}, abs=1e-3)
+    assert (report["verdict"], f"keeps {kept:.0%} of each sample's 5 nearest" in report["words"]) == (verdict, True)
+
+
+def test_a_high_cosine_does_not_excuse_embeddings_that_all_lie_close_together(compare_outputs):
+    report = compare_outputs(50 + normal(0, 40, 24), 50 + normal(1, 40, 24), "embedding")
+    assert (report["outputs"][0]["cosine"] > 0.999, report["verdict"]) == (True, "broken")
+
+
+def test_embeddings_that_keep_their_neighbours_but_turn_away_are_not_sound(compare_outputs):
+    first = normal(0, 40, 24)
+    second = first * np.where(np.arange(24) < 2, -1, 1)
+    report = compare_outputs(first, second, "embedding")
+    assert (report["outputs"][0]["neighbours"]["kept"], report["verdict"]) == (1, "damaged")
+
+
+def test_padding_has_no_part_in_the_neighbours(compare_outputs):
+    first = normal(0, 40, 6, 24)
+    second = first.copy()
+    second[:, 5] += normal(1, 40, 24)
+    mask = np.tile(np.float32([1, 1, 1, 1, 1, 0]), (40, 1))
+    (output,) = compare_outputs(first, second, "last_hidden_state", attention_mask=mask)["outputs"]
+    assert output["neighbours"] == {"kept": 1, "correlation": 1}
+
+
+@pytest.mark.parametrize(
+    ("width", "name", "is_embedding"), [(128, "y", True), (100, "y", False), (128, "logits", False)]
+)
+def test_an_unnamed_output_as_wide_as_a_network_is_an_embedding(compare_outputs, width, name, is_embedding):
+    first = normal(0, 24, width)
+    (output,) = compare_outputs(first, first + normal(1, 24, width) / 20, name)["outputs"]
+    assert (output["neighbours"] is not None, output["scores"] is None) == (is_embedding, is_embedding)
+
+
+def test_ratings_say_how_many_pairs_change_their_order(compare_outputs):
+    first = np.float16(np.arange(30)[:, None] - 15)
+    second = np.float16(first + normal(1, 30, 1) / 2)
+    report = compare_outputs(first, second)
+    swapped = (1 - kendalltau(first, second).statistic) / 2
+    assert 0 < report["outputs"][0]["swapped_pairs"] == pytest.approx(swapped, abs=1e-4)
+    assert f"ranks {swapped:.1%} of the pairs of samples in the other order" in report["words"]
+
+
+@pytest.mark.parametrize(("lead", "count", "verdict"), [(0.1, 10, "noisy"), (0.9, 16, "damaged")])
+def test_changed_answers_cost_what_the_original_thinks_of_them(compare_outputs, lead, count, verdict):
+    first = np.tile([[5.0, 0], [0, 5]], (50, 1))
+    first[:count] *= lead / 5
+    second = first.copy()
+    second[:count] = first[:count, ::-1]
+    report = compare_outputs(first + 20, second + 20, "logits")
+    likely, unlikely = softmax([lead, 0])
+    loss = (likely - unlikely) * count / 100
+    assert report["outputs"][0]["scores"]["expected_loss"] == pytest.approx(loss, abs=1e-3)
+    assert (report["verdict"], "about 0.5 points" in report["words"]) == (verdict, verdict == "noisy")
+
+
+def detect(scores, shift=0):
+    """Return the output of a YOLOv8 with two classes, which finds a row of boxes of the first in each image."""
+    table = np.zeros((len(scores), 6, 120))
+    table[:, 0] = 20 * (np.arange(120) % 10) + shift
+    table[:, 1:4] = 10
+    table[:, 4, : scores.shape[1]] = scores
+    return table
+
+
+@pytest.mark.parametrize(
+    ("changed_count", "new_score", "lost", "verdict"),
+    [
+        (0, 0, 0, "close"),
+        (3, 0.1, 3, "noisy"),
+        (9, 0.1, 9, "damaged"),
+        (9, 0.22, 9, "damaged"),
+        (100, 0, 100, "broken"),
+    ],
+)
+def test_a_detector_goes_by_the_objects_that_it_loses(compare_outputs, changed_count, new_score, lost, verdict):
+    scores = np.full((10, 10), 0.9)
+    new_scores = scores - 0.01
+    new_scores.flat[:changed_count] = new_score
+    report = compare_outputs(detect(scores), detect(new_scores, shift=1))
+    assert report["objects"] == {"decoder": "YoloV8", "found": 100, "lost": lost, "added": 0}
+    assert (report["verdict"], f"loses {lost} of the original's 100 objects" in report["words"]) == (verdict, True)
+
+
+def test_a_box_that_moves_far_is_lost_and_added(compare_outputs):
+    scores = np.full((10, 10), 0.9)
+    report = compare_outputs(detect(scores), detect(scores, shift=4))
+    assert (report["objects"]["lost"], report["objects"]["added"], report["verdict"]) == (100, 100, "broken")
+
+
+def test_lost_scores_are_not_hidden_by_the_ratio_of_the_boxes_beside_them(compare_outputs):
+    scores = np.full((10, 10), 0.9)
+    report = compare_outputs(detect(scores, shift=2000), detect(scores * 0, shift=2000))
+    assert (report["outputs"][0]["snr_db"] > 55, report["verdict"]) == (True, "broken")
+
+
+def test_an_object_that_was_only_just_found_may_fall_just_under_the_threshold(compare_outputs):
+    report = compare_outputs(detect(np.full((10, 10), 0.26)), detect(np.full((10, 10), 0.22)))
+    assert (report["objects"]["found"], report["objects"]["lost"]) == (100, 0)
+
+
+def test_a_table_that_only_has_the_shape_of_a_detector_has_no_objects(compare_outputs):
+    first = 3 * normal(0, 10, 6, 120)
+    assert compare_outputs(first, first * 1.01)["objects"] is None
