@@ -4,8 +4,11 @@ from collections.abc import Mapping
 
 # Sound int8 models have 25 to 45 dB.
 MIN_SOUND_SNR_DB = 20.0
+# Little is left of an output below this, whatever kind it is.
+MIN_USABLE_SNR_DB = 5.0
 # The logits of a language model can move far and still mean the same, so its divergence in nats is judged instead.
-MAX_SOUND_KL = 0.5
+# This much raises the perplexity by about a quarter.
+MAX_SOUND_KL = 0.25
 
 
 def describe_divergence(metrics: Mapping[str, float]) -> tuple[str, float]:
@@ -18,6 +21,12 @@ def describe_divergence(metrics: Mapping[str, float]) -> tuple[str, float]:
     if kl <= MAX_SOUND_KL < both:
         return "kl plus cache_kl", both
     return "kl", kl
+
+
+def may_overstate_harm(metrics: Mapping[str, float]) -> bool:
+    """Return whether a poor figure is a ratio, and is high enough for some kinds of output to be sound."""
+    ratios = [value for name, value in metrics.items() if name.startswith("snr_db[")]
+    return bool(ratios) and min(ratios) >= MIN_USABLE_SNR_DB
 
 
 def describe_poor_figure(metrics: Mapping[str, float]) -> str | None:

@@ -3,12 +3,30 @@
 from pathlib import Path
 from typing import Any
 
+from harness.core.tensors import Port
+from harness.core.text import format_shape
 from harness.data.readers.image_listing import list_folder
 from harness.data.readers.npy import NPY_SUFFIX, list_npy_files, open_rows
 from harness.data.readers.npz import find_label_array, guess_arrays, match_arrays
 from harness.language.layout import list_supplied_inputs
-from harness.models.file import open_model
+from harness.models.file import ModelFile, open_model
 from harness.scaffold.source import DatasetGuess, NoteKind, SuiteSource
+
+NPZ_REMEDY = (
+    "Give an .npz file of the inputs as your own code prepares them, with the samples along the first axis of each: "
+    'np.savez("inputs.npz", **arrays_by_name).'
+)
+
+
+def describe_inputs(model: ModelFile) -> str:
+    """List the name and the shape of each input of a model, for an error about data that do not fit."""
+    return ", ".join(map(_describe_input, model.signature.inputs)) or "no input"
+
+
+def _describe_input(port: Port) -> str:
+    if port.shape is None:
+        return repr(port.name)
+    return f"{port.name!r} {format_shape(port.shape)}"
 
 
 def guess_npz(suite_source: SuiteSource, path: Path) -> DatasetGuess:

@@ -7,6 +7,7 @@ from pathlib import Path
 from harness import decoders
 from harness.analysis.compare.comparison import ModelComparer
 from harness.analysis.compare.findings import ComparedData
+from harness.analysis.compare.grading import Grade
 from harness.analysis.compare.objects import NEAR_SCORE
 from harness.analysis.compare.sampling import SampleLimit
 from harness.analysis.compare.verdict import reach_verdict
@@ -24,7 +25,7 @@ from harness.scaffold.lifelike.choice import make_lifelike
 from harness.scaffold.lifelike.masked_words import find_mask_token, mask_one_word
 from harness.scaffold.lifelike.pairs import PAIRS, choose_pair_columns
 from harness.scaffold.lifelike.sentences import SENTENCES, can_read_sentences
-from harness.scaffold.output_guessing import guess_decoder, takes_images
+from harness.scaffold.output_guessing import guess_decoder, selects_results, takes_images
 from harness.scaffold.source import NoteKind, SuiteSource
 from harness.suite import SuiteDeclaration
 
@@ -98,9 +99,14 @@ def _compare(request: SuiteRequest, limit: SampleLimit, runner: ModelRunner) -> 
     comparer = ModelComparer(suite, request.shipped.absolute(), data, limit, runner, make_decoder(draft.model))
     kinds = (NoteKind.GUESS, NoteKind.WARNING)
     comparer.comparison.notes += [note.text for note in draft.notes if note.kind in kinds]
-    if draft.has_guessed_scaling and not reach_verdict(comparer.comparison).is_sound:
+    if draft.shows_accuracy_hint and takes_images(draft.model):
         comparer.comparison.notes.append(
-            "A wrong scaling can make a sound model look ruined. To be sure, give --data an .npz file of inputs that "
+            "The annotations are unused, since no built-in decoder fits. `harness init` shows where yours goes."
+        )
+    grade = reach_verdict(comparer.comparison).grade
+    if draft.has_guessed_scaling and grade not in (Grade.SAME, Grade.CLOSE):
+        comparer.comparison.notes.append(
+            "A wrong scaling can make a sound model look worse. To be sure, give --data an .npz file of inputs that "
             "your own code has prepared."
         )
     return comparer
@@ -108,9 +114,12 @@ def _compare(request: SuiteRequest, limit: SampleLimit, runner: ModelRunner) -> 
 
 def make_decoder(model: ModelFile) -> Postprocess | None:
     """Return the built-in decoder that seems to fit a detector, or None for any other model."""
-    guess = guess_decoder(model) if takes_images(model) else None
-    if guess is None:
+    if not takes_images(model):
         return None
+    guess = guess_decoder(model)
+    if guess is None:
+        # Its outputs may have no declared shapes. If they turn out to be no boxes, the decoder is dropped.
+        return decoders.FinalBoxes(min_score=NEAR_SCORE) if selects_results(model) else None
     decode: Postprocess = getattr(decoders, guess.class_name)(min_score=NEAR_SCORE)
     return decode
 

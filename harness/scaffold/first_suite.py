@@ -34,6 +34,7 @@ from harness.suite import Case
 # The number of samples on which the suite is tried.
 _TRIAL_SAMPLES = 4
 _TRIAL_WINDOWS = 1
+_MAX_QUICK_BUILD_BYTES = 100 << 20
 _FIRST_CHECKS = ("fidelity", "decoding")
 # With no data at all, memory is measured with this size for each free dimension other than the batch.
 _FREE_DIMENSION_SIZE = 128
@@ -77,6 +78,7 @@ def _build_suite(request: SuiteRequest, target: Path, runner: ModelRunner) -> Su
         add_static_recipe(suite_source)
         if agreement:
             suite_source.add_first_check("agreement", agreement)
+    _drop_slow_recipe_beside_shipped_model(suite_source)
     _add_reference_check(suite_source, request, runner)
 
     _drop_lone_agreement(suite_source)
@@ -94,6 +96,18 @@ def _build_suite(request: SuiteRequest, target: Path, runner: ModelRunner) -> Su
             NoteKind.GAP, "It gates no task metric yet. A comment in the suite shows where your function goes."
         )
     return suite_source
+
+
+def _drop_slow_recipe_beside_shipped_model(suite_source: SuiteSource) -> None:
+    """Spare whoever has come to gate a shipped model the minutes that it takes to build and measure another."""
+    is_costly = suite_source.is_slow or suite_source.model.file_bytes > _MAX_QUICK_BUILD_BYTES
+    if suite_source.shipped and suite_source.recipe_choices and is_costly:
+        suite_source.recipe_choices = []
+        suite_source.add_note(
+            NoteKind.GAP,
+            "A recipe that quantizes the model, since that takes minutes. For one, run `harness init` without the "
+            "shipped model.",
+        )
 
 
 def _judge_shipped_model(suite_source: SuiteSource, request: SuiteRequest, runner: ModelRunner) -> None:

@@ -7,13 +7,15 @@ from pathlib import Path
 from typing import Any, NamedTuple
 
 from harness.core.errors import HarnessError
-from harness.core.tensors import Port
-from harness.core.text import display_path, format_shape
+from harness.core.text import display_path
 from harness.data.readers.images import IMAGENET_MEAN, IMAGENET_STD, guess_image_options
 from harness.data.synthetic.plan import Range, has_channels_last
+from harness.models.file import ModelFile
+from harness.scaffold.array_guessing import NPZ_REMEDY, describe_inputs
 from harness.scaffold.calibrated_ranges import read_calibrated_ranges
 from harness.scaffold.image_settings import ImageSettings, read_image_settings
-from harness.scaffold.output_guessing import guess_decoder
+from harness.scaffold.output_guessing import guess_decoder, read_outputs
+from harness.scaffold.raw_pixels import takes_raw_pixels
 from harness.scaffold.source import NoteKind, SuiteSource
 
 # The size at which a detector or a segmenter with a free height and width is run.
@@ -40,7 +42,7 @@ _COMMON_SCALINGS = (
 
 
 def guess_classifier_options(suite_source: SuiteSource, path: Path) -> dict[str, Any]:
-    """Return the options for a model that looks at the middle of a photograph."""
+    """Return the options for a model of no known task, which mostly looks at the middle of a photograph."""
     settings = read_image_settings(suite_source.model)
     options = _guess_by_shape(suite_source, path, settings, free_side=None)
     if settings.input_size is not None and settings.input_size == _get_input_size(options):
@@ -49,6 +51,9 @@ def guess_classifier_options(suite_source: SuiteSource, path: Path) -> dict[str,
         if settings.resize:
             height, width = settings.input_size
             options["crop"] = height if height == width else settings.input_size
+    elif _locates_things(suite_source.model):
+        options["resize"] = _get_input_size(options)
+        options.pop("crop", None)
     is_grey = "channels" in options  # Colour is the default, so only grey images need that option.
     return _add_scaling(suite_source, options, settings, usual_scaling={} if is_grey else _IMAGENET_SCALING)
 
@@ -68,6 +73,14 @@ def guess_detector_options(suite_source: SuiteSource, path: Path) -> dict[str, A
         options["letterbox"] = True
     is_detr = decoder is not None and decoder.class_name == "Detr"
     return _add_scaling(suite_source, options, settings, usual_scaling=_IMAGENET_SCALING if is_detr else {})
+
+
+def _locates_things(model: ModelFile) -> bool:
+    """Return whether each output has several axes for a sample, as boxes, points and maps have."""
+    for port in read_outputs(model):
+        if port.shape is None or sum(size != 1 for size in port.shape[1:]) < 2:
+            return False
+    return True
 
 
 def _guess_whole_image(suite_source: SuiteSource, path: Path, settings: ImageSettings) -> dict[str, Any]:
@@ -109,6 +122,13 @@ def _add_scaling(
             "Make it that of the model's training.",
         )
         return options | calibrated_scaling.options
+    if takes_raw_pixels(suite_source.model):
+        suite_source.add_note(
+            NoteKind.GUESS,
+            "The images' scaling is a guess from the model's first layer: from 0 to 255. "
+            "Make it that of the model's training.",
+        )
+        return options | {"scale": 1}
     scaling = "ImageNet's" if usual_scaling else "from 0 to 1"
     suite_source.add_note(
         NoteKind.GUESS, f"The images' scaling is a guess: {scaling}. Make it that of the model's training."
@@ -147,11 +167,11 @@ def _guess_by_shape(
     if len(ports) == 1:
         options = guess_image_options(_fill_free_sizes(ports[0].shape, settings.input_size or (free_side, free_side)))
     if options is None:
-        inputs = ", ".join(_describe_input(port) for port in ports) or "no input"
+        inputs = describe_inputs(suite_source.model)
         raise HarnessError(
             f"{display_path(path)} is read as a folder of images, but the model takes {inputs}. "
             "Images need a single input with four dimensions and 1 or 3 channels.",
-            "Give an .npz file.",
+            NPZ_REMEDY,
         )
     return options
 
@@ -169,9 +189,3 @@ def _fill_free_sizes(
     for axis, side in enumerate(sides, start=first_axis):
         sizes[axis] = sizes[axis] or side
     return tuple(sizes)
-
-
-def _describe_input(port: Port) -> str:
-    if port.shape is None:
-        return repr(port.name)
-    return f"{port.name!r} {format_shape(port.shape)}"

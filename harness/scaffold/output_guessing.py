@@ -15,6 +15,7 @@ _BOX_VALUES = 4
 _FINAL_TABLE_WIDTH = 6
 # No model gives more final boxes than this, and a YOLO with one class has rows as wide but more of them.
 _MAX_FINAL_BOXES = 1000
+_SELECTING_OPS = ("TopK", "NonMaxSuppression")
 _MIN_IMAGE_SIDE = 8
 _MAX_STRIP_HEIGHT = 96
 
@@ -57,19 +58,27 @@ def guess_decoder(model: ModelFile) -> DecoderGuess | None:
     if has_classes and ("dets" in names or ("box" in names and "score" in names)):
         return DecoderGuess("FinalBoxes")
 
+    if selects_results(model) and any(_is_final_table(port) for port in outputs[1:]):
+        return DecoderGuess("FinalBoxes")
+
     shape = outputs[0].shape or ()
     if len(shape) == 2 and shape[1] == _FINAL_TABLE_WIDTH and find_varying_outputs(model):
         return DecoderGuess("FinalBoxes")
     if len(shape) != 3 or _reads_text(model, outputs[0]):
         return None
     _, rows, columns = shape
-    if columns == _FINAL_TABLE_WIDTH and (rows or 0) <= _MAX_FINAL_BOXES:
+    if _is_final_table(outputs[0]):
         return DecoderGuess("FinalBoxes", uses_letterbox=True)
     if _has_anchors(values=rows, anchors=columns):
         return DecoderGuess("YoloV8", uses_letterbox=True)
     if _has_anchors(values=columns, anchors=rows):
         return DecoderGuess("YoloV5", uses_letterbox=True)
     return None
+
+
+def selects_results(model: ModelFile) -> bool:
+    """Return whether a model picks its best results itself, as a detector with TopK or NMS in its graph does."""
+    return any(node.op in _SELECTING_OPS for node in model.reader.read_graph(model.path).all_nodes)
 
 
 def guess_agreement_metric(model: ModelFile) -> MetricGuess | None:
@@ -119,6 +128,11 @@ def _reads_text(model: ModelFile, output: Port) -> bool:
         return False
     height, width = shape[1:3] if has_channels_last(shape) else shape[2:]
     return height is not None and height <= _MAX_STRIP_HEIGHT and (width is None or width >= 2 * height)
+
+
+def _is_final_table(output: Port) -> bool:
+    shape = output.shape or ()
+    return len(shape) == 3 and shape[2] == _FINAL_TABLE_WIDTH and (shape[1] or 0) <= _MAX_FINAL_BOXES
 
 
 def _has_anchors(values: int | None, anchors: int | None) -> bool:

@@ -21,6 +21,7 @@ from harness.language.companions import read_companion_config
 from harness.models.file import ModelFile
 from harness.scaffold.calibrated_ranges import read_calibrated_ranges
 from harness.scaffold.image_settings import PREPROCESSOR_CONFIG, ImageSettings, read_image_settings
+from harness.scaffold.raw_pixels import takes_raw_pixels
 from harness.scaffold.source import NoteKind, SuiteSource, format_literal
 from harness.scaffold.synthetic_trial import SyntheticTrial, TrialResult
 from harness.suite import Suite, get_declaration
@@ -37,7 +38,8 @@ _LENGTHS = (512, 128, 16, 8, 4, 3000, 16_000)
 _BATCH_SIZES = (2, 4, 8)
 _SHAPES_OF_UNKNOWN_RANK: tuple[Shape, ...] = ((1, 3, 224, 224), (1, 32), (1, 128, 128), (1,))
 
-_WIDER_IMAGE_RANGES: tuple[Range, ...] = ((-2.5, 2.5), (0, 255))
+_RAW_PIXELS: Range = (0, 255)
+_WIDER_IMAGE_RANGES: tuple[Range, ...] = ((-2.5, 2.5), _RAW_PIXELS)
 _LOWER_BOUND, _UPPER_BOUND = 1, 10_000
 
 _Shapes = dict[str, Shape]
@@ -63,10 +65,13 @@ def configure_synthetic_data(
     session = runner.load(plain_suite, ORIGINAL, plain_suite.choose_runtime(model.format, None))
     trial = SyntheticTrial(session, model, is_comparison)
     calibrated_ranges = {} if settings.has_scaling else read_calibrated_ranges(suite_source)
+    known_ranges = calibrated_ranges
+    if not settings.has_scaling and not calibrated_ranges and takes_raw_pixels(model):
+        known_ranges = {model.signature.inputs[0].name: _RAW_PIXELS}
     errors = []
     for shapes in _iter_candidate_shapes(model, settings):
         try:
-            ranges, result = _find_telling_ranges(trial, shapes, settings, calibrated_ranges)
+            ranges, result = _find_telling_ranges(trial, shapes, settings, known_ranges)
         except HarnessError as error:
             errors.append(error)
             continue
@@ -151,16 +156,16 @@ def _needs_larger_batch(plan: InputPlan) -> bool:
 
 
 def _find_telling_ranges(
-    trial: SyntheticTrial, shapes: _Shapes, settings: ImageSettings, calibrated_ranges: dict[str, Range]
+    trial: SyntheticTrial, shapes: _Shapes, settings: ImageSettings, model_ranges: dict[str, Range]
 ) -> tuple[dict[str, Range], TrialResult]:
     """Return the ranges of the inputs, and what the model gave for those.
 
     A detector finds nothing in a gentle made-up image. Where nothing says how its images are scaled, a wider range
-    often wakes it.
+    often wakes it. `model_ranges` are those that the models themselves show.
     """
     plans = plan_inputs(trial.model, shapes, {})
     image_names = [plan.port.name for plan in plans if _is_float_image(plan)]
-    known_ranges = {name: ends for name, ends in calibrated_ranges.items() if name in image_names}
+    known_ranges = {name: ends for name, ends in model_ranges.items() if name in image_names}
     usual_ranges = (known_ranges or _choose_ranges(plans, settings)) | _choose_min_and_max_inputs(plans)
     usual_ranges |= _choose_width_inputs(plans)
     usual_result = trial.run(shapes, usual_ranges)

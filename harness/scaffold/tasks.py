@@ -4,8 +4,11 @@ Where the metric needs a function that only the user can write, the suite works 
 the function goes.
 """
 
+from harness.core.errors import HarnessError
+from harness.core.text import display_path
 from harness.language.companions import read_companion_config
 from harness.scaffold.annotated_data import AnnotatedData
+from harness.scaffold.array_guessing import NPZ_REMEDY, describe_inputs
 from harness.scaffold.image_guessing import guess_detector_options, guess_segmenter_options
 from harness.scaffold.image_settings import PREPROCESSOR_CONFIG
 from harness.scaffold.output_guessing import MASK_METRIC, guess_decoder, has_one_score_per_pixel, is_map, read_outputs
@@ -43,6 +46,12 @@ def configure_annotated_data(suite_source: SuiteSource, data: AnnotatedData) -> 
 
 
 def _configure_sound(suite_source: SuiteSource, data: AnnotatedData) -> None:
+    if len(suite_source.model.signature.inputs) > 1:
+        raise HarnessError(
+            f"{display_path(data.paths[0])} is read as sound, which gives one waveform for each sample, but the model "
+            f"takes {describe_inputs(suite_source.model)}.",
+            f"{NPZ_REMEDY} If the model has a state, save that of each step of a real run.",
+        )
     suite_source.accuracy_hint = _SPEECH_HINT
     rate = read_companion_config(suite_source.model.path, PREPROCESSOR_CONFIG).get("sampling_rate")
     if type(rate) is int:

@@ -156,3 +156,10 @@ def test_a_model_is_a_transformer_by_where_its_weights_are(tmp_path):
     assert is_transformer(save_convolutions(1, *attends))
     assert not is_transformer(save_convolutions(5, *attends))
     assert not is_transformer(save_convolutions(1, node("Softmax", "h", "p"), node("Neg", "p", "y")))
+
+
+def test_a_large_model_gets_no_recipe_beside_the_shipped_one(project, command, monkeypatch):
+    monkeypatch.setattr("harness.scaffold.first_suite._MAX_QUICK_BUILD_BYTES", 1000)
+    report = json.loads(command("init", "model.onnx", "shipped.onnx", "--data", "test.npz", "--json")[1])
+    assert 'recipes={"shipped": shipped}' in (project.path / "test_model.py").read_text()
+    assert "without the shipped model" in report["not_gated"][0]

@@ -87,3 +87,10 @@ def test_another_model_of_sound(project, init):
     models.save(project.model, [node("Abs", "sound", "loudness")], {"sound": [1, "t"]}, {"loudness": [1, "t"]})
     source, _, figures = init(project.model, "--data", exports.write_clips(project.path / "clips"))
     assert (figures, "data.Audio" in source, "# def transcribe" in source) == ({}, True, True)
+
+
+def test_sound_for_a_model_with_a_state_is_refused_with_the_way_to_give_its_inputs(project, command):
+    inputs = {"spectrum": [1, 257], "state": [1, 257]}
+    models.save(project.model, [node("Add", "spectrum state", "y")], inputs, {"y": [1, 257]})
+    status, _, error = command("init", project.model, "--data", exports.write_clips(project.path / "clips"))
+    assert (status, "'spectrum' [1, 257], 'state' [1, 257]" in error, "np.savez" in error) == (2, True, True)

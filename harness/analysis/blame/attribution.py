@@ -180,7 +180,7 @@ def blame_layers(
     snr_db = to_snr_db(hybrids.total_noise)
     if whole_changed.fault and whole_changed.fault.snr_db is not None:
         snr_db = whole_changed.fault.snr_db
-    layer_notes = _list_notes(original_copy.layers, pairs, unswapped_layers)
+    layer_notes = _list_notes(_drop_products_of_activations(original_copy), pairs, unswapped_layers)
     return BlameReport(
         layers=_rank_by_noise(noise_by_layer),
         snr_db=snr_db,
@@ -315,6 +315,12 @@ def _rank_by_noise(noise_by_layer: Mapping[Node, float]) -> list[LayerBlame]:
         share = round(noise / summed_noise, _SHARE_DECIMALS)
         ranking.append(LayerBlame(node.name, node.op, share, to_snr_db(noise)))
     return ranking
+
+
+def _drop_products_of_activations(model: ModelCopy) -> list[Node]:
+    """Return a model's layers without the products of attention, which have no weight and are often fused away."""
+    static_tensors = model.graph.find_static_tensors()
+    return [node for node in model.layers if node.op != "MatMul" or not static_tensors.isdisjoint(node.inputs)]
 
 
 def _list_notes(layers: Sequence[Node], pairs: Sequence[LayerPair], unswapped_layers: Sequence[str]) -> list[str]:

@@ -44,6 +44,7 @@ class ScoreChange:
     """How far the class scores of one output moved. The fields are keys in the command's JSON.
 
     Attributes:
+        rows: The number of samples, tokens or pixels that have scores.
         kl: The mean KL divergence of the second model's probabilities from the first's, in nats.
         lead_noise: The root mean square of the change in the lead, in nats.
         logit_snr_db: The ratio of the logits, with each row's mean taken off. It is None if they did not move.
@@ -55,6 +56,7 @@ class ScoreChange:
         has_one_top_class: Whether the first model gives every row the same top class, so that few can change.
     """
 
+    rows: int
     kl: float
     lead_noise: float
     logit_snr_db: float | None
@@ -135,6 +137,7 @@ class ScoreTally:
         if not self.row_count:
             return None
         return ScoreChange(
+            rows=self.row_count,
             kl=round(self.kl / self.row_count, _DECIMALS),
             lead_noise=round(math.sqrt(self.lead_noise / self.row_count), _DECIMALS),
             logit_snr_db=to_snr_db(self.logit_noise / (self.logit_signal or 1)),

@@ -22,7 +22,7 @@ from harness.analysis.compare.measuring import measure_outputs, run_first_model
 from harness.analysis.compare.model_pair import FIRST, SECOND, ModelPair
 from harness.analysis.compare.non_finite import describe_nan_source
 from harness.analysis.compare.sampling import SampleLimit
-from harness.analysis.compare.structure import describe_interface_changes, describe_weight_changes
+from harness.analysis.compare.structure import describe_interface_changes, describe_weight_changes, has_channel_scales
 from harness.analysis.compare.usual_kernels import find_kernel_loss
 from harness.analysis.compare.verdict import reach_verdict
 from harness.analysis.trials import find_accuracy_check
@@ -81,7 +81,7 @@ class ModelComparer:
         accuracy = find_accuracy_check(suite)
         if accuracy is not None and self.comparison.problem is None:
             self._measure_accuracy(accuracy)
-        self._try_usual_kernels()
+        self._try_usual_kernels(accuracy)
         self.comparison.notes += list_limits(self.comparison, is_cut_short=self.comparison.samples == sample_count)
 
     def add_details(self, is_thorough: bool) -> None:
@@ -94,6 +94,7 @@ class ModelComparer:
             second_weights = self._models.observe(SECOND, Weights())
             comparison.interface = describe_interface_changes(first_weights, second_weights)
             comparison.weights = describe_weight_changes(first_weights, second_weights)
+            comparison.has_channel_scales = any(map(has_channel_scales, self._models.list_files(SECOND)))
         with self._note_failure("The peak memory"):
             comparison.peak_activation_bytes = BytesChange(self._measure_peak(FIRST), self._measure_peak(SECOND))
 
@@ -103,7 +104,9 @@ class ModelComparer:
         if comparison.problem is None:
             report = rank_layers(comparison, self._models, is_thorough)
             comparison.layers = report.layers
-            for note in report.list_all_notes():
+            is_close = reach_verdict(comparison).grade in (Grade.SAME, Grade.CLOSE)
+            # Nobody need cure a fault of the runtime that leaves a model close.
+            for note in report.notes if is_close and not is_thorough else report.list_all_notes():
                 is_told = note in comparison.notes or (comparison.kernel_loss and is_about_processor(note))
                 if not is_told:
                     comparison.detail_notes.append(note)
@@ -126,6 +129,7 @@ class ModelComparer:
         on_one_sample = self._fit_data(1)
         cost = sampling.measure_sample_cost(on_one_sample.make_subject(which) for which in (FIRST, SECOND))
         count = sampling.count_affordable_samples(cost, limit.may_take_fewer)
+        self.comparison.sample_seconds = cost.seconds
         self.comparison.is_slow = count < sampling.DEFAULT_SAMPLES
         return count
 
@@ -173,7 +177,7 @@ class ModelComparer:
         with self._keep_problem():
             self.comparison.decoding = self._models.observe(SECOND, Decoding()).metrics
 
-    def _try_usual_kernels(self) -> None:
+    def _try_usual_kernels(self, accuracy: Accuracy | None) -> None:
         """Fill in the loss of a model that is clearly better with the portable kernels."""
         comparison = self.comparison
         # The outputs of a model that draws random numbers differ between any two sessions.
@@ -181,7 +185,7 @@ class ModelComparer:
             return
         if comparison.problem is None and reach_verdict(comparison).grade is not Grade.BROKEN:
             with self._note_failure("The usual kernels"):
-                comparison.kernel_loss = find_kernel_loss(self._models, comparison, self._decode)
+                comparison.kernel_loss = find_kernel_loss(self._models, comparison, self._decode, accuracy)
 
     def _measure_peak(self, which: str) -> int:
         """Return the peak memory of a model for one sample. For a pipeline it is that of its hungriest part."""

@@ -4,6 +4,8 @@ from harness.analysis.compare.findings import Comparison
 from harness.analysis.compare.neighbours import NEIGHBOUR_COUNT
 from harness.analysis.compare.outputs import OutputChange
 
+_MIN_ROWS_FOR_SHARE = 200
+
 
 def describe_effect(output: OutputChange, comparison: Comparison) -> str | None:
     """Return what is to be said after "It", or None if the task is not known or the samples are unlike real ones."""
@@ -16,12 +18,19 @@ def describe_effect(output: OutputChange, comparison: Comparison) -> str | None:
         return f"reads {output.texts.changed_letters:.1%} of the letters differently"
     if output.neighbours is not None:
         return f"keeps {output.neighbours.kept:.0%} of each sample's {NEIGHBOUR_COUNT} nearest neighbours"
-    if output.top_class_changed == 0:
-        return "changes none of the original's answers"
     if output.top_class_changed is not None:
-        return f"changes {output.top_class_changed:.1%} of the original's answers"
+        return f"changes {_describe_changed_answers(output, output.top_class_changed)}"
     if output.overlap is not None:
         return f"agrees with the original on {output.overlap:.1%} of the places that either marks"
     if output.swapped_pairs is not None:
         return f"ranks {output.swapped_pairs:.1%} of the pairs of samples in the other order"
     return None
+
+
+def _describe_changed_answers(output: OutputChange, share: float) -> str:
+    """Give a share of the answers, or their count if they are so few that a share would look too exact."""
+    if not share:
+        return "none of the original's answers"
+    if output.scores is not None and output.scores.rows < _MIN_ROWS_FOR_SHARE:
+        return f"{round(share * output.scores.rows)} of the original's {output.scores.rows} answers"
+    return f"{share:.1%} of the original's answers"

@@ -19,8 +19,15 @@ class BytesChange(NamedTuple):
 
 
 class KernelLoss(NamedTuple):
-    """What to say of a model that this processor's usual int8 kernels make worse, and whether it is a warning."""
+    """What the usual int8 kernels of this processor do to a model that they make worse.
 
+    Attributes:
+        state: The word for what the model is with those kernels, such as "damaged".
+        words: Sentences with the figures and the remedy.
+        is_harmful: Whether the model is then no longer sound.
+    """
+
+    state: str
     words: str
     is_harmful: bool
 
@@ -53,12 +60,14 @@ class Comparison:
         samples: The number of samples that both models ran on.
         available_samples: The number of samples in the user's data, or None if they are not the user's.
         is_slow: Whether the models take so long that they ran on fewer samples than were wanted.
+        sample_seconds: The time that both models together take for one sample, or 0 if it was not measured.
         is_rounded: Whether the second model is quantized or has 16-bit weights, which explains some noise.
         is_quantized: Whether it has integers of 8 bits or fewer, or rounds its activations.
         has_one_format: Whether both models have the same format, and so run on the same kernels.
         was_quantized: Whether the first model already computes with rounded activations.
         rounds_activations: Whether the second model does.
         is_calibrated: Whether it rounds them to ranges that it stores, as after static quantization.
+        has_channel_scales: Whether some weight of the second model has more than one scale.
         outputs: How far each output moved. It is empty if there is a `problem`.
         random_node: The name of a node of the first model that draws random numbers, if it has one.
         problem: Why the second model's outputs could not be compared, if they could not.
@@ -79,12 +88,14 @@ class Comparison:
     samples: int = 0
     available_samples: int | None = None
     is_slow: bool = False
+    sample_seconds: float = 0
     is_rounded: bool = True
     is_quantized: bool = False
     has_one_format: bool = False
     was_quantized: bool = False
     rounds_activations: bool = False
     is_calibrated: bool = False
+    has_channel_scales: bool = False
     outputs: list[OutputChange] = field(default_factory=list)
     random_node: str | None = None
     problem: HarnessError | None = None

@@ -15,7 +15,7 @@ from harness.analysis.compare.neighbours import NeighbourChange
 from harness.analysis.compare.objects import ObjectChange
 from harness.analysis.compare.outputs import FLOAT_NOISE_DB, LOST_SLICE_DB, MAX_SNR_DB, OutputChange
 from harness.analysis.compare.waveforms import WaveformChange
-from harness.checks.poor_models import MAX_SOUND_KL, MIN_SOUND_SNR_DB, describe_divergence
+from harness.checks.poor_models import MAX_SOUND_KL, MIN_SOUND_SNR_DB, MIN_USABLE_SNR_DB, describe_divergence
 
 
 class Grade(IntEnum):
@@ -43,7 +43,7 @@ _WORDS = {
     Grade.BROKEN: "broken: little of it is left",
 }
 # The lowest ratio for SAME, CLOSE, NOISY and DAMAGED.
-_MIN_RATIOS_DB = (FLOAT_NOISE_DB, 30, MIN_SOUND_SNR_DB, 5)
+_MIN_RATIOS_DB = (FLOAT_NOISE_DB, 30, MIN_SOUND_SNR_DB, MIN_USABLE_SNR_DB)
 # The highest figure for CLOSE, NOISY and DAMAGED.
 _MAX_LEAD_NOISES = (0.25, 1.2, float("inf"))
 _MAX_CLASS_KLS = (0.01, 0.15, 2)
@@ -102,7 +102,7 @@ def _judge_by_kind(output: OutputChange, comparison: Comparison) -> Judgement:
         return _judge_discrete_output(output, comparison)
     if output.saturated_snr_db is not None:
         grade = _grade_ratio(output.saturated_snr_db)
-        return Judgement(grade, f"{_WORDS[grade]}, by its logits ({output.saturated_snr_db:.0f} dB)")
+        return Judgement(grade, f"{_WORDS[grade]} (its logits have {output.saturated_snr_db:.0f} dB)")
     if output.is_sure and not comparison.data.is_lifelike:
         return Judgement(None, "cannot be told, since the model is quite sure of each of these samples")
     if output.texts is not None and output.snr_db < FLOAT_NOISE_DB:

@@ -14,6 +14,7 @@ from harness.engine.built_models import BuiltModel, BuiltPipeline
 
 # Blame runs the rest of the model once for each layer, and a few samples are enough to rank them.
 _BLAME_SAMPLES = 4
+_MAX_QUICK_SECONDS = 2
 _LARGE_MODEL_BYTES = 100 << 20
 # Ranking the layers of one larger file takes ten minutes on two cores.
 _MAX_RANKED_BYTES = 1200 << 20
@@ -25,7 +26,10 @@ def rank_layers(comparison: Comparison, models: ModelPair, is_thorough: bool) ->
         return BlameReport([], None, 0, [])
     if all(output.is_blank for output in comparison.outputs):
         return BlameReport([], None, 0, ["The layers are not ranked, since these samples leave the outputs next to 0."])
-    grade = reach_verdict(comparison).grade
+    verdict = reach_verdict(comparison)
+    grade = verdict.grade
+    if verdict.is_sound and comparison.sample_seconds > _MAX_QUICK_SECONDS and not is_thorough:
+        return BlameReport([], None, 0, ["The layers of so slow a model take minutes to rank. -v ranks them."])
     takes_shortcuts = comparison.file_bytes.first > _LARGE_MODEL_BYTES and not is_thorough
     if takes_shortcuts and grade is Grade.SAME:
         return BlameReport(

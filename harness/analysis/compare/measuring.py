@@ -57,7 +57,7 @@ def measure_outputs(models: ModelPair, data: ComparedData, decode: Postprocess |
 def _describe_outputs(models: ModelPair, data: ComparedData) -> list[OutputChange]:
     models = _thin_out_logits(models)
     first_file = models.get_file(FIRST)
-    fidelity = models.observe(SECOND, Fidelity(cap=MAX_SNR_DB))
+    fidelity = models.measure_fidelity(Fidelity(cap=MAX_SNR_DB))
     steps = _match_rounding_steps(first_file, models.get_file(SECOND))
     takes_tokens = _takes_tokens(first_file)
     may_spell = not takes_tokens and not data.is_plain_noise

@@ -4,7 +4,8 @@ from collections.abc import Iterator
 from dataclasses import dataclass, replace
 from typing import Any
 
-from harness.checks import Check
+from harness.checks import Check, Fidelity
+from harness.checks.fidelity.snr import compare_with_original
 from harness.checks.pairing import OutputPair, pair_outputs
 from harness.core.names import ORIGINAL
 from harness.core.observation import Observation
@@ -72,6 +73,12 @@ class ModelPair:
     def observe(self, which: str, check: Check) -> Observation:
         """Measure a model with one of the gate's checks."""
         return observe(Case(self.suite, which, check, self._get_runtime(which)), self.runner)
+
+    def measure_fidelity(self, check: Fidelity) -> Observation:
+        """Hold the second model's outputs against the first's, which stays on its own runtime."""
+        if self.second_runtime is None:
+            return self.observe(SECOND, check)
+        return compare_with_original(self.make_subject(SECOND), self.make_subject(FIRST), check.max_drop, check.cap)
 
     def iter_outputs(self, name: str | None = None) -> Iterator[OutputPair]:
         """Stream the outputs of both models side by side, or only the one with this name."""

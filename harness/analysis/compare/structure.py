@@ -1,8 +1,10 @@
 """What changed between two models in their interfaces and their weights, as short phrases."""
 
+import math
 import re
 from collections import Counter
 from collections.abc import Sequence
+from contextlib import suppress
 from dataclasses import replace
 
 from harness.baselines.matching import match_layers
@@ -19,6 +21,9 @@ from harness.core.observation import (
     Row,
 )
 from harness.core.text import format_shape, pluralize, quote_names
+from harness.models.codes import UndecodableError, UnknownOperatorError
+from harness.models.file import ModelFile
+from harness.weights.layers import find_layers
 
 # A smaller move of the share of zeros comes from rounding, and not from pruning.
 _MIN_SPARSITY_MOVE = 0.05
@@ -67,6 +72,15 @@ def _describe_fate(before: Row | None, after: Row | None) -> str:
     if before is None:
         return "new"
     return "lost" if after is None else "changed"
+
+
+def has_channel_scales(model: ModelFile) -> bool:
+    """Return whether some weight of a model has a scale for each channel or block, and not one for all of it."""
+    for layer in find_layers(model.reader.read_graph(model.path)):
+        with suppress(UndecodableError, UnknownOperatorError):
+            if any(math.prod(scale.shape) > 1 for scale in layer.read_weight().scales):
+                return True
+    return False
 
 
 def describe_weight_changes(first: Observation, second: Observation) -> list[str]:

@@ -83,7 +83,7 @@ def _judge_by_outputs(comparison: Comparison) -> ModelVerdict:
     if not graded_outputs:
         return ModelVerdict(None, _explain_open_verdict(comparison))
 
-    grade, output = max(graded_outputs, key=lambda entry: (entry[0], -entry[1].snr_db))
+    grade, output = max(graded_outputs, key=lambda entry: (entry[0], entry[1].is_decoded, -entry[1].snr_db))
     # Outputs that have not moved, or that are not random, cannot vouch for the others.
     if has_open_output and (grade is Grade.SAME or (comparison.is_random and grade < Grade.DAMAGED)):
         return ModelVerdict(None, _explain_open_verdict(comparison))
@@ -96,7 +96,7 @@ def _judge_by_outputs(comparison: Comparison) -> ModelVerdict:
         return ModelVerdict(None, _IN_DOUBT, output)
     sound_count = sum(other_grade <= Grade.NOISY for other_grade, _ in graded_outputs)
     if grade >= Grade.DAMAGED and sound_count:
-        return ModelVerdict(grade, _describe_partial_harm(grade, sound_count, len(comparison.outputs)), output)
+        return ModelVerdict(grade, _describe_partial_harm(grade, sound_count, output, comparison), output)
     if output.waveform is not None:
         return ModelVerdict(grade, _SENTENCES_FOR_WAVEFORM[grade], output)
     return ModelVerdict(grade, _describe_whole_model(grade, output, comparison), output)
@@ -154,12 +154,13 @@ def _is_beyond_float_noise(output: OutputChange, grade: Grade, comparison: Compa
     return _get_telling_snr_db(output) < min_snr_db
 
 
-def _describe_partial_harm(grade: Grade, sound_count: int, output_count: int) -> str:
+def _describe_partial_harm(grade: Grade, sound_count: int, output: OutputChange, comparison: Comparison) -> str:
     verb = "is" if sound_count == 1 else "are"
-    return (
-        f"{grade.name.lower()} in part: only {sound_count} of its {output_count} outputs {verb} sound. "
-        "Measure its accuracy before you ship it."
-    )
+    finding = f"{grade.name.lower()} in part: {sound_count} of its {len(comparison.outputs)} outputs {verb} sound."
+    effect = describe_effect(output, comparison)
+    if effect is not None and output.is_decoded:
+        return f"{finding} It {effect}."
+    return f"{finding} If you use any other, measure its accuracy before you ship it."
 
 
 def suggest_next_step(comparison: Comparison) -> str | None:
@@ -185,8 +186,12 @@ def suggest_next_step(comparison: Comparison) -> str | None:
 
 
 def _suggest_finer_rounding(comparison: Comparison) -> str:
+    if not comparison.has_channel_scales:
+        return "give its weights a scale for each channel"
+    if comparison.is_calibrated:
+        return "calibrate on more real samples, or quantize only the weights"
     if comparison.rounds_activations:
-        return "try a scale for each channel if it has none, or quantize only the weights"
+        return "quantize only the weights"
     return "try more bits or smaller blocks"
 
 

@@ -59,6 +59,12 @@ def _format_gate(comparison: Comparison, gate_command: str) -> list[str]:
 def _format_verdict(comparison: Comparison, verbose: bool) -> str:
     verdict = reach_verdict(comparison)
     line = f"Verdict: the second model is {verdict.words}"
+    kernel_loss = comparison.kernel_loss
+    if verdict.is_sound and kernel_loss is not None and kernel_loss.is_harmful:
+        return (
+            f"Verdict: the second model is {kernel_loss.state} on this processor. Where int8 kernels do not saturate, "
+            f"as in the figures above, it is {verdict.words}"
+        )
     if verdict.output is not None and not verdict.is_sound and len(comparison.outputs) > 1:
         return f"{line} Its worst output is {_shorten(verdict.output.output, verbose)!r}."
     return line
@@ -122,8 +128,7 @@ def _format_outputs(comparison: Comparison, verbose: bool) -> list[str]:
         return ["The outputs of the two models cannot be compared.", *str(comparison.problem).splitlines()]
     outputs = comparison.outputs
     if not verbose and len(outputs) > _MAX_OUTPUTS:
-        deciding_output = reach_verdict(comparison).output
-        outputs = sorted(outputs, key=lambda output: (output is not deciding_output, output.snr_db))[:_MAX_OUTPUTS]
+        outputs = _choose_outputs_to_show(comparison)
     rows = [["output", "SNR, dB", "typical error", "top class changed", "that is"]]
     for output in outputs:
         figures = [_format_ratio(output), _format_error(output), _format_flips(output)]
@@ -140,6 +145,14 @@ def _format_outputs(comparison: Comparison, verbose: bool) -> list[str]:
     return lines
 
 
+def _choose_outputs_to_show(comparison: Comparison) -> list[OutputChange]:
+    """Return the first output, which is mostly the one that is used, the one that decides, and the worst others."""
+    first, *others = comparison.outputs
+    deciding_output = reach_verdict(comparison).output
+    others.sort(key=lambda output: (output is not deciding_output, output.snr_db))
+    return [first, *others[: _MAX_OUTPUTS - 1]]
+
+
 def _shorten(name: str, verbose: bool) -> str:
     """Leave out the middle of a long name. Some exporters put a whole list of classes there."""
     if verbose or len(name) <= _MAX_NAME_LENGTH:
@@ -149,8 +162,9 @@ def _shorten(name: str, verbose: bool) -> str:
 
 
 def _format_error(output: OutputChange) -> str:
-    # The size of a class's score means nothing to a reader.
-    if output.typical_error is None or output.scores is not None or output.texts is not None:
+    # The size of a class's score or of a feature means nothing to a reader.
+    has_unit = output.scores is None and output.texts is None and output.cosine is None
+    if output.typical_error is None or not has_unit:
         return ABSENT
     return format_number(output.typical_error, _ERROR_DIGITS)
 

@@ -147,3 +147,10 @@ def test_an_object_that_was_only_just_found_may_fall_just_under_the_threshold(co
 def test_a_table_that_only_has_the_shape_of_a_detector_has_no_objects(compare_outputs):
     first = 3 * normal(0, 10, 6, 120)
     assert compare_outputs(first, first * 1.01)["objects"] is None
+
+
+def test_a_few_answers_are_counted(compare_outputs):
+    first = np.tile([[5.0, 0], [0, 5]], (16, 1))
+    first[:2] /= 50
+    second = np.concatenate([first[:2, ::-1], first[2:]])
+    assert "It changes 2 of the original's 32 answers." in compare_outputs(first, second, "logits")["words"]

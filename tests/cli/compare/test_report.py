@@ -3,6 +3,7 @@ import shlex
 import numpy as np
 import onnx
 import pytest
+from onnxruntime.quantization import quantize_dynamic
 
 from harness import recipes
 from harness.report.figures import ABSENT
@@ -238,3 +239,36 @@ def test_the_node_in_which_a_nan_starts_is_named(project, compare, second, gain,
     models.to_ir(project.path / "b.onnx", "b.xml")
     note = compare("a.onnx", second)["notes"][-1]
     assert words.replace("Div)", "Divide)" if second == "b.xml" else "Div)") in note
+
+
+@pytest.mark.parametrize(("gain", "is_ranked"), [(1.0002, False), (2, True)])
+def test_the_layers_of_a_slow_model_are_ranked_unasked_only_if_it_is_not_sound(
+    project, compare, monkeypatch, gain, is_ranked
+):
+    monkeypatch.setattr("harness.analysis.compare.layers._MAX_QUICK_SECONDS", 0)
+    models.edit_weight(project.shipped, "conv2.weight", lambda weight: weight * np.float32(gain))
+    assert bool(compare("model.onnx", "shipped.onnx", "--data", "test.npz")["layers"]) == is_ranked
+
+
+def test_the_first_output_is_shown_however_many_others_are_worse(project, command):
+    names = ["mask", *(f"side{number}" for number in range(8))]
+    for file, gain in (("a.onnx", 1), ("b.onnx", 2)):
+        nodes = [node("Neg", "x", "mask"), *(node("Mul", "x gain", name) for name in names[1:])]
+        models.save(project.path / file, nodes, {"x": ["n", 4, 20]}, dict.fromkeys(names), {"gain": np.float32(gain)})
+    assert command("compare", "a.onnx", "b.onnx")[1].splitlines()[3].startswith("mask")
+
+
+@pytest.mark.parametrize("per_channel", [False, True])
+def test_a_scale_for_each_channel_is_suggested_only_to_a_model_that_has_none(project, command, per_channel):
+    # Ten layers share the noise, so that none is worth leaving in float.
+    nodes = [node("MatMul", f"x w{index}", f"h{index}", f"fc{index}") for index in range(10)]
+    nodes.append(node("Sum", " ".join(f"h{index}" for index in range(10)), "y"))
+    weights = {f"w{index}": normal(index, 64, 20) for index in range(10)}
+    for weight in weights.values():
+        weight[0] = 0
+    models.save(project.path / "a.onnx", nodes, {"x": ["n", 4, 64]}, {"y": None}, weights)
+    quantize_dynamic("a.onnx", "b.onnx", per_channel=per_channel, reduce_range=True)
+    # One large value, which meets only zeros, takes up most of the range of each sample.
+    np.save("x.npy", normal(1, 4, 4, 64) + np.float32(200) * np.eye(1, 256, dtype="f").reshape(4, 64))
+    advice = "quantize only the weights" if per_channel else "give its weights a scale for each channel"
+    assert f"To make it closer, {advice}." in command("compare", "a.onnx", "b.onnx", "--data", "x.npy")[1]

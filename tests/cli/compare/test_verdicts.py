@@ -197,7 +197,7 @@ def test_one_lost_output_is_harm_in_part_and_is_doubted_if_nothing_is_found(proj
         weights = {"b": np.float32([score_bias]), "stored": np.float16(sign * normal(0, 1, 20))}
         models.save(project.path / name, nodes, {"x": ["n", 1]}, {"presence": None, "points": None}, weights)
     report = compare("a.onnx", "b.onnx")
-    assert report["words"].startswith(f"{verdict} in part: only 1 of its 2 outputs is sound.")
+    assert report["words"].startswith(f"{verdict} in part: 1 of its 2 outputs is sound.")
     assert ("in which it finds something" in str(report["notes"])) == (score_bias < 0)
 
 
@@ -285,7 +285,7 @@ def test_the_first_line_says_if_only_some_of_the_samples_ran(judge, command):
     assert ["with --samples" in text for text in lines] == [True, False]
 
 
-def test_a_model_that_saturates_on_this_processor_gets_a_warning_under_its_verdict(project, compare):
+def test_a_model_that_saturates_on_this_processor_gets_a_warning_under_its_verdict(project, compare, command):
     # All inputs and weights have their highest code.
     models.linear(project.path / "a.onnx", np.ones((64, 20), "f"))
     quantize_dynamic(project.path / "a.onnx", project.path / "b.onnx")
@@ -295,6 +295,8 @@ def test_a_model_that_saturates_on_this_processor_gets_a_warning_under_its_verdi
     assert report["verdict"] in ("same", "close")
     assert warnings == ([] if has_exact_int8_kernels() else report["notes"][:1])
     assert len(warnings) == (not has_exact_int8_kernels())
+    screen = command("compare", "a.onnx", "b.onnx", "--data", "x.npy")[1]
+    assert ("Verdict: the second model is damaged on this processor." in screen) == (not has_exact_int8_kernels())
 
 
 def test_a_broken_model_is_to_be_mended_before_it_is_gated(judge, command):

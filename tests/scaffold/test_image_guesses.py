@@ -1,0 +1,68 @@
+"""The preprocessing that `harness init` and `harness compare` guess for images, where no file gives it."""
+
+import numpy as np
+import pytest
+from onnx import TensorProto
+from PIL import Image
+
+from harness.models.file import open_model
+from harness.scaffold.output_guessing import DecoderGuess, guess_decoder
+from harness.scaffold.raw_pixels import takes_raw_pixels
+from tests.support import models
+from tests.support.models import node
+from tests.support.recipes import normal
+
+IMAGE = {"x": [1, 3, 224, 224]}
+
+
+def save_convolution(path, divisor=1, gain=1, variance=None, is_classifier=False):
+    """Save a convolution that is trained for pixels from 0 to 1, after the model has divided them."""
+    nodes = [node("Div", "x divisor", "scaled"), node("Conv", "scaled w", "map", "first")]
+    weights = {"divisor": np.float32(divisor), "w": normal(0, 4, 3, 3, 3) * np.float32(gain / 3)}
+    if variance is not None:
+        nodes.append(node("BatchNormalization", "map ones zeros zeros variance", "normalized", epsilon=0.0))
+        weights |= {"ones": np.ones(4, "f"), "zeros": np.zeros(4, "f"), "variance": np.full(4, variance, "f")}
+    nodes.append(node("GlobalAveragePool" if is_classifier else "Relu", nodes[-1].output[0], "y"))
+    return models.save(path, nodes, IMAGE, {"y": [1, 4, 1, 1] if is_classifier else [1, 4, 222, 222]}, weights)
+
+
+@pytest.mark.parametrize("is_ir", [False, True])
+@pytest.mark.parametrize(
+    ("options", "is_raw"),
+    [({}, False), ({"divisor": 255}, True), ({"gain": 1 / 255}, True), ({"gain": 1 / 255, "variance": 255**-2}, False)],
+)
+def test_a_model_that_hardly_responds_to_pixels_up_to_1_takes_raw_ones(tmp_path, is_ir, options, is_raw):
+    path = save_convolution(tmp_path / "m.onnx", **options)
+    if is_ir:
+        models.to_ir(path, tmp_path / "m.xml")
+        path = tmp_path / "m.xml"
+    assert takes_raw_pixels(open_model(path)) == is_raw
+
+
+def test_such_a_model_gets_synthetic_pictures_up_to_255(project, command):
+    save_convolution(project.model, divisor=255)
+    assert "The range of 'x' is a guess: from 0 to 255." in command("compare", "model.onnx", "model.onnx")[1]
+
+
+@pytest.mark.parametrize(("is_classifier", "geometry"), [(True, "crop=224"), (False, "resize=(224, 224)")])
+def test_real_images_get_raw_pixels_too_and_only_a_classifier_has_them_cropped(
+    project, command, is_classifier, geometry
+):
+    save_convolution(project.model, divisor=255, is_classifier=is_classifier)
+    (project.path / "photos").mkdir()
+    for number in range(2):
+        Image.fromarray(np.uint8(128 + 20 * normal(number, 40, 60, 3))).save(f"photos/{number}.png")
+    command("init", "model.onnx", "--data", "photos")
+    assert f"{geometry}, scale=1)" in (project.path / "test_model.py").read_text()
+
+
+@pytest.mark.parametrize(("op", "guess"), [("TopK", DecoderGuess("FinalBoxes")), ("Split", None)])
+def test_final_boxes_may_follow_other_outputs_in_a_model_that_selects_them(tmp_path, op, guess):
+    if op == "TopK":
+        choice = node("TopK", "rows count", "boxes places", axis=1)
+    else:
+        choice = node("Split", "rows sizes", "boxes rest", axis=1)
+    nodes = [node("Relu", "x", "heat"), node("Reshape", "x shape", "rows"), choice]
+    weights = {"shape": np.int64([1, -1, 6]), "count": np.int64([100]), "sizes": np.int64([100, 24_988])}
+    outputs = {"heat": [1, 3, 224, 224], "boxes": (TensorProto.FLOAT, [1, 100, 6])}
+    assert guess_decoder(open_model(models.save(tmp_path / "m.onnx", nodes, IMAGE, outputs, weights))) == guess
