@@ -7,7 +7,7 @@ from pathlib import Path
 from harness import decoders
 from harness.analysis.compare.comparison import ModelComparer
 from harness.analysis.compare.findings import ComparedData
-from harness.analysis.compare.grading import Grade
+from harness.analysis.compare.grades import Grade
 from harness.analysis.compare.objects import NEAR_SCORE
 from harness.analysis.compare.sampling import SampleLimit
 from harness.analysis.compare.verdict import reach_verdict

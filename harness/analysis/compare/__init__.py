@@ -1,8 +1,13 @@
 """`harness compare`, which says how a second model differs from a first, with no baseline.
 
-`comparison` fills in the record of `findings` for a `model_pair`. `measuring` finds how far each output moved, with
-`outputs` and `class_scores`, and `generation` does so for an encoder and a decoder. `inner_logits`, `confident_values`,
-`masks`, `ctc` and `waveforms` measure outputs whose own ratio says little. `grading` says what those figures mean, and
-`verdict` sums them up, with the notes of `limits` and `usual_kernels`. `layers`, `parts` and `non_finite` find the
-cause, and `structure` says what changed in the interface and the weights.
+| step | modules |
+|---|---|
+| Fill in the record of `findings` for a `model_pair`. | `comparison` |
+| Measure how far each output moved. | `measuring`, `outputs`, `output_kinds`, and `generation` for written texts |
+| Measure what a ratio hides. | `class_scores`, `neighbours`, `objects`, `ratings`, `masks`, `ctc`, `waveforms` |
+| Look closer where the model finds nothing. | `inner_logits`, `confident_values` |
+| Grade each output. | `grades`, `grading`, `score_grading` |
+| Sum the grades up. | `verdict`, with the words of `effects` and the notes of `limits` and `usual_kernels` |
+| Find the cause. | `layers`, `parts`, `non_finite` |
+| Say what changed in the interface and the weights. | `structure` |
 """

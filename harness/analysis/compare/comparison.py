@@ -15,7 +15,7 @@ from harness.analysis.compare import sampling
 from harness.analysis.compare.accuracy import compare_accuracy
 from harness.analysis.compare.findings import BytesChange, ComparedData, Comparison
 from harness.analysis.compare.generation import compare_texts, write_texts
-from harness.analysis.compare.grading import Grade
+from harness.analysis.compare.grades import Grade
 from harness.analysis.compare.layers import rank_layers
 from harness.analysis.compare.limits import list_limits
 from harness.analysis.compare.measuring import measure_outputs, run_first_model
@@ -105,8 +105,9 @@ class ModelComparer:
             report = rank_layers(comparison, self._models, is_thorough)
             comparison.layers = report.layers
             is_close = reach_verdict(comparison).grade in (Grade.SAME, Grade.CLOSE)
-            # Nobody need cure a fault of the runtime that leaves a model close.
-            for note in report.notes if is_close and not is_thorough else report.list_all_notes():
+            if is_close and not is_thorough:
+                report = replace(report, runtime_faults=[])  # Nobody need cure one that leaves the model close.
+            for note in report.list_all_notes():
                 is_told = note in comparison.notes or (comparison.kernel_loss and is_about_processor(note))
                 if not is_told:
                     comparison.detail_notes.append(note)

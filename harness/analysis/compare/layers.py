@@ -4,7 +4,7 @@ from harness.analysis.blame.attribution import BlameReport
 from harness.analysis.blame.pipelines import blame_pipelines
 from harness.analysis.blame.suites import blame_on_suite_data
 from harness.analysis.compare.findings import Comparison
-from harness.analysis.compare.grading import Grade
+from harness.analysis.compare.grades import Grade
 from harness.analysis.compare.model_pair import FIRST, SECOND, ModelPair
 from harness.analysis.compare.outputs import MAX_SNR_DB
 from harness.analysis.compare.parts import rank_parts

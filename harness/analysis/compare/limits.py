@@ -1,7 +1,7 @@
 """The notes under the verdict of `harness compare`, on what limits its worth and how to get a surer one."""
 
 from harness.analysis.compare.findings import Comparison
-from harness.analysis.compare.grading import Grade
+from harness.analysis.compare.grades import Grade
 from harness.analysis.compare.verdict import ModelVerdict, reach_verdict
 from harness.engine.synthetic_caveat import SYNTHETIC_CAVEAT
 

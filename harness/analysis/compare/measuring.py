@@ -9,7 +9,7 @@ from harness.analysis.compare.findings import ComparedData
 from harness.analysis.compare.inner_logits import measure_logit_snr_db
 from harness.analysis.compare.model_pair import FIRST, SECOND, ModelPair
 from harness.analysis.compare.neighbours import compare_neighbours
-from harness.analysis.compare.objects import ObjectChange, compare_objects
+from harness.analysis.compare.objects import ObjectChange, compare_objects, find_decoded_outputs
 from harness.analysis.compare.outputs import FLOAT_NOISE_DB, MAX_SNR_DB, OutputChange, OutputHints, describe_outputs
 from harness.analysis.trials import thin_out_tokens
 from harness.checks import Fidelity
@@ -24,8 +24,6 @@ from harness.runtimes import OnnxRuntime
 
 # The first run has the seed 0. ONNX Runtime draws the same numbers for that as for 1.
 _OTHER_SEED = 100_000
-# An output with more axes than a batch of tables has masks, which no decoder of boxes reads.
-_MAX_DECODED_RANK = 3
 
 
 class Measurement(NamedTuple):
@@ -48,9 +46,11 @@ def measure_outputs(models: ModelPair, data: ComparedData, decode: Postprocess |
         HarnessError: A model does not run, or the outputs of the two cannot be compared.
     """
     outputs = _describe_outputs(models, data)
-    objects = _count_objects(models, decode) if decode is not None and data.is_lifelike else None
+    if decode is None or not data.is_lifelike:
+        return Measurement(outputs, objects=None)
+    objects = _count_objects(models, decode)
     if objects is not None:
-        outputs = _mark_decoded_outputs(outputs, objects, models)
+        outputs = _mark_decoded_outputs(outputs, objects, models, decode)
     return Measurement(outputs, objects)
 
 
@@ -83,13 +83,17 @@ def _count_objects(models: ModelPair, decode: Postprocess) -> ObjectChange | Non
             return None  # The decoder was only a guess.
 
 
-def _mark_decoded_outputs(outputs: list[OutputChange], objects: ObjectChange, models: ModelPair) -> list[OutputChange]:
+def _mark_decoded_outputs(
+    outputs: list[OutputChange], objects: ObjectChange, models: ModelPair, decode: Postprocess
+) -> list[OutputChange]:
     """Mark the outputs that go by a detector's objects. The scores of a class that it never finds need no ratio."""
-    first_outputs = next(models.make_subject(FIRST).batches()).outputs
+    first = models.make_subject(FIRST)
+    with closing(first.iter_sample_inputs()) as inputs:
+        decoded_names = find_decoded_outputs(next(first.batches()), next(inputs), decode)
     marked_outputs = []
     for output in outputs:
         has_moved = objects.changed_share > 0 or output.snr_db < FLOAT_NOISE_DB
-        if has_moved and first_outputs[output.output].ndim <= _MAX_DECODED_RANK:
+        if has_moved and (output.output in decoded_names or output.is_discrete):
             output = replace(output, is_decoded=True, worst_slice=None, worst_slice_snr_db=None)
         marked_outputs.append(output)
     return marked_outputs

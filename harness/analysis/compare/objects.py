@@ -10,6 +10,7 @@ import numpy as np
 
 from harness.checks.pairing import match_output_names, pair_batches
 from harness.core.batch import Batch, Outputs, Postprocess
+from harness.core.errors import HarnessError
 from harness.data.sample import Array
 from harness.decoders.suppression import overlap_more_than
 from harness.metrics.boxes import Detections, read_detections
@@ -74,10 +75,22 @@ def compare_objects(
     return ObjectChange(type(decode).__name__, found, lost, added)
 
 
+def find_decoded_outputs(batch: Batch, inputs: Mapping[str, Array], decode: Postprocess) -> set[str]:
+    """Return the outputs without which a decoder fails. It does not read others, such as masks or landmarks."""
+    outputs = take_sample_outputs(batch.outputs, 0)
+    names = set()
+    for name in outputs:
+        try:
+            decode(Outputs({other: values for other, values in outputs.items() if other != name}), inputs)
+        except HarnessError:
+            names.add(name)
+    return names
+
+
 def _look_like_objects(detections: Detections) -> bool:
-    """Return whether the decoder has found what a detector gives: probabilities, and boxes with an area."""
+    """Return whether the decoder has found what a detector gives: probabilities, and corners that are in order."""
     sure = detections.select(detections.scores >= MIN_SCORE)
-    return bool(np.all(sure.scores <= 1) and np.all(sure.boxes[:, 2:] > sure.boxes[:, :2]))
+    return bool(np.all(sure.scores <= 1) and np.all(sure.boxes[:, 2:] >= sure.boxes[:, :2]))
 
 
 def _count_unmatched(detections: Detections, others: Detections) -> int:

@@ -11,14 +11,12 @@ from harness.analysis.compare.class_scores import (
     MAX_USUAL_LOGIT_SPREAD,
     ScoreChange,
     ScoreTally,
-    find_class_scores,
-    holds_features,
-    move_classes_last,
     undo_rounding,
 )
 from harness.analysis.compare.ctc import TextChange, TextTally
 from harness.analysis.compare.masks import MaskTally
 from harness.analysis.compare.neighbours import NeighbourChange
+from harness.analysis.compare.output_kinds import find_class_scores, holds_features, move_classes_last
 from harness.analysis.compare.ratings import measure_spread_db, measure_swapped_pairs
 from harness.analysis.compare.waveforms import WaveformChange
 from harness.analysis.noise import sum_of_squares, to_snr_db

@@ -9,7 +9,7 @@ from dataclasses import replace
 from harness.analysis.compare.accuracy import compare_accuracy
 from harness.analysis.compare.effects import describe_effect
 from harness.analysis.compare.findings import Comparison, KernelLoss
-from harness.analysis.compare.grading import Grade
+from harness.analysis.compare.grades import Grade
 from harness.analysis.compare.measuring import measure_outputs
 from harness.analysis.compare.model_pair import SECOND, ModelPair
 from harness.analysis.compare.outputs import FLOAT_NOISE_DB, OutputChange

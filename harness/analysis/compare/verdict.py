@@ -5,7 +5,8 @@ from typing import NamedTuple
 from harness.analysis.blame.pipelines import WHOLE_PART
 from harness.analysis.compare.effects import describe_effect
 from harness.analysis.compare.findings import Comparison
-from harness.analysis.compare.grading import Grade, judge_output, judge_worst_slice
+from harness.analysis.compare.grades import Grade
+from harness.analysis.compare.grading import judge_output, judge_worst_slice
 from harness.analysis.compare.outputs import FLOAT_NOISE_DB, OutputChange
 from harness.core.names import drop_part
 
@@ -121,8 +122,8 @@ def _describe_cost(output: OutputChange, comparison: Comparison) -> str:
     accuracy = comparison.accuracy
     if accuracy is not None and not accuracy.may_be_chance:
         return f"Ship it if that {accuracy.metric} is enough for you."
-    is_classifier = output.scores is not None and output.texts is None and not output.is_decoded
-    if output.scores is not None and is_classifier and not comparison.decoding:
+    has_other_task = output.texts is not None or output.is_decoded or bool(comparison.decoding)
+    if output.scores is not None and not has_other_task:
         points = 100 * output.scores.expected_loss
         return f"By the original's own probabilities, expect that to cost about {points:.1f} points of accuracy."
     return _USUAL_COST

@@ -7,7 +7,8 @@ from typing import Any
 
 from harness.analysis.compare.accuracy import PERPLEXITY, AccuracyChange
 from harness.analysis.compare.findings import BytesChange, Comparison
-from harness.analysis.compare.grading import Grade, judge_output, judge_worst_slice
+from harness.analysis.compare.grades import Grade
+from harness.analysis.compare.grading import judge_output, judge_worst_slice
 from harness.analysis.compare.objects import MIN_SCORE, ObjectChange
 from harness.analysis.compare.outputs import MAX_SNR_DB, OutputChange
 from harness.analysis.compare.verdict import reach_verdict, suggest_next_step

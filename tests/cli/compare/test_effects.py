@@ -154,3 +154,20 @@ def test_a_few_answers_are_counted(compare_outputs):
     first[:2] /= 50
     second = np.concatenate([first[:2, ::-1], first[2:]])
     assert "It changes 2 of the original's 32 answers." in compare_outputs(first, second, "logits")["words"]
+
+
+def test_sound_boxes_do_not_vouch_for_the_landmarks_beside_them(project, compare):
+    boxes = np.float16([[[20 * index, 0, 20 * index + 10, 10, 0.9, 0] for index in range(30)]])
+    for name, sign in (("a.onnx", 1), ("b.onnx", -1)):
+        nodes = [
+            node("ReduceMin", "x", "zero", keepdims=0),
+            node("Cast", "stored", "table", to=TensorProto.FLOAT),
+            node("Add", "zero table", "boxes"),
+            node("Add", "zero points", "landmarks"),
+        ]
+        weights = {"stored": boxes, "points": sign * normal(0, 1, 30, 10)}
+        outputs = {"boxes": [1, 30, 6], "landmarks": [1, 30, 10]}
+        models.save(project.path / name, nodes, {"x": [1, 3, 4, 4]}, outputs, weights)
+    np.save("x.npy", np.zeros((2, 3, 4, 4), "f"))
+    report = compare("a.onnx", "b.onnx", "--data", "x.npy")
+    assert (report["objects"]["found"], report["objects"]["lost"], report["verdict"]) == (60, 0, "broken")
