@@ -15,12 +15,14 @@ The functions write their guess into a `SuiteSource`, which holds the parts of t
 note for each guess that the user should check.
 """
 
+from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Any
 
 from harness.core.errors import HarnessError
-from harness.core.text import display_path
+from harness.core.text import display_path, quote_names
+from harness.data.readers.columns import Column
 from harness.data.readers.image_listing import list_folder
 from harness.data.readers.npy import NPY_SUFFIX
 from harness.data.readers.parquet import is_parquet
@@ -34,6 +36,7 @@ from harness.scaffold.image_settings import CONFIG
 from harness.scaffold.output_guessing import guess_decoder, read_outputs
 from harness.scaffold.parquet_guessing import inspect_table
 from harness.scaffold.source import DatasetGuess, NoteKind, SuiteSource
+from harness.scaffold.text_columns import find_text_columns
 
 # A longer list of classes would bury the rest of the suite.
 _MAX_LISTED_CLASSES = 100
@@ -135,12 +138,11 @@ def _guess_text(suite_source: SuiteSource, path: Path, columns: TextOptions) -> 
     tokenizer = find_tokenizer(model.path, path, columns)
     options: dict[str, Any] = {"tokenizer": tokenizer}
 
-    if columns.text and len(columns.text) == 1:
-        options["text"] = columns.text[0]
-    elif columns.text is not None:
-        options["text"] = columns.text
-    elif not is_plain_text(path):
-        _require_text_column(path)
+    text_columns: Sequence[Column] | None = columns.text
+    if text_columns is None and not is_plain_text(path):
+        text_columns = _guess_text_columns(suite_source, path)
+    if text_columns is not None:
+        options["text"] = text_columns[0] if len(text_columns) == 1 else text_columns
 
     if columns.label is not None:
         options["label"] = columns.label
@@ -158,14 +160,12 @@ def _guess_text(suite_source: SuiteSource, path: Path, columns: TextOptions) -> 
     return DatasetGuess("Text", options, has_labels=columns.label is not None)
 
 
-def _require_text_column(path: Path) -> None:
-    """Refuse a table that lacks the default column of text, with the flag that names another."""
-    try:
-        next(read_rows(path, ["text"], header=False), None)
-    except HarnessError as error:
-        if "has no column" not in error.problem:
-            raise
-        raise HarnessError(error.problem, f"Name the column of text with --text. {error.remedy}") from error
+def _guess_text_columns(suite_source: SuiteSource, path: Path) -> list[str] | None:
+    """Return the columns of text by their usual names, and tell the user unless that is the default column."""
+    names = find_text_columns(suite_source.model, path)
+    if names is not None:
+        suite_source.add_note(NoteKind.GUESS, f"The text is from {quote_names(names)}. Name other columns with --text.")
+    return names
 
 
 def _guess_text_classes(suite_source: SuiteSource, path: Path, label: str | int) -> dict[str, Any]:

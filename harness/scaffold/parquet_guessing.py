@@ -8,11 +8,11 @@ from harness.core.errors import HarnessError
 from harness.core.text import display_path, quote_names
 from harness.data.readers.image_table import get_image_bytes
 from harness.data.readers.parquet import PARQUET_SUFFIX, is_parquet, read_first_record
+from harness.scaffold.text_columns import TEXT_NAMES
 
 # The end of a shard's name, as in "test-00001-of-00004" or "0001".
 _SHARD_NUMBER = re.compile(r"\d+(-of-\d+(-[0-9a-f]+)?)?$")
 _LABEL_NAMES = ("label", "labels", "fine_label", "class", "target")
-_TEXT_NAMES = ("text", "sentence", "content", "review")
 _NAMES_OF_NO_TEXT = ("id", "idx", "uid", "label_text", *_LABEL_NAMES)
 
 
@@ -27,7 +27,7 @@ class TableContents(NamedTuple):
     def choose_text_columns(self) -> list[str | int]:
         """Return the column with a usual name for text, or else the only column of text or the only two."""
         for name in self.text_columns:
-            if name.lower() in _TEXT_NAMES:
+            if name.lower() in TEXT_NAMES:
                 return [name]
         if len(self.text_columns) in (1, 2):
             return list(self.text_columns)

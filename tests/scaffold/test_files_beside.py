@@ -156,3 +156,29 @@ def test_parquet_tables(project, guess_dataset):
     parquet.write(project.path / "hub/data/train-00000-of-00001.parquet", img=cells, label=[3])
     with pytest.raises(HarnessError, match="holds several tables"):
         guess_dataset("hub")
+
+
+@pytest.mark.parametrize(
+    ("name", "content", "architecture", "expected"),
+    [
+        ("a.tsv", "Sentence\tlabel\ngood\t1\n", None, 'text="sentence"'),
+        ("a.tsv", "label\ttext_a\n1\tgood\n", None, 'text="text_a"'),
+        ("a.csv", "Judged pairs\n\nQuery;Passage\ngood;bad\n", None, 'text=["query", "passage"]'),
+        ("a.csv", "sentence1,sentence2\ngood,bad\n", "BertModel", 'text="sentence1"'),
+        ("a.csv", "question,sentence\ngood,bad\n", "BertForSequenceClassification", 'text=["question", "sentence"]'),
+        ("a.jsonl", '{"premise": "good", "hypothesis": "bad"}\n', None, 'text=["premise", "hypothesis"]'),
+    ],
+)
+def test_columns_of_text_with_usual_names(project, guess_dataset, name, content, architecture, expected):
+    text.tokenizer(project.path / "tokenizer.json")
+    (project.path / name).write_text(content)
+    if architecture:
+        (project.path / "config.json").write_text(json.dumps({"architectures": [architecture]}))
+    assert f"{expected}, max_length" in guess_dataset(name)
+
+
+def test_a_column_of_text_with_another_name_needs_the_flag(project, guess_dataset):
+    text.tokenizer(project.path / "tokenizer.json")
+    (project.path / "a.csv").write_text("utterance,intent\ngood,1\n")
+    with pytest.raises(HarnessError, match="Name the column of text with --text"):
+        guess_dataset("a.csv")
