@@ -33,7 +33,7 @@ from harness.models.file import ModelFile
 from harness.scaffold.array_guessing import guess_npy, guess_npz, holds_npy
 from harness.scaffold.image_guessing import guess_classifier_options, guess_detector_options
 from harness.scaffold.image_settings import CONFIG
-from harness.scaffold.output_guessing import guess_decoder, read_outputs
+from harness.scaffold.output_guessing import count_row_values, gives_embeddings, guess_decoder, read_outputs
 from harness.scaffold.parquet_guessing import inspect_table
 from harness.scaffold.source import DatasetGuess, NoteKind, SuiteSource
 from harness.scaffold.text_columns import find_text_columns
@@ -90,25 +90,32 @@ def _guess_image_folder(suite_source: SuiteSource, path: Path) -> DatasetGuess:
         return DatasetGuess("ImageFolder", guess_detector_options(suite_source, path), has_labels=False)
     options = guess_classifier_options(suite_source, path)
     folder_names = [folder.name for folder in list_folder(path).folders]
+    if not folder_names:
+        return DatasetGuess("ImageFolder", options, has_labels=False)
     classes = _read_classes(suite_source.model)
-    if folder_names and folder_names != classes and set(folder_names) <= set(classes):
-        options["classes"] = classes
+    if folder_names != classes and set(folder_names) <= set(classes):
         suite_source.add_note(NoteKind.FINDING, f"The order of the classes is from {CONFIG}.")
-    elif not all(name.isdecimal() for name in folder_names):
-        _warn_of_missing_classes(suite_source, len(folder_names))
-    return DatasetGuess("ImageFolder", options, has_labels=bool(folder_names))
+        return DatasetGuess("ImageFolder", options | {"classes": classes}, has_labels=True)
+    doubt = _doubt_class_folders(suite_source.model, folder_names)
+    if doubt is not None:
+        suite_source.add_note(NoteKind.GUESS, doubt)
+        return DatasetGuess("ImageFolder", options | {"labelled": False}, has_labels=False)
+    return DatasetGuess("ImageFolder", options, has_labels=True)
 
 
-def _warn_of_missing_classes(suite_source: SuiteSource, folder_count: int) -> None:
-    """Warn if the model has more classes than there are folders, whose places then cannot be their classes' numbers."""
-    sizes = [size for size in (read_outputs(suite_source.model)[0].shape or ())[1:] if size != 1]
-    class_count = sizes[0] if len(sizes) == 1 else None
-    if class_count is not None and class_count > folder_count:
-        suite_source.add_note(
-            NoteKind.WARNING,
-            f"The model has {class_count:,} classes, and there are folders for only {folder_count:,}. Their labels are "
-            "probably wrong. Give data.ImageFolder all of the model's `classes`, or name each folder by its number.",
-        )
+def _doubt_class_folders(model: ModelFile, folder_names: list[str]) -> str | None:
+    """Return a note that says why the folders cannot be the model's classes as they are, or None if they can."""
+    width = count_row_values(read_outputs(model)[0])
+    if width is None or width == len(folder_names):
+        return None
+    if gives_embeddings(model):
+        return f"The model's {width:,} values are taken for an embedding, so the folders are not read as its classes."
+    if width < len(folder_names) or all(name.isdecimal() for name in folder_names):
+        return None
+    return (
+        f"The model has {width:,} classes, and there are folders for only {len(folder_names):,}, so they are not read "
+        "as labels. For its accuracy, name each folder by its class's number, or give data.ImageFolder `classes`."
+    )
 
 
 def _read_classes(model: ModelFile) -> list[str]:
@@ -121,7 +128,9 @@ def _read_classes(model: ModelFile) -> list[str]:
 
 def _guess_parquet(suite_source: SuiteSource, path: Path, columns: TextOptions) -> DatasetGuess:
     table = inspect_table(path)
-    label = columns.label if columns.label is not None else table.label_column
+    label = columns.label
+    if label is None and not gives_embeddings(suite_source.model):
+        label = table.label_column
     if table.image_column is None or columns.text:
         text = columns.text or table.choose_text_columns()
         return _guess_text(suite_source, path, replace(columns, text=text, label=label))

@@ -78,7 +78,7 @@ def _build_suite(request: SuiteRequest, target: Path, runner: ModelRunner) -> Su
         add_static_recipe(suite_source)
         if agreement:
             suite_source.add_first_check("agreement", agreement)
-    _drop_slow_recipe_beside_shipped_model(suite_source)
+    _drop_costly_recipe_beside_shipped_model(suite_source)
     _add_reference_check(suite_source, request, runner)
 
     _drop_lone_agreement(suite_source)
@@ -98,16 +98,21 @@ def _build_suite(request: SuiteRequest, target: Path, runner: ModelRunner) -> Su
     return suite_source
 
 
-def _drop_slow_recipe_beside_shipped_model(suite_source: SuiteSource) -> None:
-    """Spare whoever has come to gate a shipped model the minutes that it takes to build and measure another."""
-    is_costly = suite_source.is_slow or suite_source.model.file_bytes > _MAX_QUICK_BUILD_BYTES
-    if suite_source.shipped and suite_source.recipe_choices and is_costly:
-        suite_source.recipe_choices = []
-        suite_source.add_note(
-            NoteKind.GAP,
-            "A recipe that quantizes the model, since that takes minutes. For one, run `harness init` without the "
-            "shipped model.",
-        )
+def _drop_costly_recipe_beside_shipped_model(suite_source: SuiteSource) -> None:
+    """Spare whoever has come to gate a shipped model another one that takes minutes to build, or rests on a guess."""
+    if not suite_source.shipped or not suite_source.recipe_choices:
+        return
+    if suite_source.is_slow or suite_source.model.file_bytes > _MAX_QUICK_BUILD_BYTES:
+        reason = "that takes minutes"
+    elif suite_source.has_guessed_scaling:
+        reason = "it would be calibrated with the guessed scaling"
+    else:
+        return
+    suite_source.recipe_choices = []
+    suite_source.add_note(
+        NoteKind.GAP,
+        f"A recipe that quantizes the model, since {reason}. For one, run `harness init` without the shipped model.",
+    )
 
 
 def _judge_shipped_model(suite_source: SuiteSource, request: SuiteRequest, runner: ModelRunner) -> None:

@@ -7,6 +7,7 @@ from pathlib import Path
 from typing import Any, NamedTuple
 
 from harness.core.errors import HarnessError
+from harness.core.tensors import is_integer
 from harness.core.text import display_path
 from harness.data.readers.images import IMAGENET_MEAN, IMAGENET_STD, guess_image_options
 from harness.data.synthetic.plan import Range, has_channels_last
@@ -107,7 +108,7 @@ def _add_scaling(
         sources = " and ".join(settings.sources)
         what = "preprocessing" if settings.has_scaling else "size"
         suite_source.add_note(NoteKind.FINDING, f"The images' {what} is from {sources}.")
-    if suite_source.model.signature.inputs[0].dtype == "u8":
+    if is_integer(suite_source.model.signature.inputs[0].dtype):
         channels = {name: value for name, value in settings.options.items() if name == "channels"}
         return {**channels, **options, "scale": 1}
     if settings.has_scaling:

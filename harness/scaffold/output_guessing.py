@@ -3,6 +3,7 @@
 from collections.abc import Sequence
 from typing import NamedTuple
 
+from harness.analysis.compare.output_kinds import is_named_as_features, may_be_row_of_features
 from harness.core.tensors import Port, is_integer
 from harness.data.synthetic.plan import has_channels_last
 from harness.models.file import ModelFile
@@ -48,6 +49,21 @@ def takes_images(model: ModelFile) -> bool:
     return any(port.shape is not None and len(port.shape) == 4 for port in model.signature.inputs)
 
 
+def count_row_values(output: Port) -> int | None:
+    """Return the width of an output that is one row of several values for each sample, or None for any other."""
+    sizes = [size for size in (output.shape or ())[1:] if size != 1]
+    return sizes[0] if len(sizes) == 1 else None
+
+
+def gives_embeddings(model: ModelFile) -> bool:
+    """Return whether a model's first output seems to be a vector of features, whose largest value is no class."""
+    output = read_outputs(model)[0]
+    if output.name in find_logit_tensors(model):
+        return False
+    width = count_row_values(output)
+    return width is not None and (is_named_as_features(output.name) or may_be_row_of_features(output.name, width))
+
+
 def guess_decoder(model: ModelFile) -> DecoderGuess | None:
     """Return the built-in decoder whose layout the outputs have, or None if they have none of those."""
     outputs = read_outputs(model)
@@ -91,10 +107,10 @@ def guess_agreement_metric(model: ModelFile) -> MetricGuess | None:
         return MetricGuess(source, decoder.class_name)
     if len(outputs) != 1 or outputs[0].shape is None or "embed" in outputs[0].name.lower():
         return None
-    sizes = [size for size in outputs[0].shape[1:] if size != 1]
-    if len(sizes) == 1 and sizes[0] is not None:
+    if count_row_values(outputs[0]) is not None:
         # Each score of a sigmoid is a decision of its own, so it matters little which is the highest.
-        return None if find_sigmoid_outputs(model) else MetricGuess("metrics.Top1()")
+        has_no_top_class = find_sigmoid_outputs(model) or gives_embeddings(model)
+        return None if has_no_top_class else MetricGuess("metrics.Top1()")
     if not takes_images(model) or not is_map(outputs[0]):
         return None
     if is_integer(outputs[0].dtype) and outputs[0].dtype != "u8":

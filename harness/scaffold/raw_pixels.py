@@ -52,11 +52,14 @@ def _find_first_result(graph: Graph) -> str | None:
 
 
 def _measure_spread(model: ModelFile, tensor: str, plan: InputPlan) -> float:
-    """Return the standard deviation of a map over the pixels of one picture, as a root mean square of its channels."""
+    """Return how far one picture makes a map vary over its pixels, as a root mean square of its channels."""
     picture = pictures.draw_picture(plan, is_text_line=False, position=0)
     runtime = OnnxRuntime() if model.format == "onnx" else OpenVINO()
     with tempfile.TemporaryDirectory(prefix="harness-") as folder, wrap_errors("The first layer failed", "Give data."):
         session = runtime.load(cut_at(model, [tensor], Path(folder)).path)
         batch = np.broadcast_to(picture, plan.shape).astype(np.float32)
-        maps = np.asarray(session({plan.port.name: batch})[0], np.float64)[0]
-    return float(np.sqrt(maps.reshape(len(maps), -1).var(axis=1).mean()))
+        maps = session({plan.port.name: batch})[0]
+        # A model that subtracts a mean itself has edges where the picture is padded, even if that is black.
+        black_maps = session({plan.port.name: np.zeros_like(batch)})[0]
+    response = np.subtract(maps, black_maps, dtype=np.float64)[0]
+    return float(np.sqrt(response.reshape(len(response), -1).var(axis=1).mean()))

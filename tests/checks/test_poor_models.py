@@ -39,6 +39,7 @@ def test_labels_that_cannot_be_the_models_get_a_warning_from_init_and_from_the_r
         for number, image in enumerate(images[labels == digit][:2]):
             Image.fromarray(np.uint8(image[0] * 15)).save(project.path / f"images/{name}/{number}.png")
     assert "10 classes, and there are folders for only 2" in command("init", "model.onnx", "--data", "images")[1]
+    assert "Accuracy" not in (project.path / "test_model.py").read_text()
 
     np.savez("test.npz", images=images, labels=(labels + 1) % 10)
     project.suite(checks="[checks.Accuracy()]")

@@ -6,8 +6,10 @@ from onnx import TensorProto
 from PIL import Image
 
 from harness.models.file import open_model
-from harness.scaffold.output_guessing import DecoderGuess, guess_decoder
+from harness.scaffold.data_guessing import TextOptions, configure_with_data
+from harness.scaffold.output_guessing import DecoderGuess, guess_agreement_metric, guess_decoder
 from harness.scaffold.raw_pixels import takes_raw_pixels
+from harness.scaffold.source import SuiteSource
 from tests.support import models
 from tests.support.models import node
 from tests.support.recipes import normal
@@ -15,21 +17,49 @@ from tests.support.recipes import normal
 IMAGE = {"x": [1, 3, 224, 224]}
 
 
-def save_convolution(path, divisor=1, gain=1, variance=None, is_classifier=False):
+def save_convolution(path, divisor=1, mean=0, gain=1, variance=None, is_classifier=False):
     """Save a convolution that is trained for pixels from 0 to 1, after the model has divided them."""
-    nodes = [node("Div", "x divisor", "scaled"), node("Conv", "scaled w", "map", "first")]
-    weights = {"divisor": np.float32(divisor), "w": normal(0, 4, 3, 3, 3) * np.float32(gain / 3)}
+    nodes = [
+        node("Div", "x divisor", "scaled"),
+        node("Sub", "scaled mean", "centred"),
+        node("Conv", "centred w", "map", "first", pads=[1] * 4),
+    ]
+    weights = {"divisor": np.float32(divisor), "mean": np.float32(mean)}
+    weights["w"] = normal(0, 4, 3, 3, 3) * np.float32(gain / 3)
     if variance is not None:
         nodes.append(node("BatchNormalization", "map ones zeros zeros variance", "normalized", epsilon=0.0))
         weights |= {"ones": np.ones(4, "f"), "zeros": np.zeros(4, "f"), "variance": np.full(4, variance, "f")}
     nodes.append(node("GlobalAveragePool" if is_classifier else "Relu", nodes[-1].output[0], "y"))
-    return models.save(path, nodes, IMAGE, {"y": [1, 4, 1, 1] if is_classifier else [1, 4, 222, 222]}, weights)
+    return models.save(path, nodes, IMAGE, {"y": [1, 4, 1, 1] if is_classifier else [1, 4, 224, 224]}, weights)
+
+
+def save_photos(folder, seed=0):
+    folder.mkdir(parents=True)
+    for number in range(3):
+        Image.fromarray(np.uint8(128 + 20 * normal(3 * seed + number, 40, 60, 3))).save(folder / f"{number}.png")
+
+
+def save_row(path, width, name="y", last_op="Identity", dtype=TensorProto.FLOAT):
+    """Save a model that gives one row of values for a small image."""
+    nodes = [
+        node("Cast", "x", "floats", to=TensorProto.FLOAT),
+        node("Flatten", "floats", "flat"),
+        node("MatMul", "flat w", "row"),
+        node(last_op, "row", name),
+    ]
+    return models.save(path, nodes, {"x": (dtype, [1, 3, 8, 8])}, {name: [1, width]}, {"w": normal(0, 192, width)})
 
 
 @pytest.mark.parametrize("is_ir", [False, True])
 @pytest.mark.parametrize(
     ("options", "is_raw"),
-    [({}, False), ({"divisor": 255}, True), ({"gain": 1 / 255}, True), ({"gain": 1 / 255, "variance": 255**-2}, False)],
+    [
+        ({}, False),
+        ({"divisor": 255}, True),
+        ({"divisor": 127.5, "mean": 1}, True),
+        ({"gain": 1 / 255}, True),
+        ({"gain": 1 / 255, "variance": 255**-2}, False),
+    ],
 )
 def test_a_model_that_hardly_responds_to_pixels_up_to_1_takes_raw_ones(tmp_path, is_ir, options, is_raw):
     path = save_convolution(tmp_path / "m.onnx", **options)
@@ -49,9 +79,7 @@ def test_real_images_get_raw_pixels_too_and_only_a_classifier_has_them_cropped(
     project, command, is_classifier, geometry
 ):
     save_convolution(project.model, divisor=255, is_classifier=is_classifier)
-    (project.path / "photos").mkdir()
-    for number in range(2):
-        Image.fromarray(np.uint8(128 + 20 * normal(number, 40, 60, 3))).save(f"photos/{number}.png")
+    save_photos(project.path / "photos")
     command("init", "model.onnx", "--data", "photos")
     assert f"{geometry}, scale=1)" in (project.path / "test_model.py").read_text()
 
@@ -66,3 +94,42 @@ def test_final_boxes_may_follow_other_outputs_in_a_model_that_selects_them(tmp_p
     weights = {"shape": np.int64([1, -1, 6]), "count": np.int64([100]), "sizes": np.int64([100, 24_988])}
     outputs = {"heat": [1, 3, 224, 224], "boxes": (TensorProto.FLOAT, [1, 100, 6])}
     assert guess_decoder(open_model(models.save(tmp_path / "m.onnx", nodes, IMAGE, outputs, weights))) == guess
+
+
+@pytest.mark.parametrize("dtype", [TensorProto.UINT8, TensorProto.INT32, TensorProto.INT64])
+def test_an_input_of_integers_gets_the_pixels_as_they_are(project, command, dtype):
+    save_row(project.model, 10, dtype=dtype)
+    save_photos(project.path / "photos")
+    status, out, _ = command("compare", "model.onnx", "model.onnx", "--data", "photos")
+    assert (status, "not broken" in out, "guess" in out) == (0, True, False)
+
+
+@pytest.mark.parametrize(
+    ("row", "folders", "has_labels", "has_top_class"),
+    [
+        ({"width": 128}, ("ann", "bob"), False, False),
+        ({"width": 128}, ("1", "2"), False, False),
+        ({"width": 100, "name": "features"}, ("1", "2"), False, False),
+        ({"width": 128, "name": "logits"}, ("1", "2"), True, True),
+        ({"width": 128, "last_op": "Softmax"}, ("cat", "dog"), False, True),
+        ({"width": 2}, ("cat", "dog"), True, True),
+    ],
+)
+def test_folders_are_labels_only_if_they_can_be_the_classes_of_the_model(
+    tmp_path, row, folders, has_labels, has_top_class
+):
+    model = open_model(save_row(tmp_path / "m.onnx", **row))
+    for seed, name in enumerate(folders):
+        save_photos(tmp_path / "photos" / name, seed)
+    suite_source = SuiteSource(tmp_path / "test_m.py", model)
+    assert configure_with_data(suite_source, tmp_path / "photos", TextOptions()) == has_labels
+    assert ("labelled=False" not in suite_source.dataset) == has_labels
+    assert (guess_agreement_metric(model) is not None) == has_top_class
+
+
+def test_no_recipe_is_calibrated_on_a_guess_beside_a_shipped_model(project, command):
+    save_row(project.model, 10)
+    save_photos(project.path / "photos")
+    out = command("init", "model.onnx", "model.onnx", "--data", "photos")[1]
+    assert "since it would be calibrated with the guessed scaling" in out
+    assert 'recipes={"shipped": shipped}' in (project.path / "test_model.py").read_text()

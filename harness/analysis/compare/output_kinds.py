@@ -20,16 +20,26 @@ _MAX_TAGS = 31
 
 def holds_features(pair: OutputPair) -> bool:
     """Return whether an output is embeddings or other features, to go by its name, or else by its width."""
-    if any(word in pair.name.lower() for word in _FEATURE_WORDS):
+    if is_named_as_features(pair.name):
         return True
     rows = pair.original
-    if rows.ndim != 2 or rows.shape[1] % _FEATURE_WIDTH_STEP or _is_named_as_scores(pair) or pair.labels is not None:
+    if rows.ndim != 2 or not may_be_row_of_features(pair.name, rows.shape[1]) or pair.labels is not None:
         return False
     return not _lie_between_0_and_1(rows) and not are_probabilities(np.exp(rows.clip(max=0)))
 
 
-def _is_named_as_scores(pair: OutputPair) -> bool:
-    return any(word in pair.name.lower() for word in _SCORE_WORDS)
+def is_named_as_features(name: str) -> bool:
+    """Return whether an output's name says that it is embeddings or other features."""
+    return any(word in name.lower() for word in _FEATURE_WORDS)
+
+
+def may_be_row_of_features(name: str, width: int) -> bool:
+    """Return whether an output is as wide as the layers of networks are, and is not named as scores."""
+    return width % _FEATURE_WIDTH_STEP == 0 and not _is_named_as_scores(name)
+
+
+def _is_named_as_scores(name: str) -> bool:
+    return any(word in name.lower() for word in _SCORE_WORDS)
 
 
 def move_classes_last(pair: OutputPair) -> OutputPair:
@@ -57,7 +67,7 @@ def _to_rows(output: Array, class_axis: int) -> Array:
 def find_class_scores(pair: OutputPair, has_other_outputs: bool, takes_tokens: bool) -> Array | None:
     """Return the first model's output as a matrix of rows by classes, or None if it is no scores of classes."""
     output = pair.original
-    is_named_as_scores = _is_named_as_scores(pair)
+    is_named_as_scores = _is_named_as_scores(pair.name)
     if output.ndim == _TOKEN_SCORES_RANK and output.shape[-1] == 1:
         return None  # This has one score for each token, or for each anchor of a detector.
     scores = as_class_scores(output)

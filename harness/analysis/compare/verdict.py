@@ -55,6 +55,11 @@ class ModelVerdict(NamedTuple):
         """Whether the model is known to be no worse than noisy."""
         return self.grade is not None and self.grade <= Grade.NOISY
 
+    @property
+    def is_in_doubt(self) -> bool:
+        """Whether an output is far off, which inputs that are unlike real ones can account for."""
+        return self.grade is None and self.output is not None
+
 
 def reach_verdict(comparison: Comparison) -> ModelVerdict:
     """Sum up the grades of the outputs."""

@@ -52,6 +52,7 @@ class ImageFolder(Dataset):
             name at the start of each line. The file is in UTF-8, or in UTF-16 with a byte-order mark. A line that
             starts with "# " is a comment.
         letterbox: Whether to fit the whole image into the size `resize` and fill the margins with grey, as YOLO does.
+        labelled: Whether the subfolders are the model's classes. If not, all images are read with no label.
 
     Example:
         >>> from harness import data
@@ -77,11 +78,15 @@ class ImageFolder(Dataset):
         interpolation: str = "bilinear",
         classes: Sequence[str] | str | PathLike[str] | None = None,
         letterbox: bool = False,
+        labelled: bool = True,
     ) -> None:
         super().__init__()
         self._path = arguments.validate_path("path", path)
         self._preprocessing = Preprocessing(resize, crop, mean, std, scale, channels, layout, interpolation, letterbox)
         self._classes = _validate_classes(classes)
+        self._is_labelled = arguments.validate_bool("labelled", labelled)
+        if classes is not None and not labelled:
+            raise DeclarationError("classes is given, but labelled is False.", "Remove one of the two.")
 
     def _describe(self, root: Path) -> str:
         return display_path(root / self._path)
@@ -128,7 +133,11 @@ class ImageFolder(Dataset):
         """Return every image of the dataset in order. Either all of them have a label, or none has."""
         dataset_folder = root / self._path
         require_folder(dataset_folder, "dataset")
-        class_folders, loose_images = list_folder(dataset_folder)
+        class_folders: list[Path] = []
+        if self._is_labelled:
+            class_folders, loose_images = list_folder(dataset_folder)
+        else:
+            loose_images = find_images(dataset_folder)
         labelled_images = self._list_labelled_images(class_folders, root)
         if labelled_images and loose_images:
             raise HarnessError(

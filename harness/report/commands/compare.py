@@ -133,7 +133,7 @@ def _format_outputs(comparison: Comparison, verbose: bool) -> list[str]:
     rows = [["output", "SNR, dB", "typical error", "top class changed", "that is"]]
     for output in outputs:
         figures = [_format_ratio(output), _format_error(output), _format_flips(output)]
-        rows.append([_shorten(output.output, verbose), *figures, judge_output(output, comparison).words])
+        rows.append([_shorten(output.output, verbose), *figures, _describe_grade(output, comparison)])
         slice_judgement = judge_worst_slice(output)
         if output.worst_slice is not None and slice_judgement is not None:
             figures = [format_db(output.worst_slice_snr_db), ABSENT, ABSENT]
@@ -144,6 +144,14 @@ def _format_outputs(comparison: Comparison, verbose: bool) -> list[str]:
     if len(outputs) < len(comparison.outputs):
         lines.append(f"... and {len(comparison.outputs) - len(outputs):,} closer ones, which -v shows")
     return lines
+
+
+def _describe_grade(output: OutputChange, comparison: Comparison) -> str:
+    """Return the words for an output. Under a verdict that is in doubt, none is called broken."""
+    judgement = judge_output(output, comparison)
+    if judgement.grade is Grade.BROKEN and reach_verdict(comparison).is_in_doubt:
+        return "far off on these inputs"
+    return judgement.words
 
 
 def _choose_outputs_to_show(comparison: Comparison) -> list[OutputChange]:

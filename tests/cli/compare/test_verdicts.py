@@ -252,8 +252,11 @@ def save_rounding_pair(project, shape, step):
 
 
 @pytest.mark.parametrize(("step", "verdict_with_data"), [(1, "damaged"), (100, "broken")])
-def test_noise_of_a_guessed_scale_does_not_condemn_a_model_that_rounds_it(project, compare, step, verdict_with_data):
+def test_noise_of_a_guessed_scale_does_not_condemn_a_model_that_rounds_it(
+    project, command, compare, step, verdict_with_data
+):
     save_rounding_pair(project, ["n", 4, 20], step)
+    assert "broken" not in command("compare", "a.onnx", "b.onnx")[1]
     report = compare("a.onnx", "b.onnx")
     assert (report["verdict"], report["words"].split(".")[0]) == (None, "in doubt")
     assert "The values of 'x' are a guess: noise from -2 to 2." in report["notes"]

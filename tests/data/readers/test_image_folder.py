@@ -28,6 +28,14 @@ def test_sorted_folders_are_the_classes_and_an_empty_one_counts(tmp_path):
     assert labels(tmp_path) == [0, 2, 2]
 
 
+def test_folders_that_are_no_classes(tmp_path):
+    put(tmp_path, "loose.png", "monday/1.png", "tuesday/late/2.png")
+    samples = list(stream_samples(data.ImageFolder(tmp_path, labelled=False), tmp_path))
+    assert [sample.label for sample in samples] == [None] * 3
+    with pytest.raises(HarnessError, match="classes is given, but labelled is False"):
+        data.ImageFolder(tmp_path, classes=["monday"], labelled=False)
+
+
 def test_numbered_folders_are_their_own_indices(tmp_path):
     put(tmp_path, "10/a.png", "2/a.png", "7/a.png")
     assert labels(tmp_path) == [10, 2, 7]
