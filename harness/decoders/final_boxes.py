@@ -25,8 +25,8 @@ class FinalBoxes:
     """The decoder of a model that gives the corners, the score and the class of each object that it found.
 
     They may be one output of [N, 6], as from YOLOv10. They may also be boxes of [N, 4], scores and classes, as from
-    torchvision, or boxes with their scores as [N, 5], and classes. An output with a name such as "num_detections" says
-    how many of the rows count.
+    torchvision, or boxes with their scores as [N, 5], and classes. Boxes and scores alone are all of the class 0. An
+    output with a name such as "num_detections" says how many of the rows count.
 
     Args:
         min_score: Boxes with a score up to this are dropped, and so by default are the rows that are only padding.
@@ -86,6 +86,8 @@ def _join_outputs(outputs: Mapping[str, Array]) -> Array:
         # The classes come first, since a name such as "class_scores" is of scores.
         classes = _pop_column(columns, _CLASS_NAME, kinds="iu", unless=_SCORE_NAME)
         scores = _pop_column(columns, _SCORE_NAME, kinds="f", unless=None)
+        if classes is None and scores is not None and not columns:
+            classes = np.zeros(len(table))  # A detector of one kind of object gives no classes.
         missing_columns = [scores, classes][table.shape[1] - 4 :]
         found_columns = [column for column in missing_columns if column is not None]
         if len(found_columns) == len(missing_columns):

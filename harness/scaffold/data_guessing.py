@@ -28,18 +28,14 @@ from harness.data.readers.npy import NPY_SUFFIX
 from harness.data.readers.parquet import is_parquet
 from harness.data.readers.table import is_plain_text, read_rows
 from harness.data.readers.test_data_sets import holds_test_data_sets
-from harness.language.companions import read_companion_config
-from harness.models.file import ModelFile
 from harness.scaffold.array_guessing import guess_npy, guess_npz, holds_npy
+from harness.scaffold.class_guessing import guess_class_options, read_config_classes
 from harness.scaffold.image_guessing import guess_classifier_options, guess_detector_options
 from harness.scaffold.image_settings import CONFIG
-from harness.scaffold.output_guessing import count_row_values, gives_embeddings, guess_decoder, read_outputs
+from harness.scaffold.output_guessing import gives_embeddings, guess_decoder
 from harness.scaffold.parquet_guessing import inspect_table
 from harness.scaffold.source import DatasetGuess, NoteKind, SuiteSource
 from harness.scaffold.text_columns import find_text_columns
-
-# A longer list of classes would bury the rest of the suite.
-_MAX_LISTED_CLASSES = 100
 
 
 @dataclass(frozen=True)
@@ -90,40 +86,9 @@ def _guess_image_folder(suite_source: SuiteSource, path: Path) -> DatasetGuess:
         return DatasetGuess("ImageFolder", guess_detector_options(suite_source, path), has_labels=False)
     options = guess_classifier_options(suite_source, path)
     folder_names = [folder.name for folder in list_folder(path).folders]
-    if not folder_names:
-        return DatasetGuess("ImageFolder", options, has_labels=False)
-    classes = _read_classes(suite_source.model)
-    if folder_names != classes and set(folder_names) <= set(classes):
-        suite_source.add_note(NoteKind.FINDING, f"The order of the classes is from {CONFIG}.")
-        return DatasetGuess("ImageFolder", options | {"classes": classes}, has_labels=True)
-    doubt = _doubt_class_folders(suite_source.model, folder_names)
-    if doubt is not None:
-        suite_source.add_note(NoteKind.GUESS, doubt)
-        return DatasetGuess("ImageFolder", options | {"labelled": False}, has_labels=False)
-    return DatasetGuess("ImageFolder", options, has_labels=True)
-
-
-def _doubt_class_folders(model: ModelFile, folder_names: list[str]) -> str | None:
-    """Return a note that says why the folders cannot be the model's classes as they are, or None if they can."""
-    width = count_row_values(read_outputs(model)[0])
-    if width is None or width == len(folder_names):
-        return None
-    if gives_embeddings(model):
-        return f"The model's {width:,} values are taken for an embedding, so the folders are not read as its classes."
-    if width < len(folder_names) or all(name.isdecimal() for name in folder_names):
-        return None
-    return (
-        f"The model has {width:,} classes, and there are folders for only {len(folder_names):,}, so they are not read "
-        "as labels. For its accuracy, name each folder by its class's number, or give data.ImageFolder `classes`."
-    )
-
-
-def _read_classes(model: ModelFile) -> list[str]:
-    """Return the names of a model's classes in order, if its configuration has them and they are not too many."""
-    names_by_index = read_companion_config(model.path, CONFIG).get("id2label")
-    if not isinstance(names_by_index, dict) or len(names_by_index) > _MAX_LISTED_CLASSES:
-        return []
-    return [str(names_by_index.get(str(index))) for index in range(len(names_by_index))]
+    if folder_names:
+        options |= guess_class_options(suite_source, path, folder_names)
+    return DatasetGuess("ImageFolder", options, has_labels=bool(folder_names) and options.get("labelled", True))
 
 
 def _guess_parquet(suite_source: SuiteSource, path: Path, columns: TextOptions) -> DatasetGuess:
@@ -179,7 +144,7 @@ def _guess_text_columns(suite_source: SuiteSource, path: Path) -> list[str] | No
 
 def _guess_text_classes(suite_source: SuiteSource, path: Path, label: str | int) -> dict[str, Any]:
     """Return the option `classes` if the table's first label is the name of one of the model's classes."""
-    classes = _read_classes(suite_source.model)
+    classes = read_config_classes(suite_source.model)
     if not classes or is_plain_text(path):
         return {}
     first_row = next(read_rows(path, [label], header=False), None) if isinstance(label, str) else None

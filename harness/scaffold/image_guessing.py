@@ -6,15 +6,18 @@ What the files beside the model say comes first. The rest is guessed from the sh
 from pathlib import Path
 from typing import Any, NamedTuple
 
+from harness.analysis.compare.output_kinds import is_named_as_features
 from harness.core.errors import HarnessError
 from harness.core.tensors import is_integer
 from harness.core.text import display_path
 from harness.data.readers.images import IMAGENET_MEAN, IMAGENET_STD, guess_image_options
 from harness.data.synthetic.plan import Range, has_channels_last
-from harness.models.file import ModelFile
+from harness.models.file import ModelFile, open_model
+from harness.pipelines.exports import is_export_folder
 from harness.scaffold.array_guessing import NPZ_REMEDY, describe_inputs
 from harness.scaffold.calibrated_ranges import read_calibrated_ranges
 from harness.scaffold.image_settings import ImageSettings, read_image_settings
+from harness.scaffold.image_sizes import has_free_sides, take_own_sizes
 from harness.scaffold.output_guessing import guess_decoder, read_outputs
 from harness.scaffold.raw_pixels import takes_raw_pixels
 from harness.scaffold.source import NoteKind, SuiteSource
@@ -55,6 +58,9 @@ def guess_classifier_options(suite_source: SuiteSource, path: Path) -> dict[str,
     elif _locates_things(suite_source.model):
         options["resize"] = _get_input_size(options)
         options.pop("crop", None)
+        if settings.input_size is None and take_own_sizes(_list_models(suite_source), path):
+            del options["resize"]
+            suite_source.add_note(NoteKind.GUESS, "The images keep their own sizes, since the model takes any.")
     is_grey = "channels" in options  # Colour is the default, so only grey images need that option.
     return _add_scaling(suite_source, options, settings, usual_scaling={} if is_grey else _IMAGENET_SCALING)
 
@@ -77,11 +83,25 @@ def guess_detector_options(suite_source: SuiteSource, path: Path) -> dict[str, A
 
 
 def _locates_things(model: ModelFile) -> bool:
-    """Return whether each output has several axes for a sample, as boxes, points and maps have."""
+    """Return whether an output has several axes for a sample, as boxes, points and maps have, and is no features."""
     for port in read_outputs(model):
-        if port.shape is None or sum(size != 1 for size in port.shape[1:]) < 2:
-            return False
-    return True
+        has_several_axes = sum(size != 1 for size in (port.shape or ())[1:]) >= 2
+        if has_several_axes and not is_named_as_features(port.name):
+            return True
+    return False
+
+
+def _list_models(suite_source: SuiteSource) -> list[ModelFile]:
+    if suite_source.shipped is None or is_export_folder(suite_source.shipped.path):
+        return [suite_source.model]
+    return [suite_source.model, open_model(suite_source.shipped.path)]
+
+
+def _note_guessed_size(suite_source: SuiteSource, options: dict[str, Any], settings: ImageSettings) -> None:
+    """Tell the user of a size that neither the model nor a file beside it gives."""
+    if "resize" in options and settings.input_size is None and has_free_sides(suite_source.model):
+        height, width = _get_input_size(options)
+        suite_source.add_note(NoteKind.GUESS, f"The images' size is a guess: {height} by {width} pixels.")
 
 
 def _guess_whole_image(suite_source: SuiteSource, path: Path, settings: ImageSettings) -> dict[str, Any]:
@@ -103,7 +123,8 @@ def _get_input_size(options: dict[str, Any]) -> tuple[int, int]:
 def _add_scaling(
     suite_source: SuiteSource, options: dict[str, Any], settings: ImageSettings, usual_scaling: dict[str, Any]
 ) -> dict[str, Any]:
-    """Return the options with the scaling of the pixels, and tell the user where that is from."""
+    """Return the options with the scaling of the pixels, and tell the user where that and the size are from."""
+    _note_guessed_size(suite_source, options, settings)
     if settings.sources:
         sources = " and ".join(settings.sources)
         what = "preprocessing" if settings.has_scaling else "size"

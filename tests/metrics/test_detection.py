@@ -189,6 +189,13 @@ def test_final_boxes(outputs):
     assert rows(decoders.FinalBoxes()(outputs, {})) == TABLE[:2].tolist()
 
 
+def test_final_boxes_with_no_classes_are_of_the_first():
+    outputs = {"scores": TABLE[:2, 4], "boxes": TABLE[:2, :4]}
+    assert rows(decoders.FinalBoxes()(outputs, {})) == [[*row, 0] for row in TABLE[:2, :5].tolist()]
+    with pytest.raises(HarnessError, match="not final boxes with scores and classes"):
+        decoders.FinalBoxes()(outputs | {"unnamed": TABLE[:2, 5]}, {})
+
+
 def test_final_boxes_of_tensorflow():
     found = decoders.FinalBoxes(relative=True, order="yxyx")({"row": np.array([0.1, 0.2, 0.3, 0.4, 1, 3])}, IMAGE)
     assert rows(found) == [[40, 10, 80, 30, 1, 3]]

@@ -2,7 +2,7 @@
 
 import numpy as np
 import pytest
-from onnx import TensorProto
+from onnx import TensorProto, helper
 from PIL import Image
 
 from harness.models.file import open_model
@@ -133,3 +133,44 @@ def test_no_recipe_is_calibrated_on_a_guess_beside_a_shipped_model(project, comm
     out = command("init", "model.onnx", "model.onnx", "--data", "photos")[1]
     assert "since it would be calibrated with the guessed scaling" in out
     assert 'recipes={"shipped": shipped}' in (project.path / "test_model.py").read_text()
+
+
+def test_a_list_of_all_classes_beside_the_model_numbers_the_folders(project):
+    model = open_model(save_row(project.model, 4))
+    for seed, name in enumerate(("cat", "dog")):
+        save_photos(project.path / "photos" / name, seed)
+    (project.path / "classes-to-keep.txt").write_text("cat\ndog\n")
+    (project.path / "Labels.txt").write_text("ant\r\ndog\r\nbee\r\ncat\r\n")
+    suite_source = SuiteSource(project.path / "test_m.py", model, checks={"accuracy": "checks.Accuracy()"})
+    assert configure_with_data(suite_source, project.path / "photos", TextOptions())
+    assert [int(label) for _, label in suite_source.execute().evaluation] == [3, 3, 3, 1, 1, 1]
+
+
+def save_free_map(path, stride):
+    """Save a model of free size that adds its image to a pooled copy, which fits only at multiples of the stride."""
+    nodes = [
+        node("MaxPool", "x", "small", kernel_shape=[stride] * 2, strides=[stride] * 2),
+        helper.make_node("Resize", ["small", "", "scales"], ["large"]),
+        node("Add", "x large", "y"),
+    ]
+    shape = [1, 3, "h", "w"]
+    return models.save(path, nodes, {"x": shape}, {"y": shape}, {"scales": np.float32([1, 1, stride, stride])})
+
+
+@pytest.mark.parametrize(
+    ("stride", "sizes", "is_kept"),
+    [
+        (1, [(40, 60), (33, 47)], True),
+        (4, [(40, 60), (40, 60)], True),
+        (4, [(40, 60), (41, 63)], False),
+        (1, [(40, 60), (900, 900)], False),
+    ],
+)
+def test_images_keep_their_sizes_if_the_model_runs_on_them(project, command, stride, sizes, is_kept):
+    save_free_map(project.model, stride)
+    (project.path / "photos").mkdir()
+    for number, size in enumerate(sizes):
+        Image.fromarray(np.uint8(128 + 20 * normal(number, *size, 3))).save(f"photos/{number}.png")
+    status, out, _ = command("init", "model.onnx", "model.onnx", "--data", "photos")
+    assert (status, "keep their own sizes" in out, "resize=" in out) == (0, is_kept, not is_kept)
+    assert ("size is a guess: 224 by 224 pixels" in out) == (not is_kept)

@@ -14,6 +14,12 @@ def list_limits(comparison: Comparison, is_cut_short: bool) -> list[str]:
         notes.append(f"Warning: {comparison.kernel_warning}")
     elif comparison.kernel_loss is not None:
         notes.append(comparison.kernel_loss.words)
+    for output in comparison.outputs:
+        if output.end_class is not None:
+            notes.append(
+                f"The class {output.end_class} is taken for the end token of {output.output!r}. Each step up to it is "
+                "one answer, and no figure above counts the later ones."
+            )
     if comparison.is_random:
         notes.append(f"The node {comparison.random_node!r} draws random numbers, which count as noise too.")
     if is_cut_short and comparison.is_slow:

@@ -4,7 +4,7 @@ from contextlib import closing
 from dataclasses import replace
 from typing import NamedTuple
 
-from harness.analysis.compare import confident_values, waveforms
+from harness.analysis.compare import confident_values, endings, waveforms
 from harness.analysis.compare.findings import ComparedData
 from harness.analysis.compare.inner_logits import measure_logit_snr_db
 from harness.analysis.compare.model_pair import FIRST, SECOND, ModelPair
@@ -69,6 +69,7 @@ def _describe_outputs(models: ModelPair, data: ComparedData) -> list[OutputChang
     outputs = [_add_inner_logits(output, models, data.is_lifelike) for output in outputs]
     if data.is_lifelike:
         outputs = [_add_neighbours(output, models) for output in outputs]
+        outputs = [_drop_steps_after_end(output, models) for output in outputs]
     confidence = confident_values.find_confidence_output(outputs)
     return [_add_confident_values(output, confidence, models) for output in outputs]
 
@@ -157,6 +158,21 @@ def _add_neighbours(output: OutputChange, models: ModelPair) -> OutputChange:
         return output
     with closing(models.make_subject(FIRST).iter_sample_inputs()) as inputs:
         return replace(output, neighbours=compare_neighbours(models.iter_outputs(output.output), inputs))
+
+
+def _drop_steps_after_end(output: OutputChange, models: ModelPair) -> OutputChange:
+    """Measure the scores of a written sequence again without the steps after its end token, if it has one."""
+    if output.scores is None or output.texts is not None or output.snr_db >= FLOAT_NOISE_DB:
+        return output
+    first = models.make_subject(FIRST)
+    step_axis = next(first.batches()).outputs[output.output].shape[1:2]
+    # Where there is a step for each token of the input, as in a tagger or a language model, every step counts.
+    if any(array.shape[1:2] == step_axis for array in next(first.inputs()).values()) or models.is_language_model():
+        return output
+    end_class = endings.find_end_class(models.iter_outputs(output.output))
+    if end_class is None:
+        return output
+    return endings.measure_up_to_end(output.output, models.iter_outputs(output.output), end_class)
 
 
 def _add_confident_values(output: OutputChange, confidence: str | None, models: ModelPair) -> OutputChange:

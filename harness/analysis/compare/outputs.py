@@ -60,6 +60,7 @@ class OutputChange:
         worst_slice: The name of a slice that is far worse than the whole, if there is one.
         worst_slice_snr_db: That slice's ratio.
         scores: For the scores of classes, the figures that say what the noise does to them.
+        end_class: For the steps of a written sequence, the class that ends it. No figure counts the steps after that.
         is_blank: Whether both models leave it next to 0 on every sample.
         is_decoded: Whether it is graded by the objects that a detector's decoder has read from it.
         is_constant: Whether the first model gives the very same values for each of several samples.
@@ -85,6 +86,7 @@ class OutputChange:
     worst_slice: str | None = None
     worst_slice_snr_db: float | None = None
     scores: ScoreChange | None = None
+    end_class: int | None = None
     is_blank: bool = False
     is_decoded: bool = False
     is_constant: bool = False

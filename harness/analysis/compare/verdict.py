@@ -101,8 +101,8 @@ def _judge_by_outputs(comparison: Comparison) -> ModelVerdict:
     if _may_be_due_to_inputs(grade, output, comparison):
         return ModelVerdict(None, _IN_DOUBT, output)
     sound_count = sum(other_grade <= Grade.NOISY for other_grade, _ in graded_outputs)
-    if grade >= Grade.DAMAGED and sound_count:
-        return ModelVerdict(grade, _describe_partial_harm(grade, sound_count, output, comparison), output)
+    if grade >= Grade.DAMAGED and sound_count and not output.is_decoded:
+        return ModelVerdict(grade, _describe_partial_harm(grade, sound_count, comparison), output)
     if output.waveform is not None:
         return ModelVerdict(grade, _SENTENCES_FOR_WAVEFORM[grade], output)
     return ModelVerdict(grade, _describe_whole_model(grade, output, comparison), output)
@@ -160,12 +160,9 @@ def _is_beyond_float_noise(output: OutputChange, grade: Grade, comparison: Compa
     return _get_telling_snr_db(output) < min_snr_db
 
 
-def _describe_partial_harm(grade: Grade, sound_count: int, output: OutputChange, comparison: Comparison) -> str:
+def _describe_partial_harm(grade: Grade, sound_count: int, comparison: Comparison) -> str:
     verb = "is" if sound_count == 1 else "are"
     finding = f"{grade.name.lower()} in part: {sound_count} of its {len(comparison.outputs)} outputs {verb} sound."
-    effect = describe_effect(output, comparison)
-    if effect is not None and output.is_decoded:
-        return f"{finding} It {effect}."
     return f"{finding} If you use any other, measure its accuracy before you ship it."
 
 

@@ -188,7 +188,8 @@ def _format_ratio(output: OutputChange) -> str:
 
 
 def _format_flips(output: OutputChange) -> str:
-    if output.top_class_changed is None:
+    # The scores of a detector's objects are no classes.
+    if output.top_class_changed is None or (output.is_decoded and not output.is_discrete):
         return ABSENT
     return f"{output.top_class_changed:.1%}"
 

@@ -171,3 +171,35 @@ def test_sound_boxes_do_not_vouch_for_the_landmarks_beside_them(project, compare
     np.save("x.npy", np.zeros((2, 3, 4, 4), "f"))
     report = compare("a.onnx", "b.onnx", "--data", "x.npy")
     assert (report["objects"]["found"], report["objects"]["lost"], report["verdict"]) == (60, 0, "broken")
+
+
+def make_sequences(end_class):
+    """Return the logits of 30 words of 3 to 7 letters in 12 steps, and a mask of the steps after each one's end."""
+    lengths = 3 + np.arange(30) % 5
+    tokens = np.random.default_rng(0).integers(4, 22, (30, 12))
+    tokens[np.arange(30), lengths] = end_class
+    return 10 * np.eye(24)[tokens] + normal(0, 30, 12, 24), np.arange(12) > lengths[:, None]
+
+
+@pytest.mark.parametrize("end_class", [2, 23])
+def test_the_steps_after_an_end_token_do_not_count(compare_outputs, end_class):
+    first, is_after_end = make_sequences(end_class)
+    second = np.where(is_after_end[..., None], np.roll(first, 1, axis=2), first + 0.02 * normal(1, 30, 12, 24))
+    report = compare_outputs(first, second, "logits")
+    (output,) = report["outputs"]
+    assert (report["verdict"], output["end_class"], output["top_class_changed"]) == ("close", end_class, 0)
+    assert output["scores"]["rows"] == np.count_nonzero(~is_after_end)
+
+
+def test_the_steps_up_to_an_end_token_do_count(compare_outputs):
+    first, is_after_end = make_sequences(2)
+    second = np.where(is_after_end[..., None], first, np.roll(first, 1, axis=2))
+    assert compare_outputs(first, second, "logits")["verdict"] == "broken"
+
+
+@pytest.mark.parametrize(("end_class", "other_inputs"), [(10, {}), (2, {"words": np.zeros((30, 12), "f")})])
+def test_every_step_counts_with_no_special_token_or_with_one_for_each_input(compare_outputs, end_class, other_inputs):
+    first, is_after_end = make_sequences(end_class)
+    second = np.where(is_after_end[..., None], np.roll(first, 1, axis=2), first)
+    report = compare_outputs(first, second, "logits", **other_inputs)
+    assert (report["verdict"], report["outputs"][0]["end_class"]) == ("broken", None)

@@ -1,0 +1,73 @@
+"""The guess of `harness init` at which of a model's classes each folder of images holds, if the folders are classes."""
+
+from pathlib import Path
+from typing import Any
+
+from harness.core.errors import HarnessError
+from harness.core.text import display_path
+from harness.data.readers.class_file import read_class_lines
+from harness.data.readers.image_classes import find_class_indices, normalize_name
+from harness.language.companions import read_companion_config
+from harness.models.file import ModelFile
+from harness.scaffold.image_settings import CONFIG
+from harness.scaffold.output_guessing import count_row_values, gives_embeddings, read_outputs
+from harness.scaffold.source import NoteKind, SuiteSource
+
+# A longer list of classes would bury the rest of the suite.
+_MAX_LISTED_CLASSES = 100
+_CLASS_FILE_WORDS = ("class", "label", "synset", "categor")
+
+
+def guess_class_options(suite_source: SuiteSource, path: Path, folder_names: list[str]) -> dict[str, Any]:
+    """Return the options of `data.ImageFolder` that give the folders in `path` their labels, or that give them none."""
+    model = suite_source.model
+    classes = read_config_classes(model)
+    if folder_names != classes and set(folder_names) <= set(classes):
+        suite_source.add_note(NoteKind.FINDING, f"The order of the classes is from {CONFIG}.")
+        return {"classes": classes}
+
+    width = count_row_values(read_outputs(model)[0])
+    if width is None or width == len(folder_names):
+        return {}
+    class_file = _find_class_file(model, path, folder_names, width)
+    if class_file is not None:
+        suite_source.add_note(NoteKind.FINDING, f"The order of the classes is from {display_path(class_file)}.")
+        return {"classes": class_file}
+    if gives_embeddings(model):
+        note = f"The model's {width:,} values are taken for an embedding, so the folders are not read as its classes."
+    elif width > len(folder_names) and not all(name.isdecimal() for name in folder_names):
+        note = (
+            f"The model has {width:,} classes, and there are folders for only {len(folder_names):,}, so they are not "
+            "read as labels. For its accuracy, list all of its classes in order in a classes.txt beside it."
+        )
+    else:
+        return {}
+    suite_source.add_note(NoteKind.GUESS, note)
+    return {"labelled": False}
+
+
+def read_config_classes(model: ModelFile) -> list[str]:
+    """Return the names of a model's classes in order, if its configuration has them and they are not too many."""
+    names_by_index = read_companion_config(model.path, CONFIG).get("id2label")
+    if not isinstance(names_by_index, dict) or len(names_by_index) > _MAX_LISTED_CLASSES:
+        return []
+    return [str(names_by_index.get(str(index))) for index in range(len(names_by_index))]
+
+
+def _find_class_file(model: ModelFile, path: Path, folder_names: list[str], class_count: int) -> Path | None:
+    """Return a text file beside the model or the images that has a line for each class, and names every folder."""
+    names = [normalize_name(name) for name in folder_names]
+    for folder in (model.path.parent, path, path.parent):
+        for file in sorted(folder.glob("*.txt")):
+            is_named_so = any(word in file.stem.lower() for word in _CLASS_FILE_WORDS)
+            if is_named_so and _lists_classes(file, names, class_count):
+                return file
+    return None
+
+
+def _lists_classes(file: Path, folder_names: list[str], class_count: int) -> bool:
+    try:
+        find_class_indices(folder_names, file, display_path(file))
+        return len(read_class_lines(file, folder_names)) == class_count
+    except HarnessError:
+        return False

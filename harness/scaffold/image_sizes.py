@@ -1,0 +1,71 @@
+"""The test of whether images can go into a model as they are, for one that leaves their height and width free.
+
+A fault of such a model may show only at the sizes that it really gets, and an image that is enlarged costs time.
+"""
+
+from pathlib import Path
+
+import numpy as np
+
+from harness.core.errors import HarnessError, wrap_errors
+from harness.core.tensors import load_numpy_type
+from harness.data.readers.image_files import open_image
+from harness.data.readers.image_listing import find_images
+from harness.data.synthetic.plan import has_channels_last
+from harness.models.file import ModelFile
+from harness.runtimes import OnnxRuntime, OpenVINO
+from harness.scaffold.output_guessing import is_map, read_outputs
+
+_MAX_INSPECTED_IMAGES = 1000
+_MAX_PIXELS = 4_000_000
+# The outputs of every sample are stored, and a map grows with its image.
+_MAX_PIXELS_FOR_MAPS = 500_000
+
+
+def has_free_sides(model: ModelFile) -> bool:
+    """Return whether a model's only input is a batch of images whose height and width are both free."""
+    ports = model.signature.inputs
+    shape = ports[0].shape if len(ports) == 1 else None
+    if shape is None or len(shape) != 4:
+        return False
+    sides = shape[1:3] if has_channels_last(shape) else shape[2:]
+    return sides == (None, None)
+
+
+def take_own_sizes(models: list[ModelFile], folder: Path) -> bool:
+    """Return whether all of these models run on the images of a folder without a resize, and those are not huge."""
+    if not folder.is_dir() or not all(map(has_free_sides, models)):
+        return False
+    images = (open_image(path).stored for path in find_images(folder)[:_MAX_INSPECTED_IMAGES])
+    sizes = {(image.height, image.width) for image in images}
+    gives_maps = any(map(is_map, read_outputs(models[0])))
+    max_pixels = _MAX_PIXELS_FOR_MAPS if gives_maps else _MAX_PIXELS
+    if not sizes or any(height * width > max_pixels for height, width in sizes):
+        return False
+
+    height = min(height for height, _ in sizes)
+    width = min(width for _, width in sizes)
+    trial_sizes = [(height, width)]
+    if len(sizes) > 1:
+        # Many networks need multiples of their stride. One that runs on two neighbouring sizes needs none.
+        trial_sizes.append((height + 1, width + 1))
+    return all(_runs_on(model, trial_sizes) for model in models)
+
+
+def _runs_on(model: ModelFile, sizes: list[tuple[int, int]]) -> bool:
+    """Return whether a model runs on a black image of each height and width."""
+    (port,) = model.signature.inputs
+    assert port.shape is not None
+    runtime = OnnxRuntime() if model.format == "onnx" else OpenVINO()
+    try:
+        with wrap_errors("The model failed", "Resize the images."):
+            session = runtime.load(model.path)
+            for sides in sizes:
+                if has_channels_last(port.shape):
+                    sample_shape = (*sides, port.shape[3] or 3)
+                else:
+                    sample_shape = (port.shape[1] or 3, *sides)
+                session({port.name: np.zeros((port.shape[0] or 1, *sample_shape), load_numpy_type(port.dtype))})
+    except HarnessError:
+        return False
+    return True
