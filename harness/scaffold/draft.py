@@ -22,7 +22,13 @@ from harness.scaffold.annotated_data import find_annotated_data
 from harness.scaffold.data_guessing import TextOptions, configure_with_data, find_tokenizer, is_text_file
 from harness.scaffold.generation import configure_generation
 from harness.scaffold.language_model import configure_language_model, format_memory_check
-from harness.scaffold.output_guessing import guess_agreement_metric, is_map, read_outputs, takes_images
+from harness.scaffold.output_guessing import (
+    gives_embeddings,
+    guess_agreement_metric,
+    is_map,
+    read_outputs,
+    takes_images,
+)
 from harness.scaffold.parquet_guessing import find_shard_pattern
 from harness.scaffold.source import NoteKind, ShippedModel, SuiteSource
 from harness.scaffold.tasks import configure_annotated_data
@@ -173,7 +179,7 @@ def _configure_output_checks(suite_source: SuiteSource, data: Path, columns: Tex
         if metric is not None:
             suite_source.add_first_check("agreement", f"checks.Agreement({metric.source})")
             suite_source.guessed_decoder = metric.decoder
-        elif takes_images(model):
+        elif takes_images(model) and not gives_embeddings(model):
             suite_source.add_note(
                 NoteKind.GAP,
                 "It gates no task metric, since the data have no labels and no built-in metric fits the outputs. "

@@ -23,6 +23,7 @@ from harness.engine.runner import ModelRunner
 from harness.engine.synthetic_caveat import SYNTHETIC_CAVEAT
 from harness.models.operands import CLASSICAL_MODEL_OPS
 from harness.recipes.validation import rounds_coarsely
+from harness.scaffold.agreement import drop_lone_agreement, drop_top1_of_other_numbers, note_guessed_decoder
 from harness.scaffold.comparing import start_comparison
 from harness.scaffold.draft import NoSyntheticInputsError, SuiteRequest, add_data, retry_unbatched, start_suite
 from harness.scaffold.recipe_quality import settle_recipe
@@ -81,13 +82,14 @@ def _build_suite(request: SuiteRequest, target: Path, runner: ModelRunner) -> Su
     _drop_costly_recipe_beside_shipped_model(suite_source)
     _add_reference_check(suite_source, request, runner)
 
-    _drop_lone_agreement(suite_source)
+    drop_lone_agreement(suite_source)
     while failure := _find_first_failure(suite_source, _TRIAL_WINDOWS if is_slow else _TRIAL_SAMPLES, runner):
         _remove_failed_part(suite_source, failure)
-        _drop_lone_agreement(suite_source)
+        drop_lone_agreement(suite_source)
     settle_recipe(suite_source, runner)
-    _drop_lone_agreement(suite_source)
-    _note_guessed_decoder(suite_source)
+    drop_lone_agreement(suite_source)
+    drop_top1_of_other_numbers(suite_source, runner)
+    note_guessed_decoder(suite_source)
     warn_of_recipe(suite_source, request, runner)
     if suite_source.shipped:
         _judge_shipped_model(suite_source, request, runner)
@@ -140,27 +142,10 @@ def _judge_shipped_model(suite_source: SuiteSource, request: SuiteRequest, runne
         )
     sentences += [note for note in comparison.notes if note == SYNTHETIC_CAVEAT]
     suite_source.add_note(NoteKind.FINDING if verdict.is_sound else NoteKind.WARNING, " ".join(sentences))
-    if comparison.kernel_warning is not None:
-        suite_source.add_note(
-            NoteKind.WARNING, f"The shipped model may not be as good in use. {comparison.kernel_warning}"
-        )
-
-
-def _note_guessed_decoder(suite_source: SuiteSource) -> None:
-    """Say that the decoder of the suite's `Agreement` is a guess, if it has one."""
-    decoder = suite_source.guessed_decoder
-    if decoder is not None and "agreement" in suite_source.checks:
-        suite_source.add_note(
-            NoteKind.GUESS,
-            f"The decoder is a guess from the shapes of the model's outputs: decoders.{decoder}. If they "
-            "have another layout, its mAP means nothing.",
-        )
-
-
-def _drop_lone_agreement(suite_source: SuiteSource) -> None:
-    """Take `Agreement` out of a suite in which it would only hold the original against itself."""
-    if not suite_source.recipe_names:
-        suite_source.checks.pop("agreement", None)
+    kernel_loss = comparison.kernel_loss
+    if kernel_loss is not None:
+        kind = NoteKind.WARNING if kernel_loss.is_harmful else NoteKind.FINDING
+        suite_source.add_note(kind, f"The shipped model may not be as good in use. {kernel_loss.words}")
 
 
 def _configure_without_data(suite_source: SuiteSource, error: HarnessError) -> None:

@@ -8,6 +8,7 @@ from typing import Any, NamedTuple
 
 from harness.analysis.compare.output_kinds import is_named_as_features
 from harness.core.errors import HarnessError
+from harness.core.observation import round_significant
 from harness.core.tensors import is_integer
 from harness.core.text import display_path
 from harness.data.readers.images import IMAGENET_MEAN, IMAGENET_STD, guess_image_options
@@ -17,7 +18,7 @@ from harness.pipelines.exports import is_export_folder
 from harness.scaffold.array_guessing import NPZ_REMEDY, describe_inputs
 from harness.scaffold.calibrated_ranges import read_calibrated_ranges
 from harness.scaffold.image_settings import ImageSettings, read_image_settings
-from harness.scaffold.image_sizes import has_free_sides, take_own_sizes
+from harness.scaffold.image_sizes import has_free_sides, read_image_sizes, take_own_sizes
 from harness.scaffold.output_guessing import guess_decoder, read_outputs
 from harness.scaffold.raw_pixels import takes_raw_pixels
 from harness.scaffold.source import NoteKind, SuiteSource
@@ -27,6 +28,8 @@ _FREE_SIDE = 640
 _IMAGENET_SCALING = {"mean": IMAGENET_MEAN, "std": IMAGENET_STD}
 # A calibration may cut off the ends of a range, or make it symmetric. This is a share of its width.
 _MAX_RANGE_ERROR = 0.15
+_MAX_PIXEL = 255
+_DIGITS = 3
 
 
 class _Scaling(NamedTuple):
@@ -37,11 +40,12 @@ class _Scaling(NamedTuple):
     options: dict[str, Any]
 
 
+_RAW_SCALING = _Scaling("from 0 to 255", (0, _MAX_PIXEL), {"scale": 1})
 _COMMON_SCALINGS = (
     _Scaling("ImageNet's", (-2.12, 2.64), _IMAGENET_SCALING),
     _Scaling("from 0 to 1", (0, 1), {}),
     _Scaling("from -1 to 1", (-1, 1), {"mean": 0.5, "std": 0.5}),
-    _Scaling("from 0 to 255", (0, 255), {"scale": 1}),
+    _RAW_SCALING,
 )
 
 
@@ -61,6 +65,11 @@ def guess_classifier_options(suite_source: SuiteSource, path: Path) -> dict[str,
         if settings.input_size is None and take_own_sizes(_list_models(suite_source), path):
             del options["resize"]
             suite_source.add_note(NoteKind.GUESS, "The images keep their own sizes, since the model takes any.")
+    elif "crop" in options and read_image_sizes(path) == {_get_input_size(options)}:
+        options["resize"] = _get_input_size(options)  # Someone has already cut them to fit.
+        del options["crop"]
+    elif "crop" in options:
+        suite_source.add_note(NoteKind.GUESS, "The images are cropped to their middle, as is usual for ImageNet.")
     is_grey = "channels" in options  # Colour is the default, so only grey images need that option.
     return _add_scaling(suite_source, options, settings, usual_scaling={} if is_grey else _IMAGENET_SCALING)
 
@@ -136,8 +145,8 @@ def _add_scaling(
         return {**options, **_fit_channels(settings.options, is_grey="channels" in options)}
     suite_source.has_guessed_scaling = True
     calibrated_range = next(iter(read_calibrated_ranges(suite_source).values()), None)
-    calibrated_scaling = _match_scaling(calibrated_range, is_grey="channels" in options) if calibrated_range else None
-    if calibrated_scaling is not None:
+    if calibrated_range is not None:
+        calibrated_scaling = _match_scaling(calibrated_range, is_grey="channels" in options)
         suite_source.add_note(
             NoteKind.GUESS,
             f"The images' scaling is a guess from the calibration: {calibrated_scaling.name}. "
@@ -158,8 +167,8 @@ def _add_scaling(
     return options | usual_scaling
 
 
-def _match_scaling(calibrated_range: Range, is_grey: bool) -> _Scaling | None:
-    """Return the common scaling that gives images about this range, or None if none does."""
+def _match_scaling(calibrated_range: Range, is_grey: bool) -> _Scaling:
+    """Return the common scaling that gives images about this range, or else one that stretches them over it."""
     calibrated_low, calibrated_high = calibrated_range
     for scaling in _COMMON_SCALINGS:
         low, high = scaling.value_range
@@ -167,7 +176,14 @@ def _match_scaling(calibrated_range: Range, is_grey: bool) -> _Scaling | None:
         needs_colour = scaling.options is _IMAGENET_SCALING
         if error <= _MAX_RANGE_ERROR * (high - low) and not (is_grey and needs_colour):
             return scaling
-    return None
+    if abs(calibrated_high - _MAX_PIXEL) <= _MAX_RANGE_ERROR * _MAX_PIXEL:
+        return _RAW_SCALING  # A symmetric calibration has added the negative half.
+    width = calibrated_high - calibrated_low
+    options = {
+        "mean": round_significant(-calibrated_low / width, _DIGITS),
+        "std": round_significant(1 / width, _DIGITS),
+    }
+    return _Scaling(f"from {calibrated_low:g} to {calibrated_high:g}", calibrated_range, options)
 
 
 def _fit_channels(options: dict[str, Any], is_grey: bool) -> dict[str, Any]:

@@ -32,12 +32,19 @@ def has_free_sides(model: ModelFile) -> bool:
     return sides == (None, None)
 
 
+def read_image_sizes(folder: Path) -> set[tuple[int, int]]:
+    """Return the heights and widths of the first images in a folder. A table of images gives none."""
+    if not folder.is_dir():
+        return set()
+    images = (open_image(path).stored for path in find_images(folder)[:_MAX_INSPECTED_IMAGES])
+    return {(image.height, image.width) for image in images}
+
+
 def take_own_sizes(models: list[ModelFile], folder: Path) -> bool:
     """Return whether all of these models run on the images of a folder without a resize, and those are not huge."""
-    if not folder.is_dir() or not all(map(has_free_sides, models)):
+    if not all(map(has_free_sides, models)):
         return False
-    images = (open_image(path).stored for path in find_images(folder)[:_MAX_INSPECTED_IMAGES])
-    sizes = {(image.height, image.width) for image in images}
+    sizes = read_image_sizes(folder)
     gives_maps = any(map(is_map, read_outputs(models[0])))
     max_pixels = _MAX_PIXELS_FOR_MAPS if gives_maps else _MAX_PIXELS
     if not sizes or any(height * width > max_pixels for height, width in sizes):

@@ -20,6 +20,7 @@ _SELECTING_OPS = ("TopK", "NonMaxSuppression")
 _MIN_IMAGE_SIDE = 8
 _MAX_STRIP_HEIGHT = 96
 
+TOP1_METRIC = "metrics.Top1()"
 MASK_METRIC = "metrics.MeanIoU(decode=lambda outputs, inputs: outputs[0] > 0.5)"
 
 _Shape = tuple[int | None, ...]
@@ -110,7 +111,7 @@ def guess_agreement_metric(model: ModelFile) -> MetricGuess | None:
     if count_row_values(outputs[0]) is not None:
         # Each score of a sigmoid is a decision of its own, so it matters little which is the highest.
         has_no_top_class = find_sigmoid_outputs(model) or gives_embeddings(model)
-        return None if has_no_top_class else MetricGuess("metrics.Top1()")
+        return None if has_no_top_class else MetricGuess(TOP1_METRIC)
     if not takes_images(model) or not is_map(outputs[0]):
         return None
     if is_integer(outputs[0].dtype) and outputs[0].dtype != "u8":

@@ -33,7 +33,9 @@ def add_static_recipe(suite_source: SuiteSource) -> None:
     if suite_source.calibration_samples == 0 or count_quantized_constants(graph) > 0:
         return
     if model.format != "onnx":
-        suite_source.add_note(NoteKind.GAP, "Quantization. For an IR, add recipes.Nncf(), which needs the extra nncf.")
+        suite_source.add_note(
+            NoteKind.GAP, "A recipe that quantizes the model. For an IR, that is recipes.Nncf() of the extra nncf."
+        )
         return
     if _is_transformer(graph):
         # The options for transformers do not suit every such model, so the plain recipe gets a try too.

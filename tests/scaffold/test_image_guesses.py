@@ -33,10 +33,10 @@ def save_convolution(path, divisor=1, mean=0, gain=1, variance=None, is_classifi
     return models.save(path, nodes, IMAGE, {"y": [1, 4, 1, 1] if is_classifier else [1, 4, 224, 224]}, weights)
 
 
-def save_photos(folder, seed=0):
+def save_photos(folder, seed=0, size=(40, 60)):
     folder.mkdir(parents=True)
     for number in range(3):
-        Image.fromarray(np.uint8(128 + 20 * normal(3 * seed + number, 40, 60, 3))).save(folder / f"{number}.png")
+        Image.fromarray(np.uint8(128 + 20 * normal(3 * seed + number, *size, 3))).save(folder / f"{number}.png")
 
 
 def save_row(path, width, name="y", last_op="Identity", dtype=TensorProto.FLOAT):
@@ -174,3 +174,37 @@ def test_images_keep_their_sizes_if_the_model_runs_on_them(project, command, str
     status, out, _ = command("init", "model.onnx", "model.onnx", "--data", "photos")
     assert (status, "keep their own sizes" in out, "resize=" in out) == (0, is_kept, not is_kept)
     assert ("size is a guess: 224 by 224 pixels" in out) == (not is_kept)
+
+
+@pytest.mark.parametrize(("size", "is_cropped"), [((224, 224), False), ((224, 300), True)])
+def test_a_crop_is_announced_and_spares_images_that_already_fit(project, size, is_cropped):
+    suite_source = SuiteSource(
+        project.path / "test_m.py", open_model(save_convolution(project.model, is_classifier=True))
+    )
+    save_photos(project.path / "photos", size=size)
+    configure_with_data(suite_source, project.path / "photos", TextOptions())
+    assert ("crop=224" in suite_source.dataset) == is_cropped
+    assert any("cropped to their middle" in note.text for note in suite_source.notes) == is_cropped
+
+
+@pytest.mark.parametrize(
+    ("step", "zero", "black", "white"), [(1 / 255, 128, -0.502, 0.498), (1, 124, -124, 131), (2, 128, 0, 255)]
+)
+def test_the_pixels_fill_an_uncommon_calibrated_range(project, step, zero, black, white):
+    nodes = [node("QuantizeLinear", "x step zero", "code"), node("DequantizeLinear", "code step zero", "y")]
+    shapes = {"x": [1, 3, 8, 8]}, {"y": [1, 3, 8, 8]}
+    models.save(project.model, nodes, *shapes, {"step": np.float32(step), "zero": np.uint8(zero)})
+    (project.path / "photos").mkdir()
+    Image.fromarray(np.uint8(255 * np.eye(8))).save(project.path / "photos/line.png")
+    suite_source = SuiteSource(project.path / "test_m.py", open_model(project.model), checks={"w": "checks.Weights()"})
+    configure_with_data(suite_source, project.path / "photos", TextOptions())
+    (pixels,) = suite_source.execute().evaluation
+    assert (pixels.min(), pixels.max()) == pytest.approx((black, white), rel=0.01)
+
+
+@pytest.mark.parametrize(("last_op", "has_agreement"), [("Softmax", True), ("Sigmoid", False), ("HardSigmoid", False)])
+def test_a_row_of_coordinates_has_no_top_class_to_gate(project, command, last_op, has_agreement):
+    save_row(project.model, 10, last_op=last_op)
+    save_photos(project.path / "photos")
+    out = command("init", "model.onnx", "model.onnx", "--data", "photos")[1]
+    assert ("checks.Agreement(metrics.Top1())" in out) == has_agreement

@@ -4,7 +4,7 @@
 |---|---|
 | Fill in the record of `findings` for a `model_pair`. | `comparison` |
 | Measure how far each output moved. | `measuring`, `outputs`, `output_kinds`, and `generation` for written texts |
-| See what a ratio hides. | `class_scores`, `neighbours`, `objects`, `ratings`, `masks`, `ctc`, `endings`, `waveforms` |
+| See past a ratio. | `class_scores`, `neighbours`, `objects`, `ratings`, `masks`, `ctc`, `sequences`, `waveforms` |
 | Look closer where the model finds nothing. | `inner_logits`, `confident_values` |
 | Grade each output. | `grades`, `grading`, `score_grading` |
 | Sum the grades up. | `verdict`, with the words of `effects` and the notes of `limits` and `usual_kernels` |

@@ -5,6 +5,7 @@ from harness.analysis.compare.neighbours import NEIGHBOUR_COUNT
 from harness.analysis.compare.outputs import OutputChange
 
 _MIN_ROWS_FOR_SHARE = 200
+_MIN_SHOWN_SHARE = 0.001
 
 
 def describe_effect(output: OutputChange, comparison: Comparison) -> str | None:
@@ -33,4 +34,6 @@ def _describe_changed_answers(output: OutputChange, share: float) -> str:
         return "none of the original's answers"
     if output.scores is not None and output.scores.rows < _MIN_ROWS_FOR_SHARE:
         return f"{round(share * output.scores.rows)} of the original's {output.scores.rows} answers"
+    if share < _MIN_SHOWN_SHARE:
+        return f"under {_MIN_SHOWN_SHARE:.1%} of the original's answers"
     return f"{share:.1%} of the original's answers"

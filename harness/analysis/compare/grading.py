@@ -107,7 +107,8 @@ def _judge_discrete_output(output: OutputChange, comparison: Comparison) -> Judg
     changed_share = output.top_class_changed or 0
     if _may_be_tipped_by_noise(changed_share, comparison):
         return Judgement(None, "differs, but a near tie is enough for that: go by the other outputs")
-    return Judgement(grade_figure(changed_share, _MAX_CHANGED_SHARES), "differs for that share of its values")
+    grade = grade_figure(changed_share, _MAX_CHANGED_SHARES)
+    return Judgement(grade, f"{grade.name.lower()}: its values are classes or texts, and that share differs")
 
 
 def _may_be_tipped_by_noise(changed_share: float, comparison: Comparison) -> bool:

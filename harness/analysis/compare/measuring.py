@@ -4,7 +4,7 @@ from contextlib import closing
 from dataclasses import replace
 from typing import NamedTuple
 
-from harness.analysis.compare import confident_values, endings, waveforms
+from harness.analysis.compare import confident_values, sequences, waveforms
 from harness.analysis.compare.findings import ComparedData
 from harness.analysis.compare.inner_logits import measure_logit_snr_db
 from harness.analysis.compare.model_pair import FIRST, SECOND, ModelPair
@@ -24,6 +24,8 @@ from harness.runtimes import OnnxRuntime
 
 # The first run has the seed 0. ONNX Runtime draws the same numbers for that as for 1.
 _OTHER_SEED = 100_000
+# Samples by steps.
+_CLASS_SEQUENCE_RANK = 2
 
 
 class Measurement(NamedTuple):
@@ -69,7 +71,7 @@ def _describe_outputs(models: ModelPair, data: ComparedData) -> list[OutputChang
     outputs = [_add_inner_logits(output, models, data.is_lifelike) for output in outputs]
     if data.is_lifelike:
         outputs = [_add_neighbours(output, models) for output in outputs]
-        outputs = [_drop_steps_after_end(output, models) for output in outputs]
+        outputs = [_drop_idle_steps(output, models) for output in outputs]
     confidence = confident_values.find_confidence_output(outputs)
     return [_add_confident_values(output, confidence, models) for output in outputs]
 
@@ -160,19 +162,35 @@ def _add_neighbours(output: OutputChange, models: ModelPair) -> OutputChange:
         return replace(output, neighbours=compare_neighbours(models.iter_outputs(output.output), inputs))
 
 
-def _drop_steps_after_end(output: OutputChange, models: ModelPair) -> OutputChange:
-    """Measure the scores of a written sequence again without the steps after its end token, if it has one."""
-    if output.scores is None or output.texts is not None or output.snr_db >= FLOAT_NOISE_DB:
+def _drop_idle_steps(output: OutputChange, models: ModelPair) -> OutputChange:
+    """Measure the classes or the scores of a sequence again, without its padding or the steps after its end token."""
+    has_classes = output.is_discrete or (output.scores is not None and output.texts is None)
+    if not has_classes or output.snr_db >= FLOAT_NOISE_DB or models.is_language_model():
         return output
     first = models.make_subject(FIRST)
-    step_axis = next(first.batches()).outputs[output.output].shape[1:2]
-    # Where there is a step for each token of the input, as in a tagger or a language model, every step counts.
-    if any(array.shape[1:2] == step_axis for array in next(first.inputs()).values()) or models.is_language_model():
+    shape = next(first.batches()).outputs[output.output].shape
+    if len(shape) != (_CLASS_SEQUENCE_RANK if output.is_discrete else _CLASS_SEQUENCE_RANK + 1):
         return output
-    end_class = endings.find_end_class(models.iter_outputs(output.output))
+    if any(array.shape[1:2] == shape[1:2] for array in next(first.inputs()).values()):
+        return _drop_padding(output, models)  # It has a step for each token of the input, as a tagger has.
+    if output.is_discrete:
+        return output
+    end_class = sequences.find_end_class(models.iter_outputs(output.output))
     if end_class is None:
         return output
-    return endings.measure_up_to_end(output.output, models.iter_outputs(output.output), end_class)
+    steps = sequences.cut_at_end(models.iter_outputs(output.output), end_class)
+    return replace(sequences.measure_steps(output, steps), end_class=end_class)
+
+
+def _drop_padding(output: OutputChange, models: ModelPair) -> OutputChange:
+    first = models.make_subject(FIRST)
+    with closing(first.iter_sample_inputs()) as inputs:
+        mask_name = sequences.find_padding_mask(inputs)
+    if mask_name is None:
+        return output
+    with closing(first.iter_sample_inputs()) as inputs:
+        masks = (sample[mask_name] for sample in inputs)
+        return sequences.measure_steps(output, sequences.cut_off_padding(models.iter_outputs(output.output), masks))
 
 
 def _add_confident_values(output: OutputChange, confidence: str | None, models: ModelPair) -> OutputChange:

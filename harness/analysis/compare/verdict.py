@@ -34,6 +34,7 @@ _MAX_CONVERSION_DISTANCE_DB = 0.5
 # A few layers are worth leaving in float if they cause this share of the noise together.
 _MIN_CULPRIT_SHARE = 0.5
 _MAX_CULPRITS = 3
+_MOVING_OPS = ("Transpose", "Reshape")
 _FLOAT_OPTIONS = "nodes_to_exclude in ONNX Runtime, ignored_scope in NNCF"
 
 
@@ -175,6 +176,12 @@ def suggest_next_step(comparison: Comparison) -> str | None:
         return f"Look at {comparison.layers[0].layer!r} first, and at the nodes just after it."
     if comparison.was_quantized:
         return "The first model is quantized too, which amplifies any difference. Hold both against the float model."
+    worst = comparison.layers[0]
+    if comparison.is_calibrated and worst.op_type in _MOVING_OPS and worst.share >= _MIN_CULPRIT_SHARE:
+        return (
+            f"{worst.layer!r} only moves values, so its noise is that of rounding them. See whether they lie in the "
+            "range that was calibrated there."
+        )
     for count in range(1, _MAX_CULPRITS + 1):
         culprits = comparison.layers[:count]
         if drop_part(culprits[-1].layer) == WHOLE_PART.layer:

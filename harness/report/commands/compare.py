@@ -66,6 +66,8 @@ def _format_verdict(comparison: Comparison, verbose: bool) -> str:
             f"Verdict: the second model is {kernel_loss.state} on this processor. Where int8 kernels do not saturate, "
             f"as in the figures above, it is {verdict.words}"
         )
+    if verdict.is_sound and kernel_loss is not None:
+        return f"{line} On this processor it loses more than that."
     if verdict.output is not None and not verdict.is_sound and len(comparison.outputs) > 1:
         return f"{line} Its worst output is {_shorten(verdict.output.output, verbose)!r}."
     return line

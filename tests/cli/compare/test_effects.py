@@ -17,7 +17,7 @@ from tests.support.recipes import normal
 def compare_outputs(project, compare):
     """Compare two models that give these outputs, in 16 bits, for as many samples. Each sample holds its own number."""
 
-    def compare_outputs(first, second, output="y", **other_inputs):
+    def compare_outputs(first, second, output="y", picks_classes=False, **other_inputs):
         inputs = {"x": ["n", 3, 4, 4]} | {name: ["n", *values.shape[1:]] for name, values in other_inputs.items()}
         for name, values in (("a.onnx", first), ("b.onnx", second)):
             nodes = [
@@ -27,6 +27,9 @@ def compare_outputs(project, compare):
                 node("Gather", "table index", output),
             ]
             outputs = {output: ["n", *values.shape[1:]]}
+            if picks_classes:
+                nodes.append(node("ArgMax", output, "classes", axis=-1, keepdims=0))
+                outputs = {"classes": (TensorProto.INT64, ["n", *values.shape[1:-1]])}
             models.save(project.path / name, nodes, inputs, outputs, {"stored": np.float16(values)}, opset=17)
         numbers = np.arange(len(first), dtype="f").reshape(-1, 1, 1, 1)
         np.savez("data.npz", x=np.tile(numbers, (1, 3, 4, 4)), **other_inputs)
@@ -203,3 +206,15 @@ def test_every_step_counts_with_no_special_token_or_with_one_for_each_input(comp
     second = np.where(is_after_end[..., None], np.roll(first, 1, axis=2), first)
     report = compare_outputs(first, second, "logits", **other_inputs)
     assert (report["verdict"], report["outputs"][0]["end_class"]) == ("broken", None)
+
+
+@pytest.mark.parametrize("picks_classes", [False, True])
+def test_padding_does_not_water_down_the_changed_tags(compare_outputs, picks_classes):
+    mask = np.float32(np.arange(100) < 2 + np.arange(30)[:, None] % 5)
+    tags = np.random.default_rng(0).integers(0, 5, (30, 100)) * mask.astype(int)
+    changed_tags = tags.copy()
+    changed_tags[:, 0] = (tags[:, 0] + 1) % 5
+    first, second = 10 * np.eye(5)[tags], 10 * np.eye(5)[changed_tags]
+    report = compare_outputs(first, second, "logits", picks_classes, second_input=mask)
+    assert report["outputs"][0]["top_class_changed"] == pytest.approx(30 / mask.sum())
+    assert report["verdict"] in ("damaged", "broken")

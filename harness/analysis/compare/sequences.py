@@ -1,0 +1,117 @@
+"""The steps of a sequence that count, which are neither padding nor after its end token.
+
+Padding never changes, and so waters down the share of the answers that do. A decoder whose loop is inside its graph has
+the opposite fault: its steps after the end token mean nothing, and the least noise changes them.
+"""
+
+from collections.abc import Iterable, Iterator, Mapping
+from typing import NamedTuple
+
+import numpy as np
+
+from harness.analysis.compare.class_scores import ScoreTally
+from harness.analysis.compare.outputs import OutputChange, describe_discrete_output, to_capped_snr_db
+from harness.analysis.noise import sum_of_squares
+from harness.checks.pairing import OutputPair
+from harness.data.sample import Array
+
+_SEQUENCE_RANK = 3
+_MIN_SAMPLES = 20
+# A tagger has fewer classes than an alphabet has letters.
+_MIN_CLASSES = 20
+# Vocabularies have their special tokens at one end.
+_SPECIAL_CLASSES = (0, 1, 2, 3, -2, -1)
+_MIN_ENDED_SHARE = 0.95
+# The blank of CTC and the "other" of a tagger come earlier than this in many samples, and an end token in few.
+_MIN_USUAL_LENGTH = 2
+_MAX_SHORT_SHARE = 0.2
+
+
+class _Steps(NamedTuple):
+    """The steps of one sample in both models."""
+
+    original: Array
+    changed: Array
+
+
+def find_end_class(pairs: Iterable[OutputPair]) -> int | None:
+    """Return the class that seems to end each of the first model's sequences, or None if there is none."""
+    sequences: list[Array] = []
+    class_count = 0
+    for pair in pairs:
+        if pair.original.ndim != _SEQUENCE_RANK:
+            return None
+        class_count = pair.original.shape[2]
+        sequences.extend(pair.original.argmax(axis=2))
+    if len(sequences) < _MIN_SAMPLES or class_count < _MIN_CLASSES or len(set(map(len, sequences))) > 1:
+        return None
+
+    top_classes = np.stack(sequences)
+    candidates = [index % class_count for index in _SPECIAL_CLASSES]
+    end_classes = [index for index in candidates if _ends_sequences(top_classes == index)]
+    # Padding may follow the end token, and a common letter may come before it, so the latest one leaves out the least.
+    return max(end_classes, key=lambda index: np.argmax(top_classes == index, axis=1).mean(), default=None)
+
+
+def cut_at_end(pairs: Iterable[OutputPair], end_class: int) -> Iterator[_Steps]:
+    """Yield the steps of each sample up to the first model's end token, and with that token."""
+    for original, changed in _iter_samples(pairs):
+        ends = np.flatnonzero(original.argmax(axis=1) == end_class)
+        length = ends[0] + 1 if ends.size else len(original)
+        yield _Steps(original[:length], changed[:length])
+
+
+def find_padding_mask(inputs: Iterable[Mapping[str, Array]]) -> str | None:
+    """Return the name of the input that has ones and then zeros in each sample, or None if no sample is padded."""
+    masks: set[str] | None = None
+    padded_names = set()
+    for sample in inputs:
+        names = {name for name, values in sample.items() if _is_mask(values)}
+        masks = names if masks is None else masks & names
+        if not masks:
+            return None
+        padded_names |= {name for name in masks if not sample[name].all()}
+    return min(padded_names & (masks or set()), default=None)
+
+
+def cut_off_padding(pairs: Iterable[OutputPair], masks: Iterable[Array]) -> Iterator[_Steps]:
+    """Yield the steps of each sample at which its mask has a one. An output of another length stays whole."""
+    for (original, changed), mask in zip(_iter_samples(pairs), masks, strict=True):
+        length = np.count_nonzero(mask) if len(mask) == len(original) else len(original)
+        yield _Steps(original[:length], changed[:length])
+
+
+def measure_steps(output: OutputChange, samples: Iterable[_Steps]) -> OutputChange:
+    """Return the record of an output of classes, or of their scores, for these steps alone."""
+    if output.is_discrete:
+        changes = np.concatenate([original != changed for original, changed in samples])
+        return describe_discrete_output(output.output, float(changes.mean()))
+    scores = ScoreTally()
+    signal = noise = 0.0
+    for original, changed in samples:
+        scores.add(original, changed)
+        signal += sum_of_squares(original)
+        noise += sum_of_squares(changed - original)
+    snr_db = to_capped_snr_db(noise / (signal or 1))
+    return OutputChange(output.output, snr_db, scores.flip_count / scores.row_count, scores=scores.summarize())
+
+
+def _iter_samples(pairs: Iterable[OutputPair]) -> Iterator[_Steps]:
+    for pair in pairs:
+        yield from map(_Steps, pair.original, pair.changed)
+
+
+def _is_mask(values: Array) -> bool:
+    if values.ndim != 1 or len(values) < _MIN_USUAL_LENGTH or values.dtype.kind not in "biuf":
+        return False
+    length = np.count_nonzero(values)
+    return bool(length and np.all(values[:length] == 1))
+
+
+def _ends_sequences(is_token: Array) -> bool:
+    """Return whether a token, given as a mask of samples by steps, follows a text of some length in nearly all."""
+    has_token = is_token.any(axis=1)
+    if has_token.mean() < _MIN_ENDED_SHARE:
+        return False
+    lengths = is_token[has_token].argmax(axis=1)
+    return bool(np.ptp(lengths) > 0 and np.mean(lengths < _MIN_USUAL_LENGTH) <= _MAX_SHORT_SHARE)

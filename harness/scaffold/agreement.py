@@ -1,0 +1,39 @@
+"""The `Agreement` of a first suite, whose metric is a guess, and which stays only where it means something."""
+
+from harness.analysis.compare.output_kinds import find_class_scores
+from harness.checks.pairing import OutputPair, to_numbers
+from harness.core.names import ORIGINAL
+from harness.engine.runner import ModelRunner
+from harness.engine.subject import CaseSubject, SubjectUse
+from harness.scaffold.measured_suite import declare_measured_suite
+from harness.scaffold.output_guessing import TOP1_METRIC
+from harness.scaffold.source import NoteKind, SuiteSource
+
+
+def note_guessed_decoder(suite_source: SuiteSource) -> None:
+    """Say that the decoder of the suite's `Agreement` is a guess, if it has one."""
+    decoder = suite_source.guessed_decoder
+    if decoder is not None and "agreement" in suite_source.checks:
+        suite_source.add_note(
+            NoteKind.GUESS,
+            f"The decoder is a guess from the shapes of the model's outputs: decoders.{decoder}. If they "
+            "have another layout, its mAP means nothing.",
+        )
+
+
+def drop_top1_of_other_numbers(suite_source: SuiteSource, runner: ModelRunner) -> None:
+    """Take `Agreement` out if it goes by the top class of a row that turns out to be no scores, such as coordinates."""
+    if TOP1_METRIC not in suite_source.checks.get("agreement", ""):
+        return
+    subject = CaseSubject(runner, declare_measured_suite(suite_source), ORIGINAL, None, SubjectUse())
+    name, values = next(iter(next(subject.batches()).outputs.items()))
+    rows = to_numbers(values)
+    pair = OutputPair(name, values.dtype.kind, rows, rows)
+    if find_class_scores(pair, has_other_outputs=False, takes_tokens=False) is None:
+        del suite_source.checks["agreement"]
+
+
+def drop_lone_agreement(suite_source: SuiteSource) -> None:
+    """Take `Agreement` out of a suite in which it would only hold the original against itself."""
+    if not suite_source.recipe_names:
+        suite_source.checks.pop("agreement", None)
