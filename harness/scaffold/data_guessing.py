@@ -93,9 +93,11 @@ def _guess_image_folder(suite_source: SuiteSource, path: Path) -> DatasetGuess:
 
 def _guess_parquet(suite_source: SuiteSource, path: Path, columns: TextOptions) -> DatasetGuess:
     table = inspect_table(path)
-    label = columns.label
-    if label is None and not gives_embeddings(suite_source.model):
-        label = table.label_column
+    label = columns.label if columns.label is not None else table.label_column
+    if columns.label is None and label is not None and gives_embeddings(suite_source.model):
+        note = f"The model's output is taken for an embedding. If it is the scores of classes, give --label {label}."
+        suite_source.add_note(NoteKind.GUESS, note)
+        label = None
     if table.image_column is None or columns.text:
         text = columns.text or table.choose_text_columns()
         return _guess_text(suite_source, path, replace(columns, text=text, label=label))

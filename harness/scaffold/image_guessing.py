@@ -60,14 +60,12 @@ def guess_classifier_options(suite_source: SuiteSource, path: Path) -> dict[str,
             height, width = settings.input_size
             options["crop"] = height if height == width else settings.input_size
     elif _locates_things(suite_source.model):
-        options["resize"] = _get_input_size(options)
-        options.pop("crop", None)
+        options = _drop_crop(options)
         if settings.input_size is None and take_own_sizes(_list_models(suite_source), path):
             del options["resize"]
             suite_source.add_note(NoteKind.GUESS, "The images keep their own sizes, since the model takes any.")
     elif "crop" in options and read_image_sizes(path) == {_get_input_size(options)}:
-        options["resize"] = _get_input_size(options)  # Someone has already cut them to fit.
-        del options["crop"]
+        options = _drop_crop(options)  # Someone has already cut them to fit.
     elif "crop" in options:
         suite_source.add_note(NoteKind.GUESS, "The images are cropped to their middle, as is usual for ImageNet.")
     is_grey = "channels" in options  # Colour is the default, so only grey images need that option.
@@ -115,10 +113,13 @@ def _note_guessed_size(suite_source: SuiteSource, options: dict[str, Any], setti
 
 def _guess_whole_image(suite_source: SuiteSource, path: Path, settings: ImageSettings) -> dict[str, Any]:
     """Return the options that stretch an image to the model's input, so that nothing of it is cut off."""
-    options = _guess_by_shape(suite_source, path, settings, _FREE_SIDE)
-    options["resize"] = _get_input_size(options)
-    options.pop("crop", None)
-    return options
+    return _drop_crop(_guess_by_shape(suite_source, path, settings, _FREE_SIDE))
+
+
+def _drop_crop(options: dict[str, Any]) -> dict[str, Any]:
+    """Return options that reach the same size by stretching alone."""
+    other_options = {name: value for name, value in options.items() if name != "crop"}
+    return other_options | {"resize": _get_input_size(options)}
 
 
 def _get_input_size(options: dict[str, Any]) -> tuple[int, int]:

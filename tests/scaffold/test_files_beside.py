@@ -182,3 +182,11 @@ def test_a_column_of_text_with_another_name_needs_the_flag(project, guess_datase
     (project.path / "a.csv").write_text("utterance,intent\ngood,1\n")
     with pytest.raises(HarnessError, match="Name the column of text with --text"):
         guess_dataset("a.csv")
+
+
+def test_the_labels_of_a_table_are_no_classes_of_an_embedding(project, guess_dataset):
+    model = models.save(project.path / "e.onnx", [node("Relu", "x", "y")], {"x": [1, 128]}, {"y": [1, 128]})
+    parquet.write(project.path / "texts.parquet", text=["good"], label=[3])
+    text.tokenizer(project.path / "tokenizer.json")
+    assert "label=" not in guess_dataset("texts.parquet", model)
+    assert 'label="label"' in guess_dataset("texts.parquet")

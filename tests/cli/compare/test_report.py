@@ -272,3 +272,19 @@ def test_a_scale_for_each_channel_is_suggested_only_to_a_model_that_has_none(pro
     np.save("x.npy", normal(1, 4, 4, 64) + np.float32(200) * np.eye(1, 256, dtype="f").reshape(4, 64))
     advice = "quantize only the weights" if per_channel else "give its weights a scale for each channel"
     assert f"To make it closer, {advice}." in command("compare", "a.onnx", "b.onnx", "--data", "x.npy")[1]
+
+
+def test_noise_that_comes_with_a_transpose_is_put_down_to_the_calibrated_range(project, command):
+    turn = node("Transpose", "x", "turned", "turn", perm=[0, 2, 1])
+    models.save(project.path / "a.onnx", [turn, node("Neg", "turned", "y")], {"x": ["n", 4, 20]}, {"y": None})
+    nodes = [
+        node("QuantizeLinear", "x step zero", "code"),
+        node("DequantizeLinear", "code step zero", "clipped"),
+        node("Transpose", "clipped", "turned", "turn", perm=[0, 2, 1]),
+        node("Neg", "turned", "y"),
+    ]
+    weights = {"step": np.float32(0.01), "zero": np.uint8(128)}
+    models.save(project.path / "b.onnx", nodes, {"x": ["n", 4, 20]}, {"y": None}, weights)
+    np.save("x.npy", normal(1, 4, 4, 20))
+    screen = command("compare", "a.onnx", "b.onnx", "--data", "x.npy")[1]
+    assert ("'turn' only moves values" in screen, "in float" in screen) == (True, False), screen
