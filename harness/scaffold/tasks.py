@@ -14,6 +14,9 @@ from harness.scaffold.image_settings import PREPROCESSOR_CONFIG
 from harness.scaffold.output_guessing import MASK_METRIC, guess_decoder, has_one_score_per_pixel, is_map, read_outputs
 from harness.scaffold.source import NoteKind, SuiteSource
 
+# A batch of sounds with an axis for their one channel.
+_SOUND_WITH_CHANNELS_RANK = 3
+
 _DETECTION_HINT = [
     "# To gate mAP, fill in this function, import metrics and decoders, and add to the checks:",
     "#     checks.Accuracy(metrics.MeanAveragePrecision(decode=decode))",
@@ -62,6 +65,10 @@ def _configure_sound(suite_source: SuiteSource, data: AnnotatedData) -> None:
         suite_source.add_note(
             NoteKind.GUESS, "The sound is resampled to 16,000 values in a second. If need be, give it `rate`."
         )
+    shape = suite_source.model.signature.inputs[0].shape or ()
+    if len(shape) == _SOUND_WITH_CHANNELS_RANK and 1 in shape[1:]:
+        sample_shape = "1, -1" if shape[1] == 1 else "-1, 1"
+        suite_source.dataset = f"{suite_source.dataset}.map(lambda sound: sound.reshape({sample_shape}))"
 
 
 def _configure_detection(suite_source: SuiteSource, data: AnnotatedData) -> None:

@@ -83,8 +83,9 @@ def test_t5(project, init):
     assert init(exports.t5(project.path / "export"), *arguments)[2] == {"accuracy": {"bleu": 100}}
 
 
-def test_another_model_of_sound(project, init):
-    models.save(project.model, [node("Abs", "sound", "loudness")], {"sound": [1, "t"]}, {"loudness": [1, "t"]})
+@pytest.mark.parametrize("shape", [[1, "t"], ["n", 1, "t"], [1, "t", 1]])
+def test_another_model_of_sound(project, init, shape):
+    models.save(project.model, [node("Abs", "sound", "loudness")], {"sound": shape}, {"loudness": shape})
     source, _, figures = init(project.model, "--data", exports.write_clips(project.path / "clips"))
     assert (figures, "data.Audio" in source, "# def transcribe" in source) == ({}, True, True)
 
