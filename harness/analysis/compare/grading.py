@@ -8,8 +8,8 @@ from harness.analysis.compare.ctc import TextChange
 from harness.analysis.compare.findings import Comparison
 from harness.analysis.compare.grades import WORDS, Grade, Judgement, grade_figure, grade_ratio
 from harness.analysis.compare.neighbours import NeighbourChange
-from harness.analysis.compare.objects import ObjectChange
-from harness.analysis.compare.outputs import FLOAT_NOISE_DB, LOST_SLICE_DB, MAX_SNR_DB, OutputChange
+from harness.analysis.compare.objects import MAX_SOUND_SHARE, ObjectChange
+from harness.analysis.compare.outputs import FLOAT_NOISE_DB, MAX_SNR_DB, OutputChange
 from harness.analysis.compare.score_grading import FEW_FLIPS, MANY_FLIPS, judge_class_scores
 from harness.analysis.compare.waveforms import WaveformChange
 from harness.checks.poor_models import MAX_SOUND_KL, MIN_SOUND_SNR_DB, describe_divergence
@@ -21,7 +21,7 @@ _MAX_CHANGED_LETTERS = (0.005, 0.03, 0.5)
 _MAX_MASK_DIFFERENCES = (0.03, 0.1, 0.5)
 _MAX_SPECTROGRAM_DISTANCES_DB = (2, 4, 8)
 _MAX_DECORRELATIONS = (0.005, 0.05, 0.5)
-_MAX_CHANGED_OBJECTS = (0.01, 0.05, 0.5)
+_MAX_CHANGED_OBJECTS = (0.01, MAX_SOUND_SHARE, 0.5)
 
 _MAX_FLOAT_KL = 1e-4
 # One other token changes a whole text.
@@ -69,7 +69,7 @@ def _judge_by_kind(output: OutputChange, comparison: Comparison) -> Judgement:
     if output.is_blank and output.snr_db < FLOAT_NOISE_DB:
         return Judgement(None, "cannot be told, since these samples leave it next to 0")
     if output.cosine is not None and output.neighbours is not None:
-        return _judge_neighbours(output, output.cosine, output.neighbours)
+        return _judge_neighbours(output, output.cosine, output.neighbours, comparison.data.is_synthetic)
     if output.cosine is not None:
         return _judge_embeddings(output, output.cosine)
     if output.overlap is not None and comparison.data.is_lifelike and output.snr_db < FLOAT_NOISE_DB:
@@ -81,7 +81,7 @@ def judge_worst_slice(output: OutputChange) -> Judgement | None:
     """Grade the slice of an output that is far worse than the whole, if it has one."""
     if output.worst_slice_snr_db is None:
         return None
-    state = "lost" if output.worst_slice_snr_db < LOST_SLICE_DB else "far off"
+    state = "lost" if output.has_lost_slice else "far off"
     return Judgement(Grade.DAMAGED, f"{state} beside larger values")
 
 
@@ -133,9 +133,14 @@ def _judge_embeddings(output: OutputChange, cosine: float) -> Judgement:
     return Judgement(grade, f"{WORDS[grade]} (a cosine of {cosine:.3f})")
 
 
-def _judge_neighbours(output: OutputChange, cosine: float, neighbours: NeighbourChange) -> Judgement:
+def _judge_neighbours(
+    output: OutputChange, cosine: float, neighbours: NeighbourChange, is_synthetic: bool
+) -> Judgement:
     """Grade embeddings by the cosines between their samples, but at most one step better than their ratio."""
     grade = grade_figure(1 - neighbours.correlation, _MAX_DECORRELATIONS)
+    if is_synthetic and cosine >= _MIN_SOUND_COSINE:
+        # Our own samples are all unlike each other, so their cosines differ little, and any noise reorders them.
+        grade = min(grade, Grade.NOISY)
     grade = Grade(max(grade, grade_ratio(output.snr_db) - 1))
     if cosine < _MIN_COMPATIBLE_COSINE:
         grade = max(grade, Grade.DAMAGED)

@@ -9,7 +9,7 @@ from harness.analysis.compare.findings import ComparedData
 from harness.analysis.compare.inner_logits import measure_logit_snr_db
 from harness.analysis.compare.model_pair import FIRST, SECOND, ModelPair
 from harness.analysis.compare.neighbours import compare_neighbours
-from harness.analysis.compare.objects import ObjectChange, compare_objects, find_decoded_outputs
+from harness.analysis.compare.objects import MAX_SOUND_SHARE, ObjectChange, compare_objects, find_decoded_outputs
 from harness.analysis.compare.outputs import FLOAT_NOISE_DB, MAX_SNR_DB, OutputChange, OutputHints, describe_outputs
 from harness.analysis.trials import thin_out_tokens
 from harness.checks import Fidelity
@@ -89,7 +89,7 @@ def _count_objects(models: ModelPair, decode: Postprocess) -> ObjectChange | Non
 def _mark_decoded_outputs(
     outputs: list[OutputChange], objects: ObjectChange, models: ModelPair, decode: Postprocess
 ) -> list[OutputChange]:
-    """Mark the outputs that go by a detector's objects. The scores of a class that it never finds need no ratio."""
+    """Mark the outputs that go by a detector's objects. While those stay, a poor slice is of no concern."""
     first = models.make_subject(FIRST)
     with closing(first.iter_sample_inputs()) as inputs:
         decoded_names = find_decoded_outputs(next(first.batches()), next(inputs), decode)
@@ -97,7 +97,9 @@ def _mark_decoded_outputs(
     for output in outputs:
         has_moved = objects.changed_share > 0 or output.snr_db < FLOAT_NOISE_DB
         if has_moved and (output.output in decoded_names or output.is_discrete):
-            output = replace(output, is_decoded=True, worst_slice=None, worst_slice_snr_db=None)
+            output = replace(output, is_decoded=True)
+            if objects.changed_share <= MAX_SOUND_SHARE:
+                output = replace(output, worst_slice=None, worst_slice_snr_db=None)
         marked_outputs.append(output)
     return marked_outputs
 

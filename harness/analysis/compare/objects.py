@@ -19,6 +19,8 @@ from harness.metrics.summary import take_sample_outputs
 MIN_SCORE = 0.25
 # Any noise tips some boxes over the threshold. So for one that is only just over it, the other model may be this low.
 NEAR_SCORE = 0.2
+# A sound model loses or adds up to this share of the objects.
+MAX_SOUND_SHARE = 0.05
 
 _MIN_IOU = 0.7
 _MIN_OBJECTS = 20

@@ -102,6 +102,11 @@ class OutputChange:
     texts: TextChange | None = None
     waveform: WaveformChange | None = None
 
+    @property
+    def has_lost_slice(self) -> bool:
+        """Whether next to nothing is left of its worst slice."""
+        return self.worst_slice_snr_db is not None and self.worst_slice_snr_db < LOST_SLICE_DB
+
 
 class OutputHints(NamedTuple):
     """What the graphs of the two models show about their outputs, which go by their names in the first.

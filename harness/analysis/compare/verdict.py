@@ -82,7 +82,9 @@ def _judge_by_outputs(comparison: Comparison) -> ModelVerdict:
     graded_outputs = []
     has_open_output = False
     for output in comparison.outputs:
-        judgement = judge_worst_slice(output) or judge_output(output, comparison)
+        judgement = judge_output(output, comparison)
+        if judgement.grade is not Grade.BROKEN:
+            judgement = judge_worst_slice(output) or judgement
         if judgement.grade is not None:
             graded_outputs.append((judgement.grade, output))
         elif not output.is_discrete:
@@ -176,6 +178,11 @@ def suggest_next_step(comparison: Comparison) -> str | None:
         return f"Look at {comparison.layers[0].layer!r} first, and at the nodes just after it."
     if comparison.was_quantized:
         return "The first model is quantized too, which amplifies any difference. Hold both against the float model."
+    if comparison.is_calibrated and verdict.output is not None and verdict.output.has_lost_slice:
+        return (
+            f"The small values of {verdict.output.output!r} are rounded away, as when scores share a scale with boxes. "
+            f"First leave the node that joins them, mostly the last Concat, in float ({_FLOAT_OPTIONS})."
+        )
     worst = comparison.layers[0]
     if comparison.is_calibrated and worst.op_type in _MOVING_OPS and worst.share >= _MIN_CULPRIT_SHARE:
         return (

@@ -218,3 +218,22 @@ def test_padding_does_not_water_down_the_changed_tags(compare_outputs, picks_cla
     report = compare_outputs(first, second, "logits", picks_classes, second_input=mask)
     assert report["outputs"][0]["top_class_changed"] == pytest.approx(30 / mask.sum())
     assert report["verdict"] in ("damaged", "broken")
+
+
+def test_scores_that_share_a_scale_with_boxes_lead_to_the_node_that_joins_them(project, compare, command):
+    table = np.float32(detect(np.full((1, 30), 0.9), shift=0.5))
+    nodes = [
+        node("ReduceMin", "x", "nothing", keepdims=0),
+        node("Add", "nothing stored_boxes", "boxes"),
+        node("Add", "nothing stored_scores", "scores"),
+        node("Concat", "boxes scores", "joined", "join", axis=1),
+    ]
+    rounding = [node("QuantizeLinear", "joined step zero", "code"), node("DequantizeLinear", "code step zero", "y")]
+    weights = {"stored_boxes": table[:, :4], "stored_scores": table[:, 4:], "step": np.float32(2), "zero": np.uint8(0)}
+    for name, ending in (("a.onnx", [node("Identity", "joined", "y")]), ("b.onnx", rounding)):
+        models.save(project.path / name, nodes + ending, {"x": [1, 3, 4, 4]}, {"y": [1, 6, 120]}, weights)
+    np.save("x.npy", np.zeros((4, 3, 4, 4), "f"))
+    report = compare("a.onnx", "b.onnx", "--data", "x.npy")
+    assert (report["verdict"], report["outputs"][0]["worst_slice_snr_db"]) == ("broken", 0)
+    screen = command("compare", "a.onnx", "b.onnx", "--data", "x.npy")[1]
+    assert "mostly the last Concat, in float" in " ".join(screen.split())

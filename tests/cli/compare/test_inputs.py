@@ -8,6 +8,8 @@ import pytest
 import soundfile
 from PIL import Image
 from tokenizers import Tokenizer
+from tokenizers.models import WordLevel
+from tokenizers.pre_tokenizers import WhitespaceSplit
 
 from harness import data, recipes
 from harness.models.file import open_model
@@ -290,3 +292,23 @@ def test_images_get_the_scaling_for_which_the_second_model_was_calibrated(projec
         True,
         True,
     )
+
+
+def test_embeddings_of_synthetic_sentences_are_not_damaged_while_their_cosine_is_high(project, compare):
+    words = ["[UNK]", *sorted(set(SENTENCES.read_text().split()))]
+    tokenizer = Tokenizer(WordLevel({word: index for index, word in enumerate(words)}, "[UNK]"))
+    tokenizer.pre_tokenizer = WhitespaceSplit()
+    tokenizer.save(str(project.path / "tokenizer.json"))
+    nodes = [
+        node("Cast", "stored", "table", to=onnx.TensorProto.FLOAT),
+        node("Gather", "table input_ids", "vectors"),
+        node("ReduceMean", "vectors", "embedding", axes=[1], keepdims=0),
+    ]
+    for name, error in (("a.onnx", 0), ("b.onnx", 0.3)):
+        weights = {"stored": np.float16(0.5 + normal(0, len(words), 64) + error * normal(1, len(words), 64))}
+        inputs = {"input_ids": (onnx.TensorProto.INT64, ["n", "tokens"])}
+        models.save(project.path / name, nodes, inputs, {"embedding": ["n", 64]}, weights, opset=17)
+    report = compare("a.onnx", "b.onnx")
+    (output,) = report["outputs"]
+    assert output["neighbours"]["correlation"] < 0.95 < output["cosine"]
+    assert (report["verdict"], compare("a.onnx", "b.onnx", "--data", SENTENCES)["verdict"]) == ("noisy", "damaged")
