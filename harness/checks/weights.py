@@ -53,9 +53,15 @@ _ZERO_POINT_CODES_PER_RESCALE = 10
 # A bias may always move by this much, and one that is no larger counts as none. OpenVINO gives a Gemm a bias of zeros,
 # and a bias that has no effect, as that of attention's keys, may be only float noise.
 _BIAS_NOISE = 1e-5
+# A shift of a whole bias can turn the sign of its mean and keep its RMS. So the mean is held too, as a share of the
+# RMS, and may move by this many times `max_rescale`.
+_BIAS_MEAN_PER_RESCALE = 2
+# In that share a smaller RMS counts as this one, since the mean of a bias that is next to nothing is noise.
+_MIN_BIAS_RMS = 1e-3
 
 _SHARE_DECIMALS = 4
 _ZERO_POINT_DECIMALS = 2
+_BIAS_MEAN_DECIMALS = 3
 _MAGNITUDE_DIGITS = 4
 
 
@@ -64,15 +70,16 @@ class Weights:
     """The check of each layer's weight, which names a changed layer even where the outputs hardly show it.
 
     It needs no data. For each layer it compares the stored type, the shape, shares such as the sparsity, the magnitude,
-    the size of the bias, the zero point, the dead channels and the 2:4 pattern. It compares the model's interface too:
-    the order, names, types and shapes of the inputs and outputs, the opsets and IR version, and the metadata. A large
-    tensor that it cannot decode may not change at all.
+    the size and the mean of the bias, the zero point, the dead channels and the 2:4 pattern. It compares the model's
+    interface too: the order, names, types and shapes of the inputs and outputs, the opsets and IR version, and the
+    metadata. A large tensor that it cannot decode may not change at all.
 
     Args:
         max_shift: How far a share, such as a layer's sparsity, may move either way: 0.02 is two points. Unless this is
             0, a share may always move by two elements.
-        max_rescale: The fraction by which a layer's magnitude, and that of its bias, may move either way. The mean zero
-            point of a quantized layer may move by `10 * max_rescale` codes, which is half a code by default.
+        max_rescale: The fraction by which a layer's magnitude, and that of its bias, may move either way. The mean of a
+            bias may move by `2 * max_rescale` times its magnitude. The mean zero point of a quantized layer may move by
+            `10 * max_rescale` codes, which is half a code by default.
         ignore_metadata: The keys of the model's metadata that may change, as names or as patterns such as "train_*".
             Dates, versions and the notes of common exporters and quantizers are ignored without being listed.
         hold_metadata: The keys that may not change although they would be ignored, as names or patterns.
@@ -133,6 +140,7 @@ class Weights:
             **dict.fromkeys(_SHARE_COLUMNS, share_tolerance),
             "magnitude": Tolerance(relative=self.max_rescale),
             "bias": Tolerance(absolute=_BIAS_NOISE, relative=self.max_rescale),
+            "bias_mean": Tolerance(absolute=_BIAS_MEAN_PER_RESCALE * self.max_rescale),
             "zero_point": Tolerance(absolute=zero_point_codes),
         }
 
@@ -191,8 +199,9 @@ def _make_layer_row(figures: LayerFigures) -> Row:
     if input_dtype:
         row["input_dtype"] = input_dtype
     bias = measure_bias(layer)
-    if bias is not None and bias > _BIAS_NOISE:
-        row["bias"] = round_significant(bias, _MAGNITUDE_DIGITS)
+    if bias is not None and bias.rms > _BIAS_NOISE:
+        row["bias"] = round_significant(bias.rms, _MAGNITUDE_DIGITS)
+        row["bias_mean"] = round(bias.mean / max(bias.rms, _MIN_BIAS_RMS), _BIAS_MEAN_DECIMALS) + 0.0
     if structure.dead_channels:
         row["dead_channels"] = format_ranges(structure.dead_channels)
     if structure.two_four_ratio == 1:

@@ -1,6 +1,7 @@
 """Finding a layer's bias, which is either an input of its own node or is added by a later one."""
 
 from dataclasses import replace
+from typing import NamedTuple
 
 import numpy as np
 
@@ -30,6 +31,13 @@ _PASSED_OVER = QUANTIZERS | CASTS | MOVERS | MULTIPLICATIONS | SUBTRACTIONS
 _FLOAT_TYPES = ("f16", "bf16", "f32", "f64")
 
 
+class BiasFigures(NamedTuple):
+    """The root mean square of a bias's finite elements, and their mean."""
+
+    rms: float
+    mean: float
+
+
 def find_bias(layer: Layer) -> Layer | None:
     """Return the node and the input at which a stored tensor is added to a layer's result, or None if none is."""
     if layer.node.op not in WEIGHT_OPERANDS:
@@ -48,8 +56,8 @@ def find_bias(layer: Layer) -> Layer | None:
     return next(filter(None, biases), None)
 
 
-def measure_bias(layer: Layer) -> float | None:
-    """Return the RMS of a layer's bias, or None unless it has one that is stored as plain floats.
+def measure_bias(layer: Layer) -> BiasFigures | None:
+    """Return the figures of a layer's bias, or None unless it has one that is stored as plain floats.
 
     The codes of a quantized bias follow from the calibration, and so may move a lot while the model stays as good.
     """
@@ -64,7 +72,9 @@ def measure_bias(layer: Layer) -> float | None:
     values = bias.source.read() if ops <= CASTS | LAYOUT_OPS else layer.resolver.compute_value(name)
     values = values.astype(np.float64)
     finite_values = values[np.isfinite(values)]
-    return float(np.sqrt(np.mean(np.square(finite_values)))) if finite_values.size else None
+    if not finite_values.size:
+        return None
+    return BiasFigures(rms=float(np.sqrt(np.mean(np.square(finite_values)))), mean=float(np.mean(finite_values)))
 
 
 def _find_only_reader(layer: Layer, node: Node) -> Node | None:

@@ -40,6 +40,7 @@ def test_a_float_layer_whose_bias_is_no_layer_of_its_own(tmp_path):
             "top1_val_ratio": None,
             "magnitude": 1.291,
             "bias": 1.0,
+            "bias_mean": 1.0,
             "pattern": "2:4",
         }
     }

@@ -47,11 +47,33 @@ def test_a_wrong_bias_fails_with_its_layer_and_an_older_baseline_passes(project)
     assert "conv2   bias" in project.gate().only_failure()
 
     def forget_biases(baseline):
-        del baseline["tolerances"]["bias"]
-        for row in baseline["layers"]:
-            del row["bias"]
+        for row in (baseline["tolerances"], *baseline["layers"]):
+            del row["bias"], row["bias_mean"]
 
     project.edit_baseline("net/original/weights", forget_biases)
+    assert project.gate().status == 0
+
+
+def save_biased_layer(path, bias):
+    tensors = {"w": normal(0, 4, 4), "b": np.float32(bias)}
+    return models.save(path, [node("Gemm", "x w b", "y", "dense")], {"x": ["n", 4]}, {"y": ["n", 4]}, tensors)
+
+
+def test_a_shift_that_keeps_the_size_of_a_bias_fails_by_its_mean(project):
+    save_biased_layer(project.model, [0, 0, -3, -4])
+    project.suite(checks="[checks.Weights()]", evaluation=None, calibration=None)
+    project.record()
+    save_biased_layer(project.model, [3.5, 3.5, 0.5, -0.5])
+    words = " ".join(project.gate().only_failure().split())
+    assert "dense bias_mean -0.7 0.7 ±0.1" in words
+    assert "divided by its root mean square" in words
+
+
+def test_the_mean_of_a_bias_that_is_next_to_nothing_may_turn(project):
+    save_biased_layer(project.model, [3e-5] * 4)
+    project.suite(checks="[checks.Weights()]", evaluation=None, calibration=None)
+    project.record()
+    save_biased_layer(project.model, [-3e-5] * 4)
     assert project.gate().status == 0
 
 

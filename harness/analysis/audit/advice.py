@@ -41,7 +41,7 @@ _ARGUMENT_BY_CHECK = {
     **dict.fromkeys(("decoding", "memory"), "max_growth"),
     "weights": "max_shift",
 }
-_ARGUMENT_BY_FIGURE = dict.fromkeys(("magnitude", "bias", "zero_point"), "max_rescale")
+_ARGUMENT_BY_FIGURE = dict.fromkeys(("magnitude", "bias", "bias_mean", "zero_point"), "max_rescale")
 
 
 class _Candidate(NamedTuple):

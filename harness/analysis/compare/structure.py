@@ -28,7 +28,12 @@ from harness.weights.layers import find_layers
 # A smaller move of the share of zeros comes from rounding, and not from pruning.
 _MIN_SPARSITY_MOVE = 0.05
 _CACHE_TENSOR = re.compile("past|present|beam_idx$|use_cache_branch$")
-_FIGURE_WORDS = {"special_val_ratio": "codes", "top1_val_ratio": "codes", "undecoded": "undecoded elements"}
+_FIGURE_WORDS = {
+    "bias_mean": "bias",
+    "special_val_ratio": "codes",
+    "top1_val_ratio": "codes",
+    "undecoded": "undecoded elements",
+}
 
 
 def describe_interface_changes(first: Observation, second: Observation) -> list[str]:
@@ -102,7 +107,7 @@ def describe_weight_changes(first: Observation, second: Observation) -> list[str
     layers_by_figure: dict[str, list[str]] = {}
     for shift in compare_tables(second, first):
         # A bias that only one side has was quantized, or lies where the other format puts it.
-        is_moved_bias = shift.figure == "bias" and None in (shift.baseline, shift.observed)
+        is_moved_bias = shift.figure in ("bias", "bias_mean") and None in (shift.baseline, shift.observed)
         if shift.table == "layers" and shift.row not in retyped_names and not is_moved_bias:
             words = _FIGURE_WORDS.get(shift.figure, shift.figure.replace("_", " "))
             if shift.figure == PRESENCE:

@@ -35,6 +35,7 @@ _SLICE_LEGENDS = {
 }
 _MISMATCHES_LEGEND = "mismatches counts the values that are not the original model's."
 _BIAS_LEGEND = "bias is the root mean square of the layer's bias."
+_BIAS_MEAN_LEGEND = "bias_mean is the mean of the layer's bias, divided by its root mean square."
 _ARRANGEMENT_LEGEND = "A new arrangement means that the layer has the same weight as before, but uses it transposed."
 _UNDECODED_LEGEND = (
     "undecoded is the digest of a tensor that has no decoder, so any change of its elements counts.",
@@ -152,6 +153,8 @@ def _choose_legends(shown_shifts: Sequence[Shift], rows: Sequence[_ShiftRow], fa
         legends.append(_MISMATCHES_LEGEND)
     if any(shift.row and shift.figure == "bias" for shift in shown_shifts):
         legends.append(_BIAS_LEGEND)
+    if any(shift.row and shift.figure == "bias_mean" for shift in shown_shifts):
+        legends.append(_BIAS_MEAN_LEGEND)
     if any(shift.figure == ARRANGEMENT for shift in shown_shifts):
         legends.append(_ARRANGEMENT_LEGEND)
     if any(shift.figure == UNDECODED for shift in shown_shifts):
