@@ -18,7 +18,7 @@ from harness.core.cores import count_usable_cores
 from harness.core.errors import HarnessError
 from harness.core.observation import WeightHistogram
 from harness.models.codes import Tile, UndecodableError, UnknownOperatorError
-from harness.models.graph import Graph
+from harness.models.graph import Constant, Graph, Node
 from harness.models.operands import CLASSICAL_MODEL_OPS
 from harness.weights.arrangement import measure_arrangement
 from harness.weights.counting import WeightCounter, WeightCounts, count_moments
@@ -31,6 +31,8 @@ from harness.weights.undecoded import UndecodedTensor, find_undecoded_tensors
 from harness.weights.weight import Weight
 
 _Row = TypeVar("_Row")
+
+_CHOOSING_OPS = ("Where", "Select")
 
 
 @dataclass(frozen=True)
@@ -216,6 +218,14 @@ def _find_stray_nan(graph: Graph, counted_constants: set[object]) -> list[StrayN
     stray_nan = []
     for constant, node in iter_constants(graph):
         is_float = constant.type.dtype.startswith(("f", "bf"))
-        if is_float and constant not in counted_constants and count_moments(constant.open_codes()).nan:
+        if not is_float or constant in counted_constants or _is_fill_value(constant, node, graph):
+            continue
+        if count_moments(constant.open_codes()).nan:
             stray_nan.append(StrayNan(constant.name, node.name))
     return stray_nan
+
+
+def _is_fill_value(constant: Constant, first_reader: Node, graph: Graph) -> bool:
+    """Return whether a constant is one number that is only put in place of others, as NaN is to mark missing values."""
+    readers = [first_reader, *graph.consumers[constant.name]]
+    return constant.type.numel == 1 and all(reader.op in _CHOOSING_OPS for reader in readers)

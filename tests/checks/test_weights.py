@@ -96,6 +96,30 @@ def test_a_nan_names_its_layer(tmp_path, tensor):
         rows(tmp_path / "m.onnx")
 
 
+def save_marker(path, fill, is_also_added=False):
+    """Save a layer whose negative results are replaced by `fill`."""
+    nodes = [
+        node("MatMul", "x w", "h", "dense"),
+        node("Less", "h zero", "is_missing"),
+        node("Where", "is_missing fill h", "marked", "mark"),
+        node("Add", "marked fill" if is_also_added else "marked zero", "y"),
+    ]
+    weights = {"w": np.eye(4, dtype="f"), "zero": np.float32(0), "fill": np.float32(fill)}
+    return models.save(path, nodes, {"x": ["n", 4]}, {"y": ["n", 4]}, weights)
+
+
+def test_a_nan_that_only_marks_missing_values_is_no_fault(tmp_path):
+    path = save_marker(tmp_path / "m.onnx", np.nan)
+    assert list(rows(path)) == ["dense"]
+    assert len(rows(models.to_ir(path, tmp_path / "m.xml"))) == 1
+
+
+@pytest.mark.parametrize(("fill", "is_also_added"), [([0, np.nan, 0, 0], False), (np.nan, True)])
+def test_any_other_nan_beside_a_where_is_one(tmp_path, fill, is_also_added):
+    with pytest.raises(HarnessError, match="has a NaN in its tensor 'fill'"):
+        rows(save_marker(tmp_path / "m.onnx", fill, is_also_added))
+
+
 def test_an_ir_has_the_layers_of_the_model_that_it_came_from(tmp_path):
     half = rows(models.to_ir(models.DIGITS, tmp_path / "m.xml", half=True)).values()
     assert [(row["dtype"], row["numel"]) for row in half] == [("f16", 144), ("f16", 4608), ("f16", 5120)]
