@@ -23,7 +23,7 @@ from typing import Any
 from harness.core.errors import HarnessError
 from harness.core.text import display_path, quote_names
 from harness.data.readers.columns import Column
-from harness.data.readers.image_listing import list_folder
+from harness.data.readers.image_listing import find_images, list_folder
 from harness.data.readers.npy import NPY_SUFFIX
 from harness.data.readers.parquet import is_parquet
 from harness.data.readers.table import is_plain_text, read_rows
@@ -78,7 +78,17 @@ def _guess_dataset(suite_source: SuiteSource, path: Path, columns: TextOptions) 
         return _guess_text(suite_source, path, columns)
     if holds_test_data_sets(path):
         return DatasetGuess("TestDataSets", options={}, has_labels=False)
+    _refuse_folder_of_npz(path)
     return _guess_image_folder(suite_source, path)
+
+
+def _refuse_folder_of_npz(path: Path) -> None:
+    if any(path.glob("*.npz")) and not find_images(path):
+        raise HarnessError(
+            f"{display_path(path)} is a folder of .npz files, and only a single one can be read.",
+            "Give one file with the samples along the first axis of each array. If their shapes differ, save each "
+            "sample as a test_data_set_* folder, with an input_*.pb for each input.",
+        )
 
 
 def _guess_image_folder(suite_source: SuiteSource, path: Path) -> DatasetGuess:

@@ -35,6 +35,8 @@ from harness.suite import Case
 # The number of samples on which the suite is tried.
 _TRIAL_SAMPLES = 4
 _TRIAL_WINDOWS = 1
+# A model may run on some made-up values and fail on others, so a suite of the usual size is tried on all of them.
+_SYNTHETIC_TRIAL_SAMPLES = 8
 _MAX_QUICK_BUILD_BYTES = 100 << 20
 _FIRST_CHECKS = ("fidelity", "decoding")
 # With no data at all, memory is measured with this size for each free dimension other than the batch.
@@ -73,8 +75,7 @@ def _build_suite(request: SuiteRequest, target: Path, runner: ModelRunner) -> Su
             raise
         _configure_without_data(suite_source, error)
 
-    is_slow = suite_source.is_slow
-    if suite_source.dataset and not suite_source.has_synthetic_data and not is_slow:
+    if suite_source.dataset and not suite_source.has_synthetic_data and not suite_source.is_slow:
         agreement = suite_source.checks.pop("agreement", None)  # A suite cannot have it before it has a recipe.
         add_static_recipe(suite_source)
         if agreement:
@@ -83,7 +84,8 @@ def _build_suite(request: SuiteRequest, target: Path, runner: ModelRunner) -> Su
     _add_reference_check(suite_source, request, runner)
 
     drop_lone_agreement(suite_source)
-    while failure := _find_first_failure(suite_source, _TRIAL_WINDOWS if is_slow else _TRIAL_SAMPLES, runner):
+    trial_samples = _count_trial_samples(suite_source)
+    while failure := _find_first_failure(suite_source, trial_samples, runner):
         _remove_failed_part(suite_source, failure)
         drop_lone_agreement(suite_source)
     settle_recipe(suite_source, runner)
@@ -98,6 +100,12 @@ def _build_suite(request: SuiteRequest, target: Path, runner: ModelRunner) -> Su
             NoteKind.GAP, "It gates no task metric yet. A comment in the suite shows where your function goes."
         )
     return suite_source
+
+
+def _count_trial_samples(suite_source: SuiteSource) -> int:
+    if suite_source.is_slow:
+        return _TRIAL_WINDOWS
+    return _SYNTHETIC_TRIAL_SAMPLES if suite_source.has_synthetic_data else _TRIAL_SAMPLES
 
 
 def _drop_costly_recipe_beside_shipped_model(suite_source: SuiteSource) -> None:

@@ -21,6 +21,7 @@ from harness.scaffold.image_settings import ImageSettings, read_image_settings
 from harness.scaffold.image_sizes import has_free_sides, read_image_sizes, take_own_sizes
 from harness.scaffold.output_guessing import guess_decoder, read_outputs
 from harness.scaffold.raw_pixels import takes_raw_pixels
+from harness.scaffold.shipped_shapes import read_shipped_shapes
 from harness.scaffold.source import NoteKind, SuiteSource
 
 # The size at which a detector or a segmenter with a free height and width is run.
@@ -105,8 +106,8 @@ def _list_models(suite_source: SuiteSource) -> list[ModelFile]:
 
 
 def _note_guessed_size(suite_source: SuiteSource, options: dict[str, Any], settings: ImageSettings) -> None:
-    """Tell the user of a size that neither the model nor a file beside it gives."""
-    if "resize" in options and settings.input_size is None and has_free_sides(suite_source.model):
+    """Tell the user of a size that neither the models nor a file beside them gives."""
+    if "resize" in options and settings.input_size is None and all(map(has_free_sides, _list_models(suite_source))):
         height, width = _get_input_size(options)
         suite_source.add_note(NoteKind.GUESS, f"The images' size is a guess: {height} by {width} pixels.")
 
@@ -204,7 +205,8 @@ def _guess_by_shape(
     ports = suite_source.model.signature.inputs
     options = None
     if len(ports) == 1:
-        options = guess_image_options(_fill_free_sizes(ports[0].shape, settings.input_size or (free_side, free_side)))
+        shape = read_shipped_shapes(suite_source).get(ports[0].name, ports[0].shape)
+        options = guess_image_options(_fill_free_sizes(shape, settings.input_size or (free_side, free_side)))
     if options is None:
         inputs = describe_inputs(suite_source.model)
         raise HarnessError(

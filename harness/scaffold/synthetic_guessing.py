@@ -22,6 +22,7 @@ from harness.models.file import ModelFile
 from harness.scaffold.calibrated_ranges import read_calibrated_ranges
 from harness.scaffold.image_settings import PREPROCESSOR_CONFIG, ImageSettings, read_image_settings
 from harness.scaffold.raw_pixels import takes_raw_pixels
+from harness.scaffold.shipped_shapes import read_shipped_shapes
 from harness.scaffold.source import NoteKind, SuiteSource, format_literal
 from harness.scaffold.synthetic_trial import SyntheticTrial, TrialResult
 from harness.suite import Suite, get_declaration
@@ -68,8 +69,10 @@ def configure_synthetic_data(
     known_ranges = calibrated_ranges
     if not settings.has_scaling and not calibrated_ranges and takes_raw_pixels(model):
         known_ranges = {model.signature.inputs[0].name: _RAW_PIXELS}
+    shipped_shapes = read_shipped_shapes(suite_source)
     errors = []
-    for shapes in _iter_candidate_shapes(model, settings):
+    for candidate_shapes in _iter_candidate_shapes(model, settings):
+        shapes = _fit_shipped_model(candidate_shapes, shipped_shapes)
         try:
             ranges, result = _find_telling_ranges(trial, shapes, settings, known_ranges)
         except HarnessError as error:
@@ -119,6 +122,15 @@ def _iter_candidate_shapes(model: ModelFile, settings: ImageSettings) -> Iterato
     batched_plans = [plan for plan in plans if plan.shape and _is_free(plan.port, 0)]
     for batch_size in _BATCH_SIZES if batched_plans else ():
         yield usual_shapes | {plan.port.name: (batch_size, *plan.shape[1:]) for plan in batched_plans}
+
+
+def _fit_shipped_model(shapes: _Shapes, shipped_shapes: dict[str, tuple[int | None, ...]]) -> _Shapes:
+    """Return the shapes with each size that the shipped model fixes."""
+    fitted_shapes = dict(shapes)
+    for name in shapes.keys() & shipped_shapes.keys():
+        sizes = zip(shipped_shapes[name], shapes[name], strict=True)
+        fitted_shapes[name] = tuple(fixed or guessed for fixed, guessed in sizes)
+    return fitted_shapes
 
 
 def _read_feature_shapes(model: ModelFile, plans: list[InputPlan]) -> _Shapes:
@@ -247,8 +259,10 @@ def _add_notes(
     if settings.sources and (shapes or ranges):
         sources = " and ".join(settings.sources)
         suite_source.add_note(NoteKind.FINDING, f"The synthetic images follow {sources}.")
-    if shapes and not settings.input_size:
-        sizes = ", ".join(f"{name!r} is {format_shape(shape)}" for name, shape in shapes.items())
+    fixed_names = {name for name, shape in read_shipped_shapes(suite_source).items() if None not in shape[1:]}
+    guessed_shapes = {name: shape for name, shape in shapes.items() if name not in fixed_names}
+    if guessed_shapes and not settings.input_size:
+        sizes = ", ".join(f"{name!r} is {format_shape(shape)}" for name, shape in guessed_shapes.items())
         suite_source.add_note(NoteKind.GUESS, f"The free dimensions are a guess: {sizes}.")
     if not is_telling:
         suite_source.add_note(

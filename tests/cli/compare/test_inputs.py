@@ -271,6 +271,18 @@ def test_a_model_that_declares_a_free_batch_but_takes_none_gets_one_sample_at_a_
         assert command("refresh")[0] == 0
 
 
+def test_a_model_that_takes_only_small_batches_gets_a_suite_that_runs(project, command):
+    nodes = [
+        node("Shape", "x", "batch", end=1),
+        node("Slice", "table start batch", "rows"),
+        node("Add", "x rows", "y"),
+    ]
+    weights = {"table": normal(0, 4, 8), "start": np.int64([0])}
+    models.save(project.model, nodes, {"x": ["n", 8]}, {"y": ["n", 8]}, weights)
+    assert command("init", "model.onnx")[0] == 0
+    assert command("refresh")[0] == 0
+
+
 @pytest.mark.parametrize(
     ("low", "high", "words"), [(-1, 1, "from -1 to 1"), (0, 1, "from 0 to 1"), (0, 255, "from 0 to 255")]
 )

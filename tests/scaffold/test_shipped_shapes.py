@@ -1,0 +1,36 @@
+"""A shipped model that fixes the sizes which its original leaves free."""
+
+import pytest
+
+from tests.scaffold.test_image_guesses import save_photos
+from tests.support import models
+from tests.support.models import node
+from tests.support.recipes import normal
+
+
+def save_filter(path, sides, name="x"):
+    nodes = [node("Conv", f"{name} w", "y", "filter")]
+    return models.save(path, nodes, {name: [1, 3, *sides]}, {"y": [1, 4, *sides]}, {"w": normal(0, 4, 3, 1, 1)})
+
+
+@pytest.mark.parametrize(
+    ("arguments", "expected"), [((), '"x": (1, 3, 24, 40)'), (("--data", "photos"), "resize=(24, 40)")]
+)
+def test_both_models_get_the_sizes_of_the_shipped_one(project, command, arguments, expected):
+    save_filter(project.model, ["height", "width"])
+    models.to_ir(save_filter(project.path / "fixed.onnx", [24, 40]), project.path / "fixed.xml")
+    save_photos(project.path / "photos")
+
+    status, out, _ = command("compare", "model.onnx", "fixed.xml", *arguments)
+    assert (status, "not broken" in out) == (0, True)
+    assert "size is a guess" not in out
+    assert "dimensions are a guess" not in out
+    status, out, _ = command("init", "model.onnx", "fixed.xml", *arguments)
+    assert (status, expected in out) == (0, True), out
+
+
+def test_a_size_that_both_leave_free_is_still_a_guess(project, command):
+    save_filter(project.model, ["height", "width"])
+    save_filter(project.path / "strip.onnx", [24, "width"])
+    status, out, _ = command("compare", "model.onnx", "strip.onnx")
+    assert (status, "The free dimensions are a guess: 'x' is [1, 3, 24, " in out) == (0, True)
