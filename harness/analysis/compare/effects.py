@@ -22,7 +22,7 @@ def describe_effect(output: OutputChange, comparison: Comparison) -> str | None:
     if output.top_class_changed is not None:
         return f"changes {_describe_changed_answers(output, output.top_class_changed)}"
     if output.overlap is not None:
-        return f"agrees with the original on {output.overlap:.1%} of the places that either marks"
+        return f"agrees with the original on {output.overlap:.1%} of the places that either marks, near ties aside"
     if output.swapped_pairs is not None:
         return f"ranks {output.swapped_pairs:.1%} of the pairs of samples in the other order"
     return None

@@ -10,6 +10,7 @@ from harness.analysis.compare.inner_logits import measure_logit_snr_db
 from harness.analysis.compare.model_pair import FIRST, SECOND, ModelPair
 from harness.analysis.compare.neighbours import compare_neighbours
 from harness.analysis.compare.objects import MAX_SOUND_SHARE, ObjectChange, compare_objects, find_decoded_outputs
+from harness.analysis.compare.output_kinds import find_outputs_with_frames_last
 from harness.analysis.compare.outputs import FLOAT_NOISE_DB, MAX_SNR_DB, OutputChange, OutputHints, describe_outputs
 from harness.analysis.trials import thin_out_tokens
 from harness.checks import Fidelity
@@ -63,7 +64,8 @@ def _describe_outputs(models: ModelPair, data: ComparedData) -> list[OutputChang
     steps = _match_rounding_steps(first_file, models.get_file(SECOND))
     takes_tokens = _takes_tokens(first_file)
     may_spell = not takes_tokens and not data.is_plain_noise
-    hints = OutputHints(find_sigmoid_outputs(first_file), steps, takes_tokens, may_spell)
+    frames_last = find_outputs_with_frames_last(first_file)
+    hints = OutputHints(find_sigmoid_outputs(first_file), steps, takes_tokens, may_spell, frames_last)
     outputs = describe_outputs(fidelity, models.iter_outputs(), hints)
 
     if models.get_model(FIRST).random_node or waveforms.may_be_synthesizer(first_file):
@@ -71,7 +73,7 @@ def _describe_outputs(models: ModelPair, data: ComparedData) -> list[OutputChang
     outputs = [_add_inner_logits(output, models, data.is_lifelike) for output in outputs]
     if data.is_lifelike:
         outputs = [_add_neighbours(output, models) for output in outputs]
-        outputs = [_drop_idle_steps(output, models) for output in outputs]
+        outputs = [output if output.output in frames_last else _drop_idle_steps(output, models) for output in outputs]
     confidence = confident_values.find_confidence_output(outputs)
     return [_add_confident_values(output, confidence, models) for output in outputs]
 

@@ -6,6 +6,7 @@ from harness.checks.fidelity.divergence import find_probability_rows, may_be_cla
 from harness.checks.pairing import OutputPair
 from harness.data.sample import Array
 from harness.metrics.classification import as_class_scores
+from harness.models.file import ModelFile
 
 _SCORE_WORDS = ("logit", "prob", "softmax", "score")
 # An output with one of these words in its name has features, whose largest is no class.
@@ -42,7 +43,17 @@ def _is_named_as_scores(name: str) -> bool:
     return any(word in name.lower() for word in _SCORE_WORDS)
 
 
-def move_classes_last(pair: OutputPair) -> OutputPair:
+def find_outputs_with_frames_last(model: ModelFile) -> set[str]:
+    """Return the outputs whose last axis is free and whose middle one is not. The number of classes is never free."""
+    names = set()
+    for port in model.reader.read_interface(model.path).outputs:
+        shape = port.shape or ()
+        if len(shape) == _TOKEN_SCORES_RANK and shape[1] is not None and shape[2] is None:
+            names.add(port.name)
+    return names
+
+
+def move_classes_last(pair: OutputPair, has_frames_last: bool) -> OutputPair:
     """Turn a map with a channel for each class into a row of scores for each pixel or frame. Others stay as they are.
 
     Only probabilities, or a name such as "logits", tell such a map from an image.
@@ -53,7 +64,7 @@ def move_classes_last(pair: OutputPair) -> OutputPair:
         rows = _to_rows(pair.original, axis)
         if rows.shape[-1] > 1 and are_probabilities(rows.reshape(-1, rows.shape[-1])):
             return pair._replace(original=rows, changed=_to_rows(pair.changed, axis))
-    is_map_of_logits = pair.original.ndim == _MAP_RANK and "logit" in pair.name.lower()
+    is_map_of_logits = (has_frames_last or pair.original.ndim == _MAP_RANK) and "logit" in pair.name.lower()
     if is_map_of_logits and 1 < pair.original.shape[1] < pair.original.shape[-1]:
         return pair._replace(original=_to_rows(pair.original, 1), changed=_to_rows(pair.changed, 1))
     return pair

@@ -116,12 +116,14 @@ class OutputHints(NamedTuple):
         steps: The step to which the second model rounds each output that it quantizes.
         takes_tokens: Whether the model reads words or letters, so that a few values for each are their class scores.
         may_spell: Whether an output can be the frames of a text that the model reads or hears in its samples.
+        frames_last: The outputs that have a fixed number of channels, and then any number of frames.
     """
 
     sigmoids: Container[str]
     steps: Mapping[str, float]
     takes_tokens: bool
     may_spell: bool
+    frames_last: Container[str]
 
 
 @dataclass
@@ -173,7 +175,7 @@ class _Tally:
             return
         if self.hints.may_spell:
             self.texts.add(pair)
-        pair = move_classes_last(pair)
+        pair = move_classes_last(pair, has_frames_last=pair.name in self.hints.frames_last)
         scores = find_class_scores(pair, has_other_outputs, self.hints.takes_tokens)
         if scores is not None:
             self.scores.add(scores, pair.changed.reshape(scores.shape), self.step)

@@ -160,7 +160,7 @@ def _choose_outputs_to_show(comparison: Comparison) -> list[OutputChange]:
     """Return the first output, which is mostly the one that is used, the one that decides, and the worst others."""
     first, *others = comparison.outputs
     deciding_output = reach_verdict(comparison).output
-    others.sort(key=lambda output: (output is not deciding_output, output.snr_db))
+    others.sort(key=lambda output: (output is not deciding_output, output.worst_slice is None, output.snr_db))
     return [first, *others[: _MAX_OUTPUTS - 1]]
 
 

@@ -152,3 +152,17 @@ def test_a_faint_row_of_pixels_is_no_lost_slice_but_a_faint_channel_is(compare_m
     second = first + 0.5
     second[faint_part] = 0
     assert compare_maps(first, second, "Identity")["verdict"] == verdict
+
+
+@pytest.mark.parametrize(("declared_shape", "class_axis"), [(["n", 3, "frames"], 1), (["n", 3, 50], 2)])
+def test_a_free_last_axis_of_logits_is_frames_and_not_classes(project, compare, declared_shape, class_axis):
+    offsets = np.float16([[0], [0.5], [0]])
+    for name, offset in (("a.onnx", 0 * offsets), ("b.onnx", offsets)):
+        nodes = [node("Cast", "stored", "offset", to=TensorProto.FLOAT), node("Add", "x offset", "logits")]
+        models.save(project.path / name, nodes, {"x": declared_shape}, {"logits": declared_shape}, {"stored": offset})
+    samples = 3 * normal(0, 4, 3, 50)
+    np.save("x.npy", samples)
+    (output,) = compare("a.onnx", "b.onnx", "--data", "x.npy")["outputs"]
+    flips = samples.argmax(class_axis) != (samples + offsets).argmax(class_axis)
+    assert output["scores"]["rows"] == flips.size
+    assert output["top_class_changed"] == pytest.approx(flips.mean(), abs=1e-4)

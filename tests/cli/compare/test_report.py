@@ -288,3 +288,21 @@ def test_noise_that_comes_with_a_transpose_is_put_down_to_the_calibrated_range(p
     np.save("x.npy", normal(1, 4, 4, 20))
     screen = command("compare", "a.onnx", "b.onnx", "--data", "x.npy")[1]
     assert ("'turn' only moves values" in screen, "in float" in screen) == (True, False), screen
+
+
+def test_an_output_with_a_lost_slice_is_shown_before_noisier_sound_ones(project, command):
+    columns = np.float16([[100] * 7 + [1]] * 7)
+    rounded_columns = columns * np.float16([[1], [0.5], [1.09], [1.09], [1.09], [1.09], [1]])
+    rounded_columns[6, 7] = 0
+    for name, gains in (("a.onnx", columns), ("b.onnx", rounded_columns)):
+        nodes = []
+        for index in range(7):
+            nodes.append(node("Cast", f"stored{index}", f"gain{index}", to=onnx.TensorProto.FLOAT))
+            nodes.append(node("Mul", f"x gain{index}", f"y{index}"))
+        outputs = {f"y{index}": ["n", 20, 8] for index in range(7)}
+        weights = {f"stored{index}": row for index, row in enumerate(gains)}
+        models.save(project.path / name, nodes, {"x": ["n", 20, 8]}, outputs, weights)
+    np.save("x.npy", normal(0, 16, 20, 8))
+    out = command("compare", "a.onnx", "b.onnx", "--data", "x.npy")[1]
+    assert "... and 1 closer" in out
+    assert "lost beside larger values" in out
