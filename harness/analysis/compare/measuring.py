@@ -73,7 +73,7 @@ def _describe_outputs(models: ModelPair, data: ComparedData) -> list[OutputChang
     outputs = [_add_inner_logits(output, models, data.is_lifelike) for output in outputs]
     if data.is_lifelike:
         outputs = [_add_neighbours(output, models) for output in outputs]
-        outputs = [output if output.output in frames_last else _drop_idle_steps(output, models) for output in outputs]
+        outputs = [_drop_idle_steps(output, models, hints) for output in outputs]
     confidence = confident_values.find_confidence_output(outputs)
     return [_add_confident_values(output, confidence, models) for output in outputs]
 
@@ -166,11 +166,13 @@ def _add_neighbours(output: OutputChange, models: ModelPair) -> OutputChange:
         return replace(output, neighbours=compare_neighbours(models.iter_outputs(output.output), inputs))
 
 
-def _drop_idle_steps(output: OutputChange, models: ModelPair) -> OutputChange:
+def _drop_idle_steps(output: OutputChange, models: ModelPair, hints: OutputHints) -> OutputChange:
     """Measure the classes or the scores of a sequence again, without its padding or the steps after its end token."""
     has_classes = output.is_discrete or (output.scores is not None and output.texts is None)
     if not has_classes or output.snr_db >= FLOAT_NOISE_DB or models.is_language_model():
         return output
+    if output.output in hints.frames_last:
+        return output  # Its middle axis holds no steps.
     first = models.make_subject(FIRST)
     shape = next(first.batches()).outputs[output.output].shape
     if len(shape) != (_CLASS_SEQUENCE_RANK if output.is_discrete else _CLASS_SEQUENCE_RANK + 1):

@@ -44,11 +44,14 @@ def _is_named_as_scores(name: str) -> bool:
 
 
 def find_outputs_with_frames_last(model: ModelFile) -> set[str]:
-    """Return the outputs whose last axis is free and whose middle one is not. The number of classes is never free."""
+    """Return the outputs whose middle axis is short and whose last is free, as a number of classes seldom is."""
     names = set()
     for port in model.reader.read_interface(model.path).outputs:
         shape = port.shape or ()
-        if len(shape) == _TOKEN_SCORES_RANK and shape[1] is not None and shape[2] is None:
+        if len(shape) != _TOKEN_SCORES_RANK:
+            continue
+        _, channels, frames = shape
+        if frames is None and channels is not None and channels <= _MAX_TAGS:
             names.add(port.name)
     return names
 
