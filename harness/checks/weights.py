@@ -201,7 +201,8 @@ def _make_layer_row(figures: LayerFigures) -> Row:
     bias = measure_bias(layer)
     if bias is not None and bias.rms > _BIAS_NOISE:
         row["bias"] = round_significant(bias.rms, _MAGNITUDE_DIGITS)
-        row["bias_mean"] = round(bias.mean / max(bias.rms, _MIN_BIAS_RMS), _BIAS_MEAN_DECIMALS) + 0.0
+        relative_mean = bias.mean / max(bias.rms, _MIN_BIAS_RMS)
+        row["bias_mean"] = round(relative_mean, _BIAS_MEAN_DECIMALS) + 0.0  # Adding 0.0 turns -0.0 into 0.0.
     if structure.dead_channels:
         row["dead_channels"] = format_ranges(structure.dead_channels)
     if structure.two_four_ratio == 1:

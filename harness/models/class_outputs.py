@@ -6,7 +6,7 @@ does not tell them apart. This module follows values through the graph from the 
 
 from harness.models.file import ModelFile
 from harness.models.graph import Graph, Node
-from harness.models.operands import MOVERS
+from harness.models.operands import CHOOSING_OPS, MOVERS
 
 # The operators that choose a class, each with the index of the output that holds it.
 _CLASS_OUTPUT_INDEX = {
@@ -27,8 +27,6 @@ _MAP_OPS = frozenset(
         *("Mod", "FloorMod", "Clip", "Clamp", "And", "Or", "Not", "LogicalAnd", "LogicalOr", "LogicalNot"),
     }
 )
-# The operators whose first input only chooses between the other two.
-_CHOOSING_OPS = frozenset({"Where", "Select"})
 _ARITHMETIC_OPS = frozenset({"Add", "Sub", "Subtract", "Mul", "Multiply"})
 
 
@@ -64,7 +62,7 @@ def _passes_on_classes(node: Node, class_tensors: set[str], static_tensors: froz
     """Return whether a node's outputs hold classes because its inputs do."""
     if node.op in _LOOKUP_OPS and node.get_input(0) in static_tensors:
         return node.get_input(1) in class_tensors
-    if node.op in _CHOOSING_OPS:
+    if node.op in CHOOSING_OPS:
         return not class_tensors.isdisjoint(node.inputs[1:])
     if node.op == "Concat":
         return not class_tensors.isdisjoint(node.inputs)

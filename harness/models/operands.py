@@ -45,6 +45,8 @@ SHAPE_READERS = frozenset({"Shape", "ShapeOf", "Size"})
 RESHAPES = frozenset({"Reshape", "Flatten", "Squeeze", "Unsqueeze"})
 # The operators that only pick or move the elements of their first input, which they can do to quantized codes as well.
 MOVERS = RESHAPES | {"MaxPool", "Transpose", "Slice"}
+# The operators whose first input only chooses between the other two.
+CHOOSING_OPS = frozenset({"Where", "Select"})
 
 _FIRST_INPUT = Operand(weight=0)
 _SECOND_INPUT = Operand(weight=1)

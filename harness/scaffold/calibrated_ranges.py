@@ -2,9 +2,7 @@
 
 from harness.core.observation import round_significant
 from harness.data.synthetic.plan import Range
-from harness.models.file import open_model
 from harness.models.input_uses import InputUses
-from harness.pipelines.exports import is_export_folder
 from harness.scaffold.source import SuiteSource
 
 _RANGE_DIGITS = 3
@@ -13,9 +11,7 @@ _RANGE_DIGITS = 3
 def read_calibrated_ranges(suite_source: SuiteSource) -> dict[str, Range]:
     """Return the range of each input that the shipped model, or else the model itself, quantizes statically."""
     model = suite_source.model
-    quantized = model
-    if suite_source.shipped is not None and not is_export_folder(suite_source.shipped.path):
-        quantized = open_model(suite_source.shipped.path)
+    quantized = suite_source.open_shipped_file() or model
     uses = InputUses(quantized.reader.read_graph(quantized.path))
     ranges = {}
     # A conversion may have renamed the inputs, so they go by their order.

@@ -23,6 +23,7 @@ from harness.engine.runner import ModelRunner
 from harness.engine.synthetic_caveat import SYNTHETIC_CAVEAT
 from harness.models.operands import CLASSICAL_MODEL_OPS
 from harness.recipes.validation import rounds_coarsely
+from harness.scaffold import synthetic_guessing
 from harness.scaffold.agreement import drop_lone_agreement, drop_top1_of_other_numbers, note_guessed_decoder
 from harness.scaffold.comparing import start_comparison
 from harness.scaffold.draft import NoSyntheticInputsError, SuiteRequest, add_data, retry_unbatched, start_suite
@@ -35,8 +36,6 @@ from harness.suite import Case
 # The number of samples on which the suite is tried.
 _TRIAL_SAMPLES = 4
 _TRIAL_WINDOWS = 1
-# A model may run on some made-up values and fail on others, so a suite of the usual size is tried on all of them.
-_SYNTHETIC_TRIAL_SAMPLES = 8
 _MAX_QUICK_BUILD_BYTES = 100 << 20
 _FIRST_CHECKS = ("fidelity", "decoding")
 # With no data at all, memory is measured with this size for each free dimension other than the batch.
@@ -105,7 +104,10 @@ def _build_suite(request: SuiteRequest, target: Path, runner: ModelRunner) -> Su
 def _count_trial_samples(suite_source: SuiteSource) -> int:
     if suite_source.is_slow:
         return _TRIAL_WINDOWS
-    return _SYNTHETIC_TRIAL_SAMPLES if suite_source.has_synthetic_data else _TRIAL_SAMPLES
+    if suite_source.has_synthetic_data:
+        # A model may run on a few made-up samples and fail on a batch of them all.
+        return synthetic_guessing.SUITE_SAMPLES
+    return _TRIAL_SAMPLES
 
 
 def _drop_costly_recipe_beside_shipped_model(suite_source: SuiteSource) -> None:

@@ -13,8 +13,7 @@ from harness.core.tensors import is_integer
 from harness.core.text import display_path
 from harness.data.readers.images import IMAGENET_MEAN, IMAGENET_STD, guess_image_options
 from harness.data.synthetic.plan import Range, has_channels_last
-from harness.models.file import ModelFile, open_model
-from harness.pipelines.exports import is_export_folder
+from harness.models.file import ModelFile
 from harness.scaffold.array_guessing import NPZ_REMEDY, describe_inputs
 from harness.scaffold.calibrated_ranges import read_calibrated_ranges
 from harness.scaffold.image_settings import ImageSettings, read_image_settings
@@ -100,9 +99,10 @@ def _locates_things(model: ModelFile) -> bool:
 
 
 def _list_models(suite_source: SuiteSource) -> list[ModelFile]:
-    if suite_source.shipped is None or is_export_folder(suite_source.shipped.path):
+    shipped = suite_source.open_shipped_file()
+    if shipped is None:
         return [suite_source.model]
-    return [suite_source.model, open_model(suite_source.shipped.path)]
+    return [suite_source.model, shipped]
 
 
 def _note_guessed_size(suite_source: SuiteSource, options: dict[str, Any], settings: ImageSettings) -> None:

@@ -1,21 +1,21 @@
 """The sizes that a shipped model fixes where its original leaves them free, as an IR of a dynamic ONNX file may."""
 
 from harness.core.tensors import Port
-from harness.models.file import open_model
-from harness.pipelines.exports import is_export_folder
 from harness.scaffold.source import SuiteSource
 
 _Shape = tuple[int | None, ...]
+ShippedShapes = dict[str, _Shape]
 
 
-def read_shipped_shapes(suite_source: SuiteSource) -> dict[str, _Shape]:
+def read_shipped_shapes(suite_source: SuiteSource) -> ShippedShapes:
     """Return a shape that fits both models for each input of the original that the shipped model narrows.
 
     The batch stays as the original has it.
     """
-    if suite_source.shipped is None or is_export_folder(suite_source.shipped.path):
+    shipped = suite_source.open_shipped_file()
+    if shipped is None:
         return {}
-    shipped_ports = open_model(suite_source.shipped.path).signature.inputs
+    shipped_ports = shipped.signature.inputs
     shipped_ports_by_name = {port.name: port for port in shipped_ports}
     shapes = {}
     for port, port_in_its_place in zip(suite_source.model.signature.inputs, shipped_ports, strict=False):

@@ -28,7 +28,8 @@ from enum import Enum, auto
 from pathlib import Path
 from typing import Any, NamedTuple
 
-from harness.models.file import ModelFile
+from harness.models.file import ModelFile, open_model
+from harness.pipelines.exports import is_export_folder
 from harness.suite import SuiteDeclaration, get_declaration
 
 # The name of the recipe for the second model.
@@ -146,6 +147,12 @@ class SuiteSource:
     def is_slow(self) -> bool:
         """Whether each sample takes seconds, as a window of text does, or a text that is written token by token."""
         return "decoding" in self.checks or self.export_folder is not None
+
+    def open_shipped_file(self) -> ModelFile | None:
+        """Open the shipped model, or return None if there is none or it is a folder of several parts."""
+        if self.shipped is None or is_export_folder(self.shipped.path):
+            return None
+        return open_model(self.shipped.path)
 
     @property
     def shows_accuracy_hint(self) -> bool:

@@ -22,12 +22,12 @@ from harness.models.file import ModelFile
 from harness.scaffold.calibrated_ranges import read_calibrated_ranges
 from harness.scaffold.image_settings import PREPROCESSOR_CONFIG, ImageSettings, read_image_settings
 from harness.scaffold.raw_pixels import takes_raw_pixels
-from harness.scaffold.shipped_shapes import read_shipped_shapes
+from harness.scaffold.shipped_shapes import ShippedShapes, read_shipped_shapes
 from harness.scaffold.source import NoteKind, SuiteSource, format_literal
 from harness.scaffold.synthetic_trial import SyntheticTrial, TrialResult
 from harness.suite import Suite, get_declaration
 
-_SUITE_SAMPLES = 8
+SUITE_SAMPLES = 8
 # A score or two can be at their limit for most samples, so a few samples may miss a fault. A small model gets more.
 _SAMPLES_FOR_FEW_VALUES = 128
 _MAX_FEW_VALUES = 8
@@ -80,7 +80,7 @@ def configure_synthetic_data(
             continue
         sample_count = sample_count or _choose_sample_count(model, result, is_comparison)
         options: dict[str, Any] = {"samples": sample_count, "shapes": shapes, "ranges": ranges}
-        if sample_count == _SUITE_SAMPLES:
+        if sample_count == SUITE_SAMPLES:
             del options["samples"]
         suite_source.set_dataset("Synthetic", [], {name: value for name, value in options.items() if value})
         plans = plan_inputs(model, shapes, ranges)
@@ -89,7 +89,7 @@ def configure_synthetic_data(
         _note_image_range(suite_source, plans, calibrated_ranges, settings)
         _note_feature_ranges(suite_source, plans, ranges)
         _note_min_and_max_inputs(suite_source, plans)
-        _add_notes(suite_source, shapes, ranges, settings, result.is_telling)
+        _add_notes(suite_source, shapes, shipped_shapes, ranges, settings, result.is_telling)
         return
     raise errors[0]
 
@@ -97,7 +97,7 @@ def configure_synthetic_data(
 def _choose_sample_count(model: ModelFile, result: TrialResult, is_comparison: bool) -> int:
     if result.value_count <= _MAX_FEW_VALUES and model.file_bytes <= _MAX_SMALL_MODEL_BYTES:
         return _SAMPLES_FOR_FEW_VALUES
-    return sampling.DEFAULT_SAMPLES if is_comparison else _SUITE_SAMPLES
+    return sampling.DEFAULT_SAMPLES if is_comparison else SUITE_SAMPLES
 
 
 def _iter_candidate_shapes(model: ModelFile, settings: ImageSettings) -> Iterator[_Shapes]:
@@ -124,7 +124,7 @@ def _iter_candidate_shapes(model: ModelFile, settings: ImageSettings) -> Iterato
         yield usual_shapes | {plan.port.name: (batch_size, *plan.shape[1:]) for plan in batched_plans}
 
 
-def _fit_shipped_model(shapes: _Shapes, shipped_shapes: dict[str, tuple[int | None, ...]]) -> _Shapes:
+def _fit_shipped_model(shapes: _Shapes, shipped_shapes: ShippedShapes) -> _Shapes:
     """Return the shapes with each size that the shipped model fixes."""
     fitted_shapes = dict(shapes)
     for name in shapes.keys() & shipped_shapes.keys():
@@ -254,12 +254,17 @@ def _note_min_and_max_inputs(suite_source: SuiteSource, plans: list[InputPlan]) 
 
 
 def _add_notes(
-    suite_source: SuiteSource, shapes: _Shapes, ranges: dict[str, Range], settings: ImageSettings, is_telling: bool
+    suite_source: SuiteSource,
+    shapes: _Shapes,
+    shipped_shapes: ShippedShapes,
+    ranges: dict[str, Range],
+    settings: ImageSettings,
+    is_telling: bool,
 ) -> None:
     if settings.sources and (shapes or ranges):
         sources = " and ".join(settings.sources)
         suite_source.add_note(NoteKind.FINDING, f"The synthetic images follow {sources}.")
-    fixed_names = {name for name, shape in read_shipped_shapes(suite_source).items() if None not in shape[1:]}
+    fixed_names = {name for name, shape in shipped_shapes.items() if None not in shape[1:]}
     guessed_shapes = {name: shape for name, shape in shapes.items() if name not in fixed_names}
     if guessed_shapes and not settings.input_size:
         sizes = ", ".join(f"{name!r} is {format_shape(shape)}" for name, shape in guessed_shapes.items())

@@ -19,7 +19,7 @@ from harness.core.errors import HarnessError
 from harness.core.observation import WeightHistogram
 from harness.models.codes import Tile, UndecodableError, UnknownOperatorError
 from harness.models.graph import Constant, Graph, Node
-from harness.models.operands import CLASSICAL_MODEL_OPS
+from harness.models.operands import CHOOSING_OPS, CLASSICAL_MODEL_OPS
 from harness.weights.arrangement import measure_arrangement
 from harness.weights.counting import WeightCounter, WeightCounts, count_moments
 from harness.weights.layers import Layer, find_layers, iter_constants
@@ -31,8 +31,6 @@ from harness.weights.undecoded import UndecodedTensor, find_undecoded_tensors
 from harness.weights.weight import Weight
 
 _Row = TypeVar("_Row")
-
-_CHOOSING_OPS = ("Where", "Select")
 
 
 @dataclass(frozen=True)
@@ -228,4 +226,4 @@ def _find_stray_nan(graph: Graph, counted_constants: set[object]) -> list[StrayN
 def _is_fill_value(constant: Constant, first_reader: Node, graph: Graph) -> bool:
     """Return whether a constant is one number that is only put in place of others, as NaN is to mark missing values."""
     readers = [first_reader, *graph.consumers[constant.name]]
-    return constant.type.numel == 1 and all(reader.op in _CHOOSING_OPS for reader in readers)
+    return constant.type.numel == 1 and all(reader.op in CHOOSING_OPS for reader in readers)

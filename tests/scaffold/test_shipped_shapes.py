@@ -8,9 +8,9 @@ from tests.support.models import node
 from tests.support.recipes import normal
 
 
-def save_filter(path, sides, name="x"):
-    nodes = [node("Conv", f"{name} w", "y", "filter")]
-    return models.save(path, nodes, {name: [1, 3, *sides]}, {"y": [1, 4, *sides]}, {"w": normal(0, 4, 3, 1, 1)})
+def save_filter(path, sides):
+    nodes = [node("Conv", "x w", "y", "filter")]
+    return models.save(path, nodes, {"x": [1, 3, *sides]}, {"y": [1, 4, *sides]}, {"w": normal(0, 4, 3, 1, 1)})
 
 
 @pytest.mark.parametrize(

@@ -91,7 +91,7 @@ def _count_objects(models: ModelPair, decode: Postprocess) -> ObjectChange | Non
 def _mark_decoded_outputs(
     outputs: list[OutputChange], objects: ObjectChange, models: ModelPair, decode: Postprocess
 ) -> list[OutputChange]:
-    """Mark the outputs that go by a detector's objects. While those stay, a poor slice is of no concern."""
+    """Mark the outputs that are graded by a detector's objects, and drop their poor slices if few objects change."""
     first = models.make_subject(FIRST)
     with closing(first.iter_sample_inputs()) as inputs:
         decoded_names = find_decoded_outputs(next(first.batches()), next(inputs), decode)

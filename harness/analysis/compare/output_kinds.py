@@ -44,7 +44,10 @@ def _is_named_as_scores(name: str) -> bool:
 
 
 def find_outputs_with_frames_last(model: ModelFile) -> set[str]:
-    """Return the outputs whose middle axis is short and whose last is free, as a number of classes seldom is."""
+    """Return the names of the outputs that are laid out as samples by channels by frames.
+
+    Those have a few channels and a free last axis. An axis of classes is seldom free.
+    """
     names = set()
     for port in model.reader.read_interface(model.path).outputs:
         shape = port.shape or ()

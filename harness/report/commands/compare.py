@@ -157,7 +157,11 @@ def _describe_grade(output: OutputChange, comparison: Comparison) -> str:
 
 
 def _choose_outputs_to_show(comparison: Comparison) -> list[OutputChange]:
-    """Return the first output, which is mostly the one that is used, the one that decides, and the worst others."""
+    """Return the outputs that fit on the screen.
+
+    The first output leads, since it is mostly the one that is used. Then come the one that decides the verdict, those
+    with a poor slice, and those with the lowest ratio.
+    """
     first, *others = comparison.outputs
     deciding_output = reach_verdict(comparison).output
     others.sort(key=lambda output: (output is not deciding_output, output.worst_slice is None, output.snr_db))
