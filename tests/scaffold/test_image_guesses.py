@@ -208,11 +208,3 @@ def test_a_row_of_coordinates_has_no_top_class_to_gate(project, command, last_op
     save_photos(project.path / "photos")
     out = command("init", "model.onnx", "model.onnx", "--data", "photos")[1]
     assert ("checks.Agreement(metrics.Top1())" in out) == has_agreement
-
-
-def test_a_folder_of_npz_files_is_not_taken_for_images(project, command):
-    save_row(project.model, 10)
-    (project.path / "samples").mkdir()
-    np.savez(project.path / "samples" / "0.npz", x=normal(0, 3, 8, 8))
-    status, _, errors = command("init", "model.onnx", "--data", "samples")
-    assert (status, "samples is a folder of .npz files" in errors) == (2, True)

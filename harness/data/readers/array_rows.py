@@ -6,7 +6,7 @@ elements. `numpy.load` would read the array whole. A row is the part of an array
 
 import math
 from collections.abc import Iterator, Sequence
-from typing import IO
+from typing import IO, NamedTuple
 
 import numpy as np
 
@@ -14,6 +14,18 @@ from harness.core import limits
 from harness.core.errors import HarnessError
 from harness.core.text import pluralize
 from harness.data.sample import Array
+
+
+class _Header(NamedTuple):
+    """What the start of an .npy file says of its array."""
+
+    shape: tuple[int, ...]
+    is_fortran_order: bool
+    dtype: np.dtype[np.generic]
+
+    def count_bytes(self, shape: tuple[int, ...]) -> int:
+        """Return the size of a part of the array that has this shape."""
+        return math.prod(shape) * self.dtype.itemsize
 
 
 class RowReader:
@@ -32,35 +44,20 @@ class RowReader:
     def __init__(self, file: IO[bytes], file_bytes: int, array_name: str, subject: str) -> None:
         self.array_name = array_name
         self._file = file
-        if np.lib.format.read_magic(file) == (1, 0):
-            shape, is_fortran_order, self._dtype = np.lib.format.read_array_header_1_0(file)
-        else:
-            shape, is_fortran_order, self._dtype = np.lib.format.read_array_header_2_0(file)
-
-        if self._dtype.hasobject:
-            raise HarnessError(
-                f"{subject} holds pickled objects, which are never loaded.",
-                "Save it as an array of numbers. For samples of several shapes, use data.Samples.",
-            )
-        if not shape:
+        self._header = _read_header(file, file_bytes, array_name, subject)
+        self.shape = self._header.shape
+        if not self.shape:
             raise HarnessError(
                 f"{subject} is a single value, not a value for each sample.",
                 "Name the arrays to use with `inputs` and `labels`.",
             )
-        stored_bytes = file_bytes - file.tell()
-        if self._count_bytes(shape) != stored_bytes:
-            raise ValueError(f"the array {array_name!r} is not the size that it claims")
 
-        self.shape = shape
-        self._row_bytes = self._count_bytes(shape[1:])
         self._loaded_rows: Iterator[Array] | None = None
-        if is_fortran_order:
+        if self._header.is_fortran_order:
             # Each row is spread over the whole file, so this kind of array has to be read at once.
-            limits.ARRAY_READ.require(stored_bytes, subject)
-            transposed = self._read_array(shape[::-1], stored_bytes)
-            self._loaded_rows = iter(transposed.T)
+            self._loaded_rows = iter(_read_all_values(file, self._header, subject))
         else:
-            limits.ARRAY_READ.require(self._row_bytes, subject)
+            limits.ARRAY_READ.require(self._header.count_bytes(self.shape[1:]), subject)
 
     @property
     def row_count(self) -> int:
@@ -70,16 +67,43 @@ class RowReader:
     def read_row(self) -> Array:
         """Return the next row."""
         if self._loaded_rows is None:
-            return self._read_array(self.shape[1:], self._row_bytes)
+            return _read_values(self._file, self._header, self.shape[1:])
         return np.array(next(self._loaded_rows), order="C")
 
-    def _read_array(self, shape: tuple[int, ...], byte_count: int) -> Array:
-        # An array over `bytes` would be read-only.
-        content = bytearray(self._file.read(byte_count))
-        return np.frombuffer(content, self._dtype).reshape(shape)
 
-    def _count_bytes(self, shape: tuple[int, ...]) -> int:
-        return math.prod(shape) * self._dtype.itemsize
+def read_whole_array(file: IO[bytes], file_bytes: int, array_name: str, subject: str) -> Array:
+    """Read an array at once, which may be a single value. The arguments and the errors are those of `RowReader`."""
+    header = _read_header(file, file_bytes, array_name, subject)
+    return np.array(_read_all_values(file, header, subject), order="C")
+
+
+def _read_header(file: IO[bytes], file_bytes: int, array_name: str, subject: str) -> _Header:
+    """Read the header, and refuse one that claims pickled objects, or other bytes than the file has."""
+    if np.lib.format.read_magic(file) == (1, 0):
+        header = _Header(*np.lib.format.read_array_header_1_0(file))
+    else:
+        header = _Header(*np.lib.format.read_array_header_2_0(file))
+    if header.dtype.hasobject:
+        raise HarnessError(
+            f"{subject} holds pickled objects, which are never loaded.",
+            "Save it as an array of numbers. For samples of several shapes, use data.Samples.",
+        )
+    if header.count_bytes(header.shape) != file_bytes - file.tell():
+        raise ValueError(f"the array {array_name!r} is not the size that it claims")
+    return header
+
+
+def _read_all_values(file: IO[bytes], header: _Header, subject: str) -> Array:
+    limits.ARRAY_READ.require(header.count_bytes(header.shape), subject)
+    if header.is_fortran_order:
+        return _read_values(file, header, header.shape[::-1]).T
+    return _read_values(file, header, header.shape)
+
+
+def _read_values(file: IO[bytes], header: _Header, shape: tuple[int, ...]) -> Array:
+    # An array over `bytes` would be read-only.
+    content = bytearray(file.read(header.count_bytes(shape)))
+    return np.frombuffer(content, header.dtype).reshape(shape)
 
 
 def require_equal_row_counts(readers: Sequence[RowReader], dataset_name: str) -> None:

@@ -142,8 +142,13 @@ class Npy(Dataset):
 
 
 def list_npy_files(folder: Path) -> list[Path]:
-    """Return the .npy files directly in a folder, without hidden ones, in the order of the numbers in their names."""
-    names = [path.name for path in folder.iterdir() if path.suffix.lower() == NPY_SUFFIX]
+    """Return the .npy files directly in a folder, as `list_array_files` does."""
+    return list_array_files(folder, NPY_SUFFIX)
+
+
+def list_array_files(folder: Path, suffix: str) -> list[Path]:
+    """Return a folder's own files with a suffix, without hidden ones, in the order of the numbers in their names."""
+    names = [path.name for path in folder.iterdir() if path.suffix.lower() == suffix]
     return [folder / name for name in sort_by_numbers(sorted(names)) if not name.startswith(".")]
 
 

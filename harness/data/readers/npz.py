@@ -1,4 +1,4 @@
-"""The dataset that reads the arrays of an .npz file, one sample at a time.
+"""The dataset that reads the arrays of an .npz file, or a folder of such files, one sample at a time.
 
 An .npz file is a zip archive with a member `NAME.npy` for each array. The members are read as streams.
 """
@@ -9,17 +9,20 @@ from collections.abc import Container, Iterator, Mapping
 from contextlib import contextmanager
 from os import PathLike
 from pathlib import Path
-from typing import NamedTuple
+from typing import IO, NamedTuple
 
 from harness.core import arguments
 from harness.core.errors import DeclarationError, HarnessError
 from harness.core.files import digest_files, require_file
 from harness.core.text import did_you_mean, display_path, quote_names
 from harness.data.dataset import Dataset
-from harness.data.readers.array_rows import RowReader, require_equal_row_counts
+from harness.data.readers.array_rows import RowReader, read_whole_array, require_equal_row_counts
+from harness.data.readers.image_classes import normalize_name
+from harness.data.readers.npy import list_array_files
 from harness.data.sample import Array, Inputs, Sample, digest_sample
 from harness.data.splitting import Catalog
 
+NPZ_SUFFIX = ".npz"
 _USUAL_LABEL_NAMES = ("labels", "label", "y", "y_test", "targets", "target")
 
 
@@ -28,8 +31,10 @@ class Npz(Dataset):
 
     Pickled arrays are never loaded. An array in Fortran order is the one kind that is read whole.
 
+    In a folder of .npz files, each file is one sample, with or without a batch axis. Their shapes may differ.
+
     Args:
-        path: The .npz file. A relative path starts at the suite's file.
+        path: The .npz file, or the folder. A relative path starts at the suite's file.
         inputs: A dict from each input of the model to the name of its array. For a model with one input, the array's
             name is enough. The default is every array but `labels`, each under its own name.
         labels: The name of the array of labels, if there is one.
@@ -52,18 +57,53 @@ class Npz(Dataset):
     def _describe(self, root: Path) -> str:
         return display_path(root / self._path)
 
-    def _digest_source(self, root: Path) -> str:
+    def _is_folder(self, root: Path) -> bool:
+        return (root / self._path).is_dir()
+
+    def _digest_source(self, root: Path) -> str | None:
+        if self._is_folder(root):
+            return None
         require_file(root / self._path, "dataset")
         inputs = dict(self._inputs) if isinstance(self._inputs, Mapping) else self._inputs
         return repr(("npz", digest_files(root / self._path), inputs, self._labels))
 
     def _read_catalog(self, root: Path) -> Catalog:
         """Yield a name and the label of each sample, for `split`, without reading the inputs."""
+        if self._is_folder(root):
+            for path in list_array_files(root / self._path, NPZ_SUFFIX):
+                with _open_archive(path) as archive:
+                    yield normalize_name(path.name), self._read_file_label(archive, path)
+            return
         with self._open_arrays(root) as arrays:
             for position in range(arrays.sample_count):
                 yield str(position), arrays.read_label()
 
     def _read_samples(self, root: Path, positions: Container[int] | None) -> Iterator[Sample]:
+        if not self._is_folder(root):
+            yield from self._read_rows(root, positions)
+            return
+        for position, path in enumerate(list_array_files(root / self._path, NPZ_SUFFIX)):
+            if positions is None or position in positions:
+                yield self._read_sample_file(path)
+
+    def _read_sample_file(self, path: Path) -> Sample:
+        origin = display_path(path)
+        with _open_archive(path) as archive:
+            arrays = {}
+            for input_name, array_name in self._map_inputs_to_arrays(archive, origin).items():
+                arrays[input_name] = read_whole_array(*_open_member(archive, array_name, origin))
+            label = self._read_file_label(archive, path)
+        inputs = self._make_inputs(arrays)
+        return Sample(inputs, label, digest_sample(inputs, label), origin)
+
+    def _read_file_label(self, archive: zipfile.ZipFile, path: Path) -> Array | None:
+        """Return the label in a file that is one sample. A single value loses any batch axis."""
+        if self._labels is None:
+            return None
+        label = read_whole_array(*_open_member(archive, self._labels, display_path(path)))
+        return label.reshape(()) if label.size == 1 else label
+
+    def _read_rows(self, root: Path, positions: Container[int] | None) -> Iterator[Sample]:
         dataset_name = self._describe(root)
         with self._open_arrays(root) as arrays:
             for position in range(arrays.sample_count):
@@ -87,25 +127,24 @@ class Npz(Dataset):
         dataset_name = self._describe(root)
         with _open_archive(root / self._path) as archive:
             inputs = {}
-            for input_name, array_name in self._map_inputs_to_arrays(archive).items():
-                inputs[input_name] = _open_array(archive, array_name, dataset_name)
+            for input_name, array_name in self._map_inputs_to_arrays(archive, dataset_name).items():
+                inputs[input_name] = RowReader(*_open_member(archive, array_name, dataset_name))
             readers = list(inputs.values())
             labels = None
             if self._labels is not None:
-                labels = _open_array(archive, self._labels, dataset_name)
+                labels = RowReader(*_open_member(archive, self._labels, dataset_name))
                 readers.append(labels)
-            if not inputs:
-                raise HarnessError(
-                    f"The dataset {dataset_name} holds no array of inputs.", "Save one with numpy.savez."
-                )
             require_equal_row_counts(readers, dataset_name)
             yield _OpenArrays(inputs, labels, readers[0].row_count)
 
-    def _map_inputs_to_arrays(self, archive: zipfile.ZipFile) -> Mapping[str, str]:
+    def _map_inputs_to_arrays(self, archive: zipfile.ZipFile, dataset_name: str) -> Mapping[str, str]:
         if isinstance(self._inputs, Mapping):
             return self._inputs
         array_names = [self._inputs] if self._inputs else _list_arrays(archive)
-        return {name: name for name in array_names if name != self._labels}
+        input_names = [name for name in array_names if name != self._labels]
+        if not input_names:
+            raise HarnessError(f"The dataset {dataset_name} holds no array of inputs.", "Save one with numpy.savez.")
+        return {name: name for name in input_names}
 
 
 def guess_arrays(
@@ -119,9 +158,15 @@ def guess_arrays(
     Returns:
         The arguments `inputs` and `labels` for `Npz`.
     """
+    return match_arrays(path, list_array_names(path), inputs, optional_inputs)
+
+
+def list_array_names(path: Path) -> list[str]:
+    """Return the names of the arrays in an .npz file, or in the first such file of a folder."""
+    if path.is_dir():
+        path = next(iter(list_array_files(path, NPZ_SUFFIX)), path)
     with _open_archive(path) as archive:
-        array_names = _list_arrays(archive)
-    return match_arrays(path, array_names, inputs, optional_inputs)
+        return _list_arrays(archive)
 
 
 def match_arrays(
@@ -183,7 +228,16 @@ def _list_arrays(archive: zipfile.ZipFile) -> list[str]:
     return [member.removesuffix(".npy") for member in archive.namelist() if member.endswith(".npy")]
 
 
-def _open_array(archive: zipfile.ZipFile, array_name: str, dataset_name: str) -> RowReader:
+class _Member(NamedTuple):
+    """An open array of an archive, as the arguments of `RowReader` and of `read_whole_array`."""
+
+    file: IO[bytes]
+    file_bytes: int
+    array_name: str
+    subject: str
+
+
+def _open_member(archive: zipfile.ZipFile, array_name: str, dataset_name: str) -> _Member:
     array_names = _list_arrays(archive)
     if array_name not in array_names:
         raise HarnessError(
@@ -191,7 +245,7 @@ def _open_array(archive: zipfile.ZipFile, array_name: str, dataset_name: str) ->
         )
     member = f"{array_name}.npy"
     subject = f"The array {array_name!r} of {dataset_name}"
-    return RowReader(archive.open(member), archive.getinfo(member).file_size, array_name, subject)
+    return _Member(archive.open(member), archive.getinfo(member).file_size, array_name, subject)
 
 
 class _OpenArrays(NamedTuple):

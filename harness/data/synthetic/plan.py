@@ -152,7 +152,7 @@ def _choose_shape(
         if not has_channels_last(sizes):
             sizes[1] = sizes[1] or uses.count_channels(position) or _COLOUR_CHANNELS
         free_size = _IMAGE_SIDE if rank == _IMAGE_RANK else _VOLUME_SIDE
-    elif "pixel" in _split_words(port.name):
+    elif "pixel" in split_words(port.name):
         free_size = _IMAGE_SIDE
     elif _is_float(port) and not _is_mask(port) and rank > 1:
         sizes[-1] = sizes[-1] or uses.count_features(position)
@@ -171,7 +171,7 @@ def _choose_shape(
 def _choose_values(
     port: Port, shape: Shape, shapes: Mapping[str, Shape], table_rows: int | None
 ) -> tuple[ValueKind, Range]:
-    words = _split_words(port.name)
+    words = split_words(port.name)
     if port.dtype == "string":
         return ValueKind.TEXT, (0, 1)
     if _is_mask(port):
@@ -214,7 +214,8 @@ def _choose_whole_numbers(
     return ValueKind.UNIFORM, (0, 1)
 
 
-def _split_words(name: str) -> set[str]:
+def split_words(name: str) -> set[str]:
+    """Return the words in the name of an input, in lower case."""
     return {word.lower() for word in _WORD.findall(name)}
 
 
@@ -223,7 +224,7 @@ def _is_float(port: Port) -> bool:
 
 
 def _is_mask(port: Port) -> bool:
-    return "mask" in _split_words(port.name)
+    return "mask" in split_words(port.name)
 
 
 def _is_one_row(sizes: Sequence[int | None]) -> bool:

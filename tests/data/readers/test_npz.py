@@ -80,3 +80,31 @@ def test_a_damaged_file_is_named(tmp_path, damage):
 def test_inputs_that_are_not_names_are_refused_where_they_are_declared(inputs):
     with pytest.raises(HarnessError, match="name arrays in the file"):
         data.Npz("nowhere.npz", inputs=inputs)
+
+
+@pytest.mark.parametrize("save", [np.savez, np.savez_compressed])
+def test_each_file_of_a_folder_is_a_sample_of_its_own_shape(tmp_path, save):
+    save(tmp_path / "10.npz", ids=np.asfortranarray(IMAGES[0]), rate=8000, y=[4])
+    save(tmp_path / "2.npz", ids=IMAGES[1, :1], rate=16000, y=3)
+    (tmp_path / "._2.npz").write_bytes(b"what macOS leaves")
+    (first, first_label), (second, second_label) = data.Npz(tmp_path, labels="y")
+    assert (first["ids"].tolist(), first["rate"].tolist(), first_label.tolist()) == ([[6, 7, 8]], 16000, 3)
+    assert (second["ids"].tolist(), second_label.tolist()) == ([[0, 1, 2], [3, 4, 5]], 4)
+
+
+def test_a_folder_is_split_by_the_labels_in_its_files(tmp_path):
+    for number in range(6):
+        np.savez(tmp_path / f"{number}.npz", x=IMAGES[0], y=number // 3)
+    few, rest = data.Npz(tmp_path, labels="y").split(2)
+    assert ([label for _, label in few], [label for _, label in rest]) == ([0, 1], [0, 0, 1, 1])
+
+
+@pytest.mark.parametrize(
+    ("arrays", "message"),
+    [({"other": IMAGES}, r"1\.npz has no array 'x'"), ({"x": np.array([{}])}, r"1\.npz holds pickled objects")],
+)
+def test_a_file_that_spoils_a_folder_is_named(tmp_path, arrays, message):
+    np.savez(tmp_path / "0.npz", x=IMAGES)
+    np.savez(tmp_path / "1.npz", **arrays)
+    with pytest.raises(HarnessError, match=message):
+        list(data.Npz(tmp_path, inputs="x"))
