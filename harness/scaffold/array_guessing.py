@@ -3,13 +3,16 @@
 from pathlib import Path
 from typing import Any
 
+from harness.core.errors import HarnessError
 from harness.core.tensors import Port
 from harness.core.text import format_shape
-from harness.data.readers.image_listing import list_folder
-from harness.data.readers.npy import NPY_SUFFIX, list_npy_files, open_rows
-from harness.data.readers.npz import find_label_array, guess_arrays, match_arrays
+from harness.data.readers.image_listing import find_images, list_folder
+from harness.data.readers.npy import NPY_SUFFIX, list_array_files, list_npy_files, open_rows
+from harness.data.readers.npz import NPZ_SUFFIX, find_label_array, list_array_names, match_arrays
+from harness.data.readers.test_data_sets import holds_test_data_sets
 from harness.language.layout import list_supplied_inputs
 from harness.models.file import ModelFile, open_model
+from harness.scaffold.input_roles import find_input_roles
 from harness.scaffold.source import DatasetGuess, NoteKind, SuiteSource
 
 NPZ_REMEDY = (
@@ -29,17 +32,40 @@ def _describe_input(port: Port) -> str:
     return f"{port.name!r} {format_shape(port.shape)}"
 
 
+def holds_npz(path: Path) -> bool:
+    """Return whether a path is an .npz file, or a folder with some in it and no other kind of data."""
+    if not path.is_dir():
+        return path.suffix.lower() == NPZ_SUFFIX
+    if not list_array_files(path, NPZ_SUFFIX):
+        return False
+    return not (holds_npy(path) or holds_test_data_sets(path) or find_images(path))
+
+
 def guess_npz(suite_source: SuiteSource, path: Path) -> DatasetGuess:
-    """Guess how to read an .npz file."""
-    model = suite_source.model
-    input_names = [port.name for port in model.signature.inputs]
-    array_by_input, labels_array = guess_arrays(path, input_names, list_supplied_inputs(model))
+    """Guess how to read an .npz file, or a folder of them."""
+    if path.is_dir():
+        first_file, *other_files = list_array_files(path, NPZ_SUFFIX)
+        if not other_files:
+            path = first_file  # Nobody keeps a folder for one sample, so this file has them all.
+    array_by_input, labels_array = _match_to_inputs(suite_source.model, path, list_array_names(path))
     options: dict[str, Any] = {"inputs": array_by_input}
     if len(array_by_input) == 1 and _has_renamed_input(suite_source):
         (options["inputs"],) = array_by_input.values()
     if labels_array:
         options["labels"] = labels_array
-    return DatasetGuess("Npz", options, has_labels=bool(labels_array))
+    return DatasetGuess("Npz", options, bool(labels_array), path)
+
+
+def _match_to_inputs(model: ModelFile, path: Path, array_names: list[str]) -> tuple[dict[str, str], str | None]:
+    """Pair arrays with inputs as `match_arrays` does. If there are too few for all, the side inputs get none."""
+    input_names = [port.name for port in model.signature.inputs]
+    try:
+        return match_arrays(path, array_names, input_names, list_supplied_inputs(model))
+    except HarnessError:
+        roles = find_input_roles(model)
+        if roles is None or len(array_names) > len(input_names):
+            raise
+    return match_arrays(path, array_names, input_names, [side.port.name for side in roles.sides])
 
 
 def _has_renamed_input(suite_source: SuiteSource) -> bool:
@@ -72,7 +98,7 @@ def guess_npy(suite_source: SuiteSource, path: Path) -> DatasetGuess:
     has_columns = find_label_array(list(files)) is not None or not files.keys().isdisjoint(input_names)
     if not has_columns:
         return DatasetGuess("Npy", options={}, has_labels=not files)
-    array_by_input, labels_array = match_arrays(path, list(files), input_names, list_supplied_inputs(model))
+    array_by_input, labels_array = _match_to_inputs(model, path, list(files))
     paths = {name: files[array_name] for name, array_name in array_by_input.items()}
     options = {"labels": files[labels_array]} if labels_array else {}
     if len(input_names) == 1:

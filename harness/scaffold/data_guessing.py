@@ -2,7 +2,7 @@
 
 | the path is                                | the dataset                      |
 |--------------------------------------------|----------------------------------|
-| an `.npz` file                             | `data.Npz`                       |
+| an `.npz` file, or a folder of them        | `data.Npz`                       |
 | an `.npy` file, or a folder of them        | `data.Npy`                       |
 | a Parquet table, or a folder of its shards | `data.ImageTable` or `data.Text` |
 | a folder of `test_data_set_*`              | `data.TestDataSets`              |
@@ -23,12 +23,13 @@ from typing import Any
 from harness.core.errors import HarnessError
 from harness.core.text import display_path, quote_names
 from harness.data.readers.columns import Column
-from harness.data.readers.image_listing import find_images, list_folder
+from harness.data.readers.image_listing import list_folder
 from harness.data.readers.npy import NPY_SUFFIX
+from harness.data.readers.npz import NPZ_SUFFIX
 from harness.data.readers.parquet import is_parquet
 from harness.data.readers.table import is_plain_text, read_rows
 from harness.data.readers.test_data_sets import holds_test_data_sets
-from harness.scaffold.array_guessing import guess_npy, guess_npz, holds_npy
+from harness.scaffold.array_guessing import guess_npy, guess_npz, holds_npy, holds_npz
 from harness.scaffold.class_guessing import guess_class_options, read_config_classes
 from harness.scaffold.image_guessing import guess_classifier_options, guess_detector_options
 from harness.scaffold.image_settings import CONFIG
@@ -70,7 +71,7 @@ def _guess_dataset(suite_source: SuiteSource, path: Path, columns: TextOptions) 
         return _guess_parquet(suite_source, path, columns)
     if not path.exists():
         raise HarnessError(f"The data {display_path(path)} do not exist.", "Correct the path.")
-    if path.suffix.lower() == ".npz":
+    if holds_npz(path):
         return guess_npz(suite_source, path)
     if holds_npy(path):
         return guess_npy(suite_source, path)
@@ -78,17 +79,7 @@ def _guess_dataset(suite_source: SuiteSource, path: Path, columns: TextOptions) 
         return _guess_text(suite_source, path, columns)
     if holds_test_data_sets(path):
         return DatasetGuess("TestDataSets", options={}, has_labels=False)
-    _refuse_folder_of_npz(path)
     return _guess_image_folder(suite_source, path)
-
-
-def _refuse_folder_of_npz(path: Path) -> None:
-    if any(path.glob("*.npz")) and not find_images(path):
-        raise HarnessError(
-            f"{display_path(path)} is a folder of .npz files, and only a single one can be read.",
-            "Give one file with the samples along the first axis of each array. If their shapes differ, save each "
-            "sample as a test_data_set_* folder, with an input_*.pb for each input.",
-        )
 
 
 def _guess_image_folder(suite_source: SuiteSource, path: Path) -> DatasetGuess:
@@ -168,7 +159,7 @@ def _guess_text_classes(suite_source: SuiteSource, path: Path, label: str | int)
 
 def is_text_file(path: Path) -> bool:
     """Return whether the data at a path are read as text."""
-    return is_parquet(path) or (path.is_file() and path.suffix.lower() not in (".npz", NPY_SUFFIX))
+    return is_parquet(path) or (path.is_file() and path.suffix.lower() not in (NPZ_SUFFIX, NPY_SUFFIX))
 
 
 def find_tokenizer(model_path: Path, data_path: Path, columns: TextOptions) -> Path:

@@ -30,6 +30,7 @@ from harness.scaffold.output_guessing import (
     takes_images,
 )
 from harness.scaffold.parquet_guessing import find_shard_pattern
+from harness.scaffold.side_inputs import supply_side_inputs
 from harness.scaffold.source import NoteKind, ShippedModel, SuiteSource
 from harness.scaffold.tasks import configure_annotated_data
 
@@ -186,6 +187,7 @@ def _configure_output_checks(suite_source: SuiteSource, data: Path, columns: Tex
                 "To add one, list checks.Agreement with a metric that decodes them. For a detector, that is "
                 "metrics.MeanAveragePrecision(decode=YOUR_FUNCTION).",
             )
+    supply_side_inputs(suite_source)
 
 
 def _gives_masks(model: ModelFile) -> bool:

@@ -18,6 +18,7 @@ from harness.scaffold.array_guessing import NPZ_REMEDY, describe_inputs
 from harness.scaffold.calibrated_ranges import read_calibrated_ranges
 from harness.scaffold.image_settings import ImageSettings, read_image_settings
 from harness.scaffold.image_sizes import has_free_sides, read_image_sizes, take_own_sizes
+from harness.scaffold.input_roles import find_main_input
 from harness.scaffold.output_guessing import guess_decoder, read_outputs
 from harness.scaffold.raw_pixels import takes_raw_pixels
 from harness.scaffold.shipped_shapes import read_shipped_shapes
@@ -140,13 +141,15 @@ def _add_scaling(
         sources = " and ".join(settings.sources)
         what = "preprocessing" if settings.has_scaling else "size"
         suite_source.add_note(NoteKind.FINDING, f"The images' {what} is from {sources}.")
-    if is_integer(suite_source.model.signature.inputs[0].dtype):
+    image_input = find_main_input(suite_source.model)
+    assert image_input is not None  # The options are for its shape.
+    if is_integer(image_input.dtype):
         channels = {name: value for name, value in settings.options.items() if name == "channels"}
         return {**channels, **options, "scale": 1}
     if settings.has_scaling:
         return {**options, **_fit_channels(settings.options, is_grey="channels" in options)}
     suite_source.has_guessed_scaling = True
-    calibrated_range = next(iter(read_calibrated_ranges(suite_source).values()), None)
+    calibrated_range = read_calibrated_ranges(suite_source).get(image_input.name)
     if calibrated_range is not None:
         calibrated_scaling = _match_scaling(calibrated_range, is_grey="channels" in options)
         suite_source.add_note(
@@ -202,16 +205,16 @@ def _fit_channels(options: dict[str, Any], is_grey: bool) -> dict[str, Any]:
 def _guess_by_shape(
     suite_source: SuiteSource, path: Path, settings: ImageSettings, free_side: int | None
 ) -> dict[str, Any]:
-    ports = suite_source.model.signature.inputs
+    port = find_main_input(suite_source.model)
     options = None
-    if len(ports) == 1:
-        shape = read_shipped_shapes(suite_source).get(ports[0].name, ports[0].shape)
+    if port is not None:
+        shape = read_shipped_shapes(suite_source).get(port.name, port.shape)
         options = guess_image_options(_fill_free_sizes(shape, settings.input_size or (free_side, free_side)))
     if options is None:
         inputs = describe_inputs(suite_source.model)
         raise HarnessError(
             f"{display_path(path)} is read as a folder of images, but the model takes {inputs}. "
-            "Images need a single input with four dimensions and 1 or 3 channels.",
+            "Images need an input with four dimensions and 1 or 3 channels, and no other that takes data.",
             NPZ_REMEDY,
         )
     return options

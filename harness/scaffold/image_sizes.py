@@ -14,6 +14,7 @@ from harness.data.readers.image_listing import find_images
 from harness.data.synthetic.plan import has_channels_last
 from harness.models.file import ModelFile
 from harness.runtimes import OnnxRuntime, OpenVINO
+from harness.scaffold.input_roles import find_main_input
 from harness.scaffold.output_guessing import is_map, read_outputs
 
 _MAX_INSPECTED_IMAGES = 1000
@@ -23,9 +24,9 @@ _MAX_PIXELS_FOR_MAPS = 500_000
 
 
 def has_free_sides(model: ModelFile) -> bool:
-    """Return whether a model's only input is a batch of images whose height and width are both free."""
-    ports = model.signature.inputs
-    shape = ports[0].shape if len(ports) == 1 else None
+    """Return whether a model's main input is a batch of images whose height and width are both free."""
+    port = find_main_input(model)
+    shape = None if port is None else port.shape
     if shape is None or len(shape) != 4:
         return False
     sides = shape[1:3] if has_channels_last(shape) else shape[2:]
@@ -42,7 +43,7 @@ def read_image_sizes(folder: Path) -> set[tuple[int, int]]:
 
 def take_own_sizes(models: list[ModelFile], folder: Path) -> bool:
     """Return whether all of these models run on the images of a folder without a resize, and those are not huge."""
-    if not all(map(has_free_sides, models)):
+    if not all(has_free_sides(model) and len(model.signature.inputs) == 1 for model in models):
         return False
     sizes = read_image_sizes(folder)
     gives_maps = any(map(is_map, read_outputs(models[0])))

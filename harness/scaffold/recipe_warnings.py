@@ -1,22 +1,18 @@
 """The warnings of `harness init` for a recipe that measures well, but may still be ruined where it is used."""
 
-from collections.abc import Iterator
-
 from harness.analysis.compare.comparison import ModelComparer
 from harness.analysis.compare.findings import ComparedData, Comparison
 from harness.analysis.compare.grading import judge_output, judge_worst_slice
 from harness.analysis.compare.sampling import SampleLimit
 from harness.analysis.compare.verdict import reach_verdict
-from harness.core.tensors import Port, is_integer
 from harness.engine.runner import ModelRunner
-from harness.models.file import ModelFile
 from harness.models.varying_shapes import find_varying_outputs
 from harness.recipes import Static
 from harness.scaffold.comparing import find_mask_token_for_texts, make_decoder
 from harness.scaffold.draft import SuiteRequest
+from harness.scaffold.input_roles import find_fed_back_inputs
 from harness.scaffold.lifelike.masked_words import mask_one_word
 from harness.scaffold.measured_suite import MEASURED_SAMPLES, declare_measured_suite
-from harness.scaffold.output_guessing import read_outputs
 from harness.scaffold.source import NoteKind, SuiteSource
 from harness.suite import SuiteDeclaration
 
@@ -24,9 +20,6 @@ _MAX_USUAL_SIZE_SHARE = 0.8
 # In a smaller file, the nodes that quantize can take more room than the weights.
 _MIN_BYTES_FOR_SAVING = 1 << 20
 _MAX_CHANGED_SHARE = 0.1
-# Exporters name the next value of the input `h` as one of these, in any letter case.
-_NEXT_STATE_NAMES = ("{}n", "{}_n", "{}_out", "{}_new", "{}_next", "out_{}", "new_{}", "next_{}")
-_FIRST_STATE_SUFFIXES = ("_in", "_0", "0")
 
 
 def warn_of_recipe(suite_source: SuiteSource, request: SuiteRequest, runner: ModelRunner) -> None:
@@ -103,7 +96,7 @@ def _warn_of_unproven_calibration(suite_source: SuiteSource, suite: SuiteDeclara
             "from 0 to 255, the recipe is ruined however well it measures here. Set `scale`, `mean` and `std` in the "
             "suite before you refresh.",
         )
-    state = next(_iter_state_inputs(suite_source.model), None)
+    state = next(iter(find_fed_back_inputs(suite_source.model)), None)
     if state is not None and isinstance(suite.recipes[name], Static):
         suite_source.add_note(
             NoteKind.WARNING,
@@ -111,18 +104,3 @@ def _warn_of_unproven_calibration(suite_source: SuiteSource, suite: SuiteDeclara
             "in your data. Unless these come from all steps of real runs, the recipe may be ruined after the first "
             "step, however well it measures here. recipes.Dynamic() needs no calibration.",
         )
-
-
-def _iter_state_inputs(model: ModelFile) -> Iterator[str]:
-    """Yield the name of each float input whose next value is one of the model's outputs, to go by their names."""
-    output_names = {port.name.lower() for port in read_outputs(model)}
-    for port in model.signature.inputs:
-        if not is_integer(port.dtype) and port.dtype != "bool" and not output_names.isdisjoint(_name_next_states(port)):
-            yield port.name
-
-
-def _name_next_states(port: Port) -> list[str]:
-    stem = port.name.lower()
-    for suffix in _FIRST_STATE_SUFFIXES:
-        stem = stem.removesuffix(suffix)
-    return [pattern.format(stem) for pattern in _NEXT_STATE_NAMES]

@@ -23,11 +23,12 @@ import json
 import os
 import re
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from enum import Enum, auto
 from pathlib import Path
 from typing import Any, NamedTuple
 
+from harness.data import Dataset
 from harness.models.file import ModelFile, open_model
 from harness.pipelines.exports import is_export_folder
 from harness.suite import SuiteDeclaration, get_declaration
@@ -108,6 +109,8 @@ class SuiteSource:
         batch_size: The suite's batch size, if it needs another than the default.
         has_guessed_scaling: Whether nothing said how the pixels of its images are to be scaled.
         guessed_decoder: The name of the class in `harness.decoders` that `Agreement` was given, if it got one.
+        functions: The lines of each function that prepares the samples. They may call NumPy as `np`.
+        sound_rate: The number of values in a second of sound, if the samples are that.
     """
 
     target: Path
@@ -124,6 +127,8 @@ class SuiteSource:
     batch_size: int | None = None
     has_guessed_scaling: bool = False
     guessed_decoder: str | None = None
+    functions: list[Sequence[str]] = field(default_factory=list)
+    sound_rate: int = 16_000
 
     @property
     def recipe_names(self) -> list[str]:
@@ -169,6 +174,12 @@ class SuiteSource:
         arguments += [f"{name}={self._format_argument(value)}" for name, value in options.items()]
         self.dataset = f"data.{class_name}({', '.join(arguments)})"
 
+    def map_samples(self, function: str, definition: Sequence[str] = ()) -> None:
+        """Pass the samples through a lambda, or through the function with this name and these lines."""
+        self.dataset = f"{self.dataset}.map({function})"
+        if definition:
+            self.functions.append(definition)
+
     def _format_argument(self, value: Any) -> str:
         if isinstance(value, Path):
             return self.format_path(value)
@@ -187,6 +198,12 @@ class SuiteSource:
         exec(compile(self.format_source(), str(self.target), "exec"), namespace)
         return get_declaration(namespace["suite"])
 
+    def execute_dataset(self) -> tuple[Dataset, Path]:
+        """Return all of the suite's samples, and the folder at which their paths start."""
+        suite = replace(self, recipe_choices=[], checks={"weights": "checks.Weights()"}).execute()
+        assert suite.evaluation is not None  # Only a suite with data is asked.
+        return suite.evaluation, suite.root
+
     def add_first_check(self, name: str, source: str) -> None:
         """Put a check in front of the others."""
         self.checks = {name: source, **self.checks}
@@ -194,6 +211,10 @@ class SuiteSource:
     def format_source(self) -> str:
         """Return the text of the suite's file."""
         lines = [self._format_import(), ""]
+        if self.functions:
+            lines = ["import numpy as np", "", *lines, ""]
+        for function in self.functions:
+            lines += [*function, "", ""]
         definitions = self._list_definitions()
         if definitions:
             lines += [*definitions, ""]

@@ -24,9 +24,8 @@ _TRANSFORMER_RECIPE = RecipeSource(
 
 def add_static_recipe(suite_source: SuiteSource) -> None:
     """Add an int8 recipe that is calibrated on a third of the samples, if the model is a float ONNX model."""
-    suite = suite_source.execute()
-    assert suite.evaluation is not None  # The suite has no such recipe yet, so all of its samples are evaluation data.
-    suite_source.calibration_samples = min(count_samples(suite.evaluation, suite.root) // 3, _MAX_CALIBRATION_SAMPLES)
+    sample_count = count_samples(*suite_source.execute_dataset())
+    suite_source.calibration_samples = min(sample_count // 3, _MAX_CALIBRATION_SAMPLES)
 
     model = suite_source.model
     graph = model.reader.read_graph(model.path)

@@ -4,18 +4,11 @@ Where the metric needs a function that only the user can write, the suite works 
 the function goes.
 """
 
-from harness.core.errors import HarnessError
-from harness.core.text import display_path
-from harness.language.companions import read_companion_config
 from harness.scaffold.annotated_data import AnnotatedData
-from harness.scaffold.array_guessing import NPZ_REMEDY, describe_inputs
 from harness.scaffold.image_guessing import guess_detector_options, guess_segmenter_options
-from harness.scaffold.image_settings import PREPROCESSOR_CONFIG
 from harness.scaffold.output_guessing import MASK_METRIC, guess_decoder, has_one_score_per_pixel, is_map, read_outputs
+from harness.scaffold.sound_guessing import configure_sound
 from harness.scaffold.source import NoteKind, SuiteSource
-
-# A batch of sounds with an axis for their one channel.
-_SOUND_WITH_CHANNELS_RANK = 3
 
 _DETECTION_HINT = [
     "# To gate mAP, fill in this function, import metrics and decoders, and add to the checks:",
@@ -41,34 +34,12 @@ _SPEECH_HINT = [
 def configure_annotated_data(suite_source: SuiteSource, data: AnnotatedData) -> None:
     """Give the suite its dataset, and `Accuracy` if the model's outputs can be decoded with no help from the user."""
     if data.class_name == "Audio":
-        _configure_sound(suite_source, data)
+        configure_sound(suite_source, data.paths[0])
+        suite_source.accuracy_hint = _SPEECH_HINT
     elif data.class_name == "Masks":
         _configure_segmentation(suite_source, data)
     else:
         _configure_detection(suite_source, data)
-
-
-def _configure_sound(suite_source: SuiteSource, data: AnnotatedData) -> None:
-    if len(suite_source.model.signature.inputs) > 1:
-        raise HarnessError(
-            f"{display_path(data.paths[0])} is read as sound, which gives one waveform for each sample, but the model "
-            f"takes {describe_inputs(suite_source.model)}.",
-            f"{NPZ_REMEDY} If the model has a state, save that of each step of a real run.",
-        )
-    suite_source.accuracy_hint = _SPEECH_HINT
-    rate = read_companion_config(suite_source.model.path, PREPROCESSOR_CONFIG).get("sampling_rate")
-    if type(rate) is int:
-        suite_source.set_dataset(data.class_name, data.paths, {"rate": rate})
-        suite_source.add_note(NoteKind.FINDING, f"The sound's rate is from {PREPROCESSOR_CONFIG}.")
-    else:
-        suite_source.set_dataset(data.class_name, data.paths, options={})
-        suite_source.add_note(
-            NoteKind.GUESS, "The sound is resampled to 16,000 values in a second. If need be, give it `rate`."
-        )
-    shape = suite_source.model.signature.inputs[0].shape or ()
-    if len(shape) == _SOUND_WITH_CHANNELS_RANK and 1 in shape[1:]:
-        sample_shape = "1, -1" if shape[1] == 1 else "-1, 1"
-        suite_source.dataset = f"{suite_source.dataset}.map(lambda sound: sound.reshape({sample_shape}))"
 
 
 def _configure_detection(suite_source: SuiteSource, data: AnnotatedData) -> None:

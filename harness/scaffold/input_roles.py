@@ -1,0 +1,130 @@
+"""The guess at which input of a model takes the data, where it has others that only go with that one.
+
+Those *side inputs* are a recurrent state, the size of the image, the rate of the sound and the like. Nobody stores them
+with their images or sounds. They are told by their names, so a model with any other input has no such roles.
+"""
+
+from collections.abc import Sequence
+from enum import Enum
+from typing import NamedTuple
+
+from harness.core.tensors import Port, is_integer
+from harness.data.synthetic.plan import split_words
+from harness.models.file import ModelFile
+
+_IMAGE_RANK = 4
+_SOUND_RANK = 2
+# Exporters name the next value of the input `h` as one of these, in any letter case.
+_NEXT_STATE_NAMES = ("{}n", "{}_n", "{}o", "{}_out", "{}_new", "{}_next", "out_{}", "new_{}", "next_{}")
+_FIRST_STATE_SUFFIXES = ("_in", "_0", "0")
+_STATE_WORDS = {"state", "cache", "h", "c", "hx", "cx"}
+_FACTOR_WORDS = {"scale", "ratio", "speed", "temperature"}
+_LENGTH_WORDS = {"len", "lens", "length", "lengths"}
+_SIZE_WORDS = {"size", "sizes", "shape"}
+_RATE_WORDS = {"sr", "rate"}
+
+
+class Role(Enum):
+    """What a side input is. Each value says what it is given, for a note."""
+
+    STATE = "zeros, as at the start of a stream"
+    FACTOR = "1"
+    MASK = "ones"
+    LENGTH = "the sample's length"
+    IMAGE_SIZE = "the height and the width of the model's input"
+    RATE = "the sound's rate"
+
+
+class SideInput(NamedTuple):
+    """An input that goes with the main one."""
+
+    port: Port
+    role: Role
+
+
+class InputRoles(NamedTuple):
+    """The input that takes the data, and all the others."""
+
+    main: Port
+    sides: list[SideInput]
+
+    @property
+    def has_state(self) -> bool:
+        """Whether the model reads a stream piece by piece."""
+        return any(side.role is Role.STATE for side in self.sides)
+
+
+def find_input_roles(model: ModelFile) -> InputRoles | None:
+    """Return the roles of a model's inputs, or None unless one takes the data and the rest go with it."""
+    ports = model.signature.inputs
+    if len(ports) == 1:
+        return InputRoles(ports[0], sides=[])
+    state_names = find_fed_back_inputs(model)
+    candidates = []
+    for main in filter(_takes_amounts, ports):
+        roles = {port: _find_role(port, main, state_names) for port in ports if port is not main}
+        sides = [SideInput(port, role) for port, role in roles.items() if role is not None]
+        if len(sides) == len(roles) and main.name not in state_names:
+            candidates.append(InputRoles(main, sides))
+    return candidates[0] if len(candidates) == 1 else None
+
+
+def find_main_input(model: ModelFile) -> Port | None:
+    """Return the only input of a model, or the one with which all the others go."""
+    roles = find_input_roles(model)
+    return None if roles is None else roles.main
+
+
+def find_fed_back_inputs(model: ModelFile) -> list[str]:
+    """Return the name of each float input whose next value is one of the model's outputs, to go by their names."""
+    output_names = {name.lower() for name in model.signature.outputs}
+    float_ports = filter(_is_float, model.signature.inputs)
+    return [port.name for port in float_ports if not output_names.isdisjoint(_name_next_states(port.name.lower()))]
+
+
+def find_length_axis(port: Port) -> int | None:
+    """Return the one free axis of an input other than its batch, counted from the end, if it has just one."""
+    shape = port.shape or ()
+    free_axes = [axis - len(shape) for axis in range(1, len(shape)) if shape[axis] is None]
+    return free_axes[0] if len(free_axes) == 1 else None
+
+
+def _name_next_states(name: str) -> list[str]:
+    stem = name
+    for suffix in _FIRST_STATE_SUFFIXES:
+        stem = stem.removesuffix(suffix)
+    names = [pattern.format(stem) for pattern in _NEXT_STATE_NAMES]
+    if name.endswith("i"):
+        names.append(f"{name[:-1]}o")
+    return names
+
+
+def _find_role(port: Port, main: Port, state_names: Sequence[str]) -> Role | None:
+    """Return what an input is beside this main one, or None if its name and its shape do not tell."""
+    if port.shape is None:
+        return None
+    words = split_words(port.name)
+    rank = len(port.shape)
+    main_rank = len(main.shape or ())
+    if _is_float(port) and (port.name in state_names or words & _STATE_WORDS):
+        return Role.STATE
+    if _is_float(port) and words & _FACTOR_WORDS and rank <= 2:
+        return Role.FACTOR
+    if words & _RATE_WORDS and rank <= 1:
+        return Role.RATE
+    if words & _LENGTH_WORDS and rank <= 1 and find_length_axis(main) is not None:
+        return Role.LENGTH
+    if words & _SIZE_WORDS and main_rank == _IMAGE_RANK and port.shape[-1:] == (2,):
+        return Role.IMAGE_SIZE
+    # Any other mask may be one that says where to paint.
+    is_pixel_mask = port.name == "pixel_mask" and (main_rank, rank) == (_IMAGE_RANK, _IMAGE_RANK - 1)
+    is_sound_mask = port.name == "attention_mask" and main_rank == rank == _SOUND_RANK
+    return Role.MASK if is_pixel_mask or is_sound_mask else None
+
+
+def _takes_amounts(port: Port) -> bool:
+    return (_is_float(port) or port.dtype == "u8") and len(port.shape or ()) > 1
+
+
+def _is_float(port: Port) -> bool:
+    return not is_integer(port.dtype) and port.dtype not in ("bool", "string")
