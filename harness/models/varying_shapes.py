@@ -32,6 +32,11 @@ def find_nms_outputs(model: ModelFile) -> set[str]:
     return _name_outputs(model, graph, later_tensors)
 
 
+def selects_results(model: ModelFile) -> bool:
+    """Return whether a model picks its best results itself, as a detector with TopK or NMS in its graph does."""
+    return any(node.op == "TopK" or node.op in NMS_OPS for node in model.reader.read_graph(model.path).all_nodes)
+
+
 def _name_outputs(model: ModelFile, graph: Graph, tensors: set[str]) -> set[str]:
     """Return the names of the outputs among these tensors. An IR's graph has names of its own for them."""
     outputs = zip(model.signature.outputs, graph.outputs, strict=False)

@@ -18,6 +18,7 @@ from harness.data.dataset import describe_dataset
 from harness.engine.inference import is_batch_failure
 from harness.engine.runner import ModelRunner
 from harness.models.file import ModelFile
+from harness.models.varying_shapes import selects_results
 from harness.scaffold.data_guessing import find_tokenizer
 from harness.scaffold.draft import SuiteRequest, add_data, find_data, open_main_model, retry_unbatched, start_suite
 from harness.scaffold.lifelike import speech
@@ -25,7 +26,7 @@ from harness.scaffold.lifelike.choice import make_lifelike
 from harness.scaffold.lifelike.masked_words import find_mask_token, mask_one_word
 from harness.scaffold.lifelike.pairs import PAIRS, choose_pair_columns
 from harness.scaffold.lifelike.sentences import SENTENCES, can_read_sentences
-from harness.scaffold.output_guessing import guess_decoder, selects_results, takes_images
+from harness.scaffold.output_guessing import guess_decoder, takes_images
 from harness.scaffold.source import NoteKind, SuiteSource
 from harness.suite import SuiteDeclaration
 

@@ -8,7 +8,7 @@ from harness.core.tensors import Port, is_integer
 from harness.data.synthetic.plan import has_channels_last
 from harness.models.file import ModelFile
 from harness.models.probability_outputs import find_logit_tensors, find_sigmoid_outputs
-from harness.models.varying_shapes import find_varying_outputs
+from harness.models.varying_shapes import find_varying_outputs, selects_results
 
 # A YOLO has thousands of anchors, and at least this many for the smallest images.
 _MIN_ANCHORS = 100
@@ -16,7 +16,6 @@ _BOX_VALUES = 4
 _FINAL_TABLE_WIDTH = 6
 # No model gives more final boxes than this, and a YOLO with one class has rows as wide but more of them.
 _MAX_FINAL_BOXES = 1000
-_SELECTING_OPS = ("TopK", "NonMaxSuppression")
 _MIN_IMAGE_SIDE = 8
 _MAX_STRIP_HEIGHT = 96
 
@@ -91,11 +90,6 @@ def guess_decoder(model: ModelFile) -> DecoderGuess | None:
     if _has_anchors(values=columns, anchors=rows):
         return DecoderGuess("YoloV5", uses_letterbox=True)
     return None
-
-
-def selects_results(model: ModelFile) -> bool:
-    """Return whether a model picks its best results itself, as a detector with TopK or NMS in its graph does."""
-    return any(node.op in _SELECTING_OPS for node in model.reader.read_graph(model.path).all_nodes)
 
 
 def guess_agreement_metric(model: ModelFile) -> MetricGuess | None:

@@ -24,6 +24,8 @@ MAX_USUAL_LOGIT_SPREAD = 5
 
 # If each flip went either way by chance, their balance would have a deviation of the root of their number.
 _MIN_DRIFT_DEVIATIONS = 3.3
+# The IoU of a class with a smaller share of the rows is mostly chance.
+_MIN_CLASS_SHARE = 0.005
 _DECIMALS = 4
 
 
@@ -71,7 +73,7 @@ class ScoreTally:
     are_probabilities: bool = True
     gains: Counter[int] = field(default_factory=Counter)
     losses: Counter[int] = field(default_factory=Counter)
-    top_classes: set[int] = field(default_factory=set)
+    class_sizes: Counter[int] = field(default_factory=Counter)
     is_sure: bool = True
 
     @property
@@ -84,7 +86,8 @@ class ScoreTally:
         self.row_count += len(original)
         self.value_count += original.size
         top_classes = original.argmax(axis=1)
-        self.top_classes.update(np.unique(top_classes).tolist())
+        classes, sizes = np.unique(top_classes, return_counts=True)
+        self.class_sizes.update(dict(zip(classes.tolist(), sizes.tolist(), strict=True)))
         changed_classes = changed.argmax(axis=1)
         self._add_flips(top_classes, changed_classes)
         self.are_probabilities = self.are_probabilities and are_probabilities(original)
@@ -120,6 +123,17 @@ class ScoreTally:
             return 0
         return round((more - fewer) / self.row_count, _DECIMALS)
 
+    def measure_mean_iou(self) -> float | None:
+        """Return the mean IoU of the rows that each model gives to a class, or None unless two classes are common."""
+        ious = []
+        for index in self.class_sizes | self.gains:
+            union = self.class_sizes[index] + self.gains[index]
+            if union >= _MIN_CLASS_SHARE * self.row_count:
+                ious.append((self.class_sizes[index] - self.losses[index]) / union)
+        if len(ious) < 2:
+            return None
+        return round(sum(ious) / len(ious), _DECIMALS)
+
     def summarize(self) -> ScoreChange | None:
         """Return the figures of all rows, or None if there were none."""
         if not self.row_count:
@@ -134,7 +148,7 @@ class ScoreTally:
             are_probabilities=self.are_probabilities,
             expected_loss=round(self.lost_probability / self.row_count, _DECIMALS),
             drift=self._measure_drift(),
-            has_one_top_class=len(self.top_classes) == 1,
+            has_one_top_class=len(self.class_sizes) == 1,
         )
 
 

@@ -21,6 +21,7 @@ from harness.analysis.compare.limits import list_limits
 from harness.analysis.compare.measuring import measure_outputs, run_first_model
 from harness.analysis.compare.model_pair import FIRST, SECOND, ModelPair
 from harness.analysis.compare.non_finite import describe_nan_source
+from harness.analysis.compare.rounded_floats import has_rounded_floats
 from harness.analysis.compare.sampling import SampleLimit
 from harness.analysis.compare.structure import describe_interface_changes, describe_weight_changes, has_channel_scales
 from harness.analysis.compare.usual_kernels import find_kernel_loss
@@ -78,6 +79,7 @@ class ModelComparer:
         sample_count = self._choose_sample_count(limit)
         self._models = self._fit_data(sample_count)
         self._measure_outputs()
+        self._look_for_rounded_floats()
         accuracy = find_accuracy_check(suite)
         if accuracy is not None and self.comparison.problem is None:
             self._measure_accuracy(accuracy)
@@ -161,6 +163,17 @@ class ModelComparer:
             comparison.outputs, comparison.objects = measure_outputs(models, comparison.data, self._decode)
         if self._is_language_model and comparison.problem is None:
             self._measure_decoding()
+
+    def _look_for_rounded_floats(self) -> None:
+        """Count the second model as rounded if its weights are, although they are stored as float32."""
+        comparison = self.comparison
+        if comparison.is_rounded or reach_verdict(comparison).is_sound:
+            return
+        first_files = self._models.list_files(FIRST)
+        second_files = self._models.list_files(SECOND)
+        if has_rounded_floats(second_files) and not has_rounded_floats(first_files):
+            comparison.is_rounded = True
+            comparison.notes.append("Its weights are stored as float32, but were rounded to 16 bits or fewer before.")
 
     def _measure_accuracy(self, check: Accuracy) -> None:
         try:

@@ -5,7 +5,7 @@ low, nobody reads that value, and the least noise can make it jump. Other detect
 of their scores. There the least noise reorders the rows, and changes which of the faint ones are among them.
 """
 
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from typing import NamedTuple
 
 import numpy as np
@@ -14,12 +14,13 @@ from harness.analysis.compare.outputs import OutputChange, to_capped_snr_db
 from harness.analysis.noise import sum_of_squares
 from harness.checks.pairing import OutputPair
 from harness.data.sample import Array
-from harness.models.file import ModelFile
 
 _CONFIDENCE_WORDS = ("conf", "score", "prob")
 _MIN_CONFIDENCE = 0.5
 _MIN_CONFIDENT_PLACES = 20
 _BEST_ROWS = 10
+# Samples by rows by values.
+_ROWS_RANK = 3
 # Such a row has four corners, a score and a class.
 _BOX_ROW_WIDTH = 6
 _SCORE_COLUMN = 4
@@ -62,11 +63,6 @@ def measure_confident_snr_db(confidences: Iterable[OutputPair], values: Iterable
     return to_capped_snr_db(sum(tally.noise for tally in tallies) / signal)
 
 
-def sorts_by_score(model: ModelFile) -> bool:
-    """Return whether a model picks its best results itself."""
-    return any(node.op == "TopK" for node in model.reader.read_graph(model.path).nodes)
-
-
 def measure_best_boxes_snr_db(pairs: Iterable[OutputPair]) -> float | None:
     """Hold each model's best boxes against the nearest of the other's, or return None if these are no boxes.
 
@@ -77,14 +73,49 @@ def measure_best_boxes_snr_db(pairs: Iterable[OutputPair]) -> float | None:
     for pair in pairs:
         if pair.original.shape[2:] != (_BOX_ROW_WIDTH,) or pair.original.shape[1] <= _BEST_ROWS:
             return None
-        for original_rows, changed_rows in zip(pair.original, pair.changed, strict=True):
-            # The first direction shows a box that is lost, and the second one that is gained.
-            for rows, other_rows in ((original_rows, changed_rows), (changed_rows, original_rows)):
-                best_rows = _take_best_rows(rows)
-                signals += np.square(best_rows).sum(axis=0)
-                noises += np.square(_find_nearest_rows(best_rows, other_rows) - best_rows).sum(axis=0)
+        for rows, other_rows in _iter_both_directions(pair):
+            best_rows = _take_best_rows(rows)
+            signals += np.square(best_rows).sum(axis=0)
+            noises += np.square(_find_nearest_rows(best_rows, other_rows) - best_rows).sum(axis=0)
     # The only class of a detector is 0, so that column has no signal.
     return min(to_capped_snr_db(noise / (signal or 1)) for noise, signal in zip(noises, signals, strict=True))
+
+
+def measure_found_rows_snr_db(pairs: Iterable[OutputPair]) -> float | None:
+    """Hold the rows in which either model has found something against the nearest of the other's.
+
+    Each row ends with its score, as that of a person does after its keypoints. The result is None for any other
+    output, and if too few rows have a high score.
+    """
+    found_rows = []
+    errors = []
+    for pair in pairs:
+        if not _has_scored_rows(pair.original):
+            return None
+        for rows, other_rows in _iter_both_directions(pair):
+            found_rows.append(rows[rows[:, -1] >= _MIN_BOX_SCORE])
+            errors.append(_find_nearest_rows(found_rows[-1], other_rows) - found_rows[-1])
+    found, error = np.concatenate(found_rows), np.concatenate(errors)
+    if len(found) < _MIN_CONFIDENT_PLACES:
+        return None
+    whole_db = to_capped_snr_db(sum_of_squares(error) / sum_of_squares(found))
+    # Coordinates in pixels would swamp the scores.
+    scores_db = to_capped_snr_db(sum_of_squares(error[:, -1]) / sum_of_squares(found[:, -1]))
+    return min(whole_db, scores_db)
+
+
+def _has_scored_rows(output: Array) -> bool:
+    if output.ndim != _ROWS_RANK or output.shape[2] <= _BOX_ROW_WIDTH:
+        return False
+    scores = output[..., -1]
+    return bool(np.all((scores >= 0) & (scores <= 1)))
+
+
+def _iter_both_directions(pair: OutputPair) -> Iterator[tuple[Array, Array]]:
+    """Yield each sample's rows of both models twice. The first order shows what is lost, and the second what is new."""
+    for original_rows, changed_rows in zip(pair.original, pair.changed, strict=True):
+        yield original_rows, changed_rows
+        yield changed_rows, original_rows
 
 
 def _take_best_rows(rows: Array) -> Array:

@@ -3,9 +3,12 @@
 from harness.analysis.compare.findings import Comparison
 from harness.analysis.compare.neighbours import NEIGHBOUR_COUNT
 from harness.analysis.compare.outputs import OutputChange
+from harness.analysis.compare.tags import TAG_COUNT
+from harness.checks.poor_models import MIN_SOUND_SNR_DB
 
 _MIN_ROWS_FOR_SHARE = 200
 _MIN_SHOWN_SHARE = 0.001
+_MAX_SHARE_WITH_DECIMAL = 0.1
 
 
 def describe_effect(output: OutputChange, comparison: Comparison) -> str | None:
@@ -19,13 +22,35 @@ def describe_effect(output: OutputChange, comparison: Comparison) -> str | None:
         return f"reads {output.texts.changed_letters:.1%} of the letters differently"
     if output.neighbours is not None:
         return f"keeps {output.neighbours.kept:.0%} of each sample's {NEIGHBOUR_COUNT} nearest neighbours"
+    if output.mean_iou is not None and output.top_class_changed is not None:
+        masks = f"its masks have a mean IoU of {output.mean_iou:.2f} with the original's"
+        return f"changes the class of {output.top_class_changed:.1%} of the pixels, and {masks}"
     if output.top_class_changed is not None:
         return f"changes {_describe_changed_answers(output, output.top_class_changed)}"
+    if output.kept_tags is not None:
+        return f"keeps {output.kept_tags:.0%} of each sample's {TAG_COUNT} best labels"
+    if output.psnr_db is not None:
+        return f"gives pictures with a PSNR of {output.psnr_db:.1f} dB against the original's"
     if output.overlap is not None:
         return f"agrees with the original on {output.overlap:.1%} of the places that either marks, near ties aside"
     if output.swapped_pairs is not None:
         return f"ranks {output.swapped_pairs:.1%} of the pairs of samples in the other order"
-    return None
+    return _describe_relative_error(output)
+
+
+def _describe_relative_error(output: OutputChange) -> str | None:
+    """Give the ratio of plain numbers as a share, which is all that can be said of a task that is not known."""
+    is_plain = output.cosine is None and output.saturated_snr_db is None and output.worst_slice is None
+    if not is_plain or output.typical_error is None:
+        return None
+    if output.confident_snr_db is not None and output.confident_snr_db >= MIN_SOUND_SNR_DB:
+        return f"moves its confident values by {_format_share(output.confident_snr_db)} of their size"
+    return f"moves its values by {_format_share(output.snr_db)} of their size"
+
+
+def _format_share(snr_db: float) -> str:
+    share = 10 ** (-snr_db / 20)
+    return f"{share:.1%}" if share < _MAX_SHARE_WITH_DECIMAL else f"{share:.0%}"
 
 
 def _describe_changed_answers(output: OutputChange, share: float) -> str:

@@ -19,9 +19,12 @@ _MAX_DECODING_KLS = (0.02, MAX_SOUND_KL, 3)
 _MAX_CHANGED_SHARES = (0.02, 0.1, 0.5)
 _MAX_CHANGED_LETTERS = (0.005, 0.03, 0.5)
 _MAX_MASK_DIFFERENCES = (0.03, 0.1, 0.5)
+_MAX_CLASS_MAP_DIFFERENCES = (0.03, 0.15, 0.7)
 _MAX_SPECTROGRAM_DISTANCES_DB = (2, 4, 8)
 _MAX_DECORRELATIONS = (0.005, 0.05, 0.5)
 _MAX_CHANGED_OBJECTS = (0.01, MAX_SOUND_SHARE, 0.5)
+# The lowest for those grades.
+_MIN_PSNRS_DB = (40, 30, 10)
 
 _MAX_FLOAT_KL = 1e-4
 # One other token changes a whole text.
@@ -65,7 +68,10 @@ def _judge_by_kind(output: OutputChange, comparison: Comparison) -> Judgement:
     if output.texts is not None and output.snr_db < FLOAT_NOISE_DB:
         return _judge_texts(output.texts)
     if output.scores is not None:
-        return judge_class_scores(output, output.scores, comparison.data.is_lifelike)
+        judgement = judge_class_scores(output, output.scores, comparison.data.is_lifelike)
+        if output.mean_iou is not None and comparison.data.is_lifelike:
+            return _judge_class_map(judgement, output.mean_iou)
+        return judgement
     if output.is_blank and output.snr_db < FLOAT_NOISE_DB:
         return Judgement(None, "cannot be told, since these samples leave it next to 0")
     if output.cosine is not None and output.neighbours is not None:
@@ -74,6 +80,8 @@ def _judge_by_kind(output: OutputChange, comparison: Comparison) -> Judgement:
         return _judge_embeddings(output, output.cosine)
     if output.overlap is not None and comparison.data.is_lifelike and output.snr_db < FLOAT_NOISE_DB:
         return _judge_mask(output, output.overlap)
+    if output.psnr_db is not None and output.snr_db < FLOAT_NOISE_DB:
+        return _judge_picture(output, output.psnr_db)
     return _judge_numbers(output, comparison)
 
 
@@ -166,6 +174,20 @@ def _judge_mask(output: OutputChange, overlap: float) -> Judgement:
     grade_by_overlap = grade_figure(1 - overlap, _MAX_MASK_DIFFERENCES)
     grade = Grade(min(max(grade_by_overlap, grade_by_ratio - 1), grade_by_ratio + 1))
     return Judgement(grade, f"{WORDS[grade]} (both say yes at {overlap:.1%} of the places where either does)")
+
+
+def _judge_class_map(judgement_of_scores: Judgement, mean_iou: float) -> Judgement:
+    """Lower the grade of a segmenter's scores if its masks differ. A large background hides that in any mean."""
+    grade = grade_figure(1 - mean_iou, _MAX_CLASS_MAP_DIFFERENCES)
+    if judgement_of_scores.grade is None or grade <= max(judgement_of_scores.grade, Grade.CLOSE):
+        return judgement_of_scores
+    return Judgement(grade, f"{WORDS[grade]} (its masks have a mean IoU of {mean_iou:.2f})")
+
+
+def _judge_picture(output: OutputChange, psnr_db: float) -> Judgement:
+    """Grade a picture by its PSNR, and by its ratio, since one that is nearly black always has a good PSNR."""
+    grade = max(grade_figure(-psnr_db, [-lowest_db for lowest_db in _MIN_PSNRS_DB]), grade_ratio(output.snr_db))
+    return Judgement(grade, f"{WORDS[grade]} (a PSNR of {psnr_db:.1f} dB)")
 
 
 def _judge_numbers(output: OutputChange, comparison: Comparison) -> Judgement:

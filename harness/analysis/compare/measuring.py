@@ -5,13 +5,15 @@ from dataclasses import replace
 from typing import NamedTuple
 
 from harness.analysis.compare import confident_values, sequences, waveforms
+from harness.analysis.compare.class_maps import find_class_axes
 from harness.analysis.compare.findings import ComparedData
 from harness.analysis.compare.inner_logits import measure_logit_snr_db
 from harness.analysis.compare.model_pair import FIRST, SECOND, ModelPair
 from harness.analysis.compare.neighbours import compare_neighbours
 from harness.analysis.compare.objects import MAX_SOUND_SHARE, ObjectChange, compare_objects, find_decoded_outputs
 from harness.analysis.compare.output_kinds import find_outputs_with_frames_last
-from harness.analysis.compare.outputs import FLOAT_NOISE_DB, MAX_SNR_DB, OutputChange, OutputHints, describe_outputs
+from harness.analysis.compare.output_tally import OutputHints, describe_outputs
+from harness.analysis.compare.outputs import FLOAT_NOISE_DB, MAX_SNR_DB, OutputChange
 from harness.analysis.trials import thin_out_tokens
 from harness.checks import Fidelity
 from harness.checks.pairing import match_output_names
@@ -21,6 +23,7 @@ from harness.core.errors import HarnessError
 from harness.models.file import ModelFile
 from harness.models.input_uses import InputUses
 from harness.models.probability_outputs import find_rounding_steps, find_sigmoid_outputs
+from harness.models.varying_shapes import selects_results
 from harness.runtimes import OnnxRuntime
 
 # The first run has the seed 0. ONNX Runtime draws the same numbers for that as for 1.
@@ -65,7 +68,8 @@ def _describe_outputs(models: ModelPair, data: ComparedData) -> list[OutputChang
     takes_tokens = _takes_tokens(first_file)
     may_spell = not takes_tokens and not data.is_plain_noise
     frames_last = find_outputs_with_frames_last(first_file)
-    hints = OutputHints(find_sigmoid_outputs(first_file), steps, takes_tokens, may_spell, frames_last)
+    class_axes = find_class_axes(next(models.make_subject(FIRST).batches()).outputs)
+    hints = OutputHints(find_sigmoid_outputs(first_file), steps, takes_tokens, may_spell, frames_last, class_axes)
     outputs = describe_outputs(fidelity, models.iter_outputs(), hints)
 
     if models.get_model(FIRST).random_node or waveforms.may_be_synthesizer(first_file):
@@ -206,8 +210,10 @@ def _add_confident_values(output: OutputChange, confidence: str | None, models: 
     values = models.iter_outputs(output.output)
     if confidence is not None:
         snr_db = confident_values.measure_confident_snr_db(models.iter_outputs(confidence), values)
-    elif confident_values.sorts_by_score(models.get_file(FIRST)):
+    elif selects_results(models.get_file(FIRST)):
         snr_db = confident_values.measure_best_boxes_snr_db(values)
+        if snr_db is None:
+            snr_db = confident_values.measure_found_rows_snr_db(models.iter_outputs(output.output))
     else:
         return output
     return replace(output, confident_snr_db=snr_db)

@@ -67,16 +67,16 @@ def move_classes_last(pair: OutputPair, has_frames_last: bool) -> OutputPair:
     if pair.original.ndim < _TOKEN_SCORES_RANK or as_class_scores(pair.original) is not None:
         return pair
     for axis in (-1, 1):
-        rows = _to_rows(pair.original, axis)
+        rows = to_rows(pair.original, axis)
         if rows.shape[-1] > 1 and are_probabilities(rows.reshape(-1, rows.shape[-1])):
-            return pair._replace(original=rows, changed=_to_rows(pair.changed, axis))
+            return pair._replace(original=rows, changed=to_rows(pair.changed, axis))
     is_map_of_logits = (has_frames_last or pair.original.ndim == _MAP_RANK) and "logit" in pair.name.lower()
     if is_map_of_logits and 1 < pair.original.shape[1] < pair.original.shape[-1]:
-        return pair._replace(original=_to_rows(pair.original, 1), changed=_to_rows(pair.changed, 1))
+        return pair._replace(original=to_rows(pair.original, 1), changed=to_rows(pair.changed, 1))
     return pair
 
 
-def _to_rows(output: Array, class_axis: int) -> Array:
+def to_rows(output: Array, class_axis: int) -> Array:
     """Return an output as samples by places by classes."""
     return np.moveaxis(output, class_axis, -1).reshape(len(output), -1, output.shape[class_axis])
 

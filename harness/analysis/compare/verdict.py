@@ -1,5 +1,6 @@
 """The verdict of `harness compare`, which answers for the whole model whether it is broken, and says what to do."""
 
+import math
 from typing import NamedTuple
 
 from harness.analysis.blame.pipelines import WHOLE_PART
@@ -18,6 +19,11 @@ _SENTENCES = {
     Grade.DAMAGED: "damaged. It is far from the original, so measure its accuracy before you ship it.",
     Grade.BROKEN: "broken. Little is left of the original's output on these samples.",
 }
+# Made-up inputs cannot show what the ranges of a calibration cost on real ones.
+_SENTENCES_FOR_UNPROVEN = {
+    Grade.CLOSE: "not broken. It stays close to the original on these inputs.",
+    Grade.NOISY: "not broken, but noisy. Only real inputs can show what that costs, and it may be much.",
+}
 _UNEXPLAINED = (
     "changed. It is not quantized, so rounding does not explain this. A sound conversion adds only float noise."
 )
@@ -31,6 +37,7 @@ _SENTENCES_FOR_WAVEFORM = _SENTENCES | {
 # The kernels of two runtimes can take a sound conversion of a deep model a little below the line of float noise.
 _MIN_CONVERSION_DB = FLOAT_NOISE_DB - 10
 _MAX_CONVERSION_DISTANCE_DB = 0.5
+_USUAL_PSNR_DB = 30
 # A few layers are worth leaving in float if they cause this share of the noise together.
 _MIN_CULPRIT_SHARE = 0.5
 _MAX_CULPRITS = 3
@@ -113,6 +120,9 @@ def _judge_by_outputs(comparison: Comparison) -> ModelVerdict:
 
 def _describe_whole_model(grade: Grade, output: OutputChange, comparison: Comparison) -> str:
     """Return the sentences for a grade, with what the noise does to the task wherever that is known."""
+    is_unproven = comparison.is_calibrated and not comparison.data.is_lifelike
+    if is_unproven and grade in _SENTENCES_FOR_UNPROVEN:
+        return _SENTENCES_FOR_UNPROVEN[grade]
     effect = describe_effect(output, comparison)
     if effect is None or grade is Grade.SAME:
         return _SENTENCES[grade]
@@ -130,6 +140,9 @@ def _describe_cost(output: OutputChange, comparison: Comparison) -> str:
     accuracy = comparison.accuracy
     if accuracy is not None and not accuracy.may_be_chance:
         return f"Ship it if that {accuracy.metric} is enough for you."
+    if output.psnr_db is not None:
+        loss_db = 10 * math.log10(1 + 10 ** ((_USUAL_PSNR_DB - output.psnr_db) / 10))
+        return f"If the original reaches {_USUAL_PSNR_DB} dB against true pictures, that costs about {loss_db:.1f} dB."
     has_other_task = output.texts is not None or output.is_decoded or bool(comparison.decoding)
     if output.scores is not None and not has_other_task:
         points = 100 * output.scores.expected_loss

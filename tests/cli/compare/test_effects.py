@@ -237,3 +237,8 @@ def test_scores_that_share_a_scale_with_boxes_lead_to_the_node_that_joins_them(p
     assert (report["verdict"], report["outputs"][0]["worst_slice_snr_db"]) == ("broken", 0)
     screen = command("compare", "a.onnx", "b.onnx", "--data", "x.npy")[1]
     assert "mostly the last Concat, in float" in " ".join(screen.split())
+
+
+def test_plain_numbers_get_their_error_as_a_share(compare_outputs):
+    first = np.float16(normal(0, 4, 7, 9))
+    assert "moves its values by 25% of their size" in compare_outputs(first, first * 1.25)["words"]

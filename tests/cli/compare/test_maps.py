@@ -166,3 +166,50 @@ def test_a_free_last_axis_of_logits_is_frames_and_not_classes(project, compare, 
     flips = samples.argmax(class_axis) != (samples + offsets).argmax(class_axis)
     assert output["scores"]["rows"] == flips.size
     assert output["top_class_changed"] == pytest.approx(flips.mean(), abs=1e-4)
+
+
+def draw_class_logits(class_count, border):
+    """Return the logits of a map of class 0, whose columns up to `border` have the last class."""
+    logits = np.full((class_count, 20, 100), -4 / (class_count - 1))
+    logits[0] = 4
+    logits[[0, -1], :, :border] = logits[[-1, 0], :, :border]
+    return logits
+
+
+@pytest.mark.parametrize("class_count", [2, 3, 21])
+@pytest.mark.parametrize("class_axis", [0, 2])
+def test_logits_with_no_telling_name_go_by_the_iou_of_their_masks(compare_maps, class_count, class_axis):
+    first, second = draw_class_logits(class_count, 50), draw_class_logits(class_count, 49)
+    report = compare_maps(np.moveaxis(first, 0, class_axis), np.moveaxis(second, 0, class_axis), "Identity")
+    iou = jaccard_score(first.argmax(0).ravel(), second.argmax(0).ravel(), average="macro")
+    assert report["outputs"][0]["mean_iou"] == pytest.approx(iou, abs=1e-4)
+    assert "changes the class of 1.0% of the pixels" in report["words"]
+
+
+def test_a_large_background_does_not_hide_a_lost_class(compare_maps):
+    report = compare_maps(draw_class_logits(2, 2) / 4, draw_class_logits(2, 1) / 4, "Softmax", axis=1)
+    assert (report["outputs"][0]["scores"]["kl"] < 0.15, report["verdict"]) == (True, "damaged")
+
+
+def test_channels_that_vary_each_on_their_own_are_no_classes(compare_maps):
+    flow = 5 * normal(0, 2, 20, 20)
+    assert compare_maps(flow, flow * 1.01, "Identity")["outputs"][0]["scores"] is None
+
+
+@pytest.mark.parametrize(("black", "white"), [(0, 1), (-1, 1), (0, 255)])
+@pytest.mark.parametrize(("error", "verdict"), [(0.005, "close"), (0.02, "noisy"), (0.04, "damaged")])
+def test_a_picture_goes_by_its_psnr(compare_maps, black, white, error, verdict):
+    picture = np.broadcast_to(np.linspace(0.1, 0.9, 20), (3, 20, 20))
+    width = white - black
+    report = compare_maps(black + width * picture, black + width * (picture + error), "Identity")
+    (output,) = report["outputs"]
+    assert output["psnr_db"] == pytest.approx(-20 * np.log10(error), abs=0.3)
+    assert report["verdict"] == verdict
+
+
+def test_a_sigmoid_of_many_labels_says_how_many_of_the_best_stay(compare_maps):
+    first = -np.arange(20) / 4 + 0.5
+    second = first.copy()
+    second[[4, 10]] = first[[10, 4]]
+    report = compare_maps(first, second, "Sigmoid")
+    assert "keeps 80% of each sample's 5 best labels" in report["words"]

@@ -314,3 +314,31 @@ def test_probabilities_with_a_poor_ratio_are_not_close_on_synthetic_inputs(judge
     # The two best classes keep their lead, and lose much of their probability to the third.
     report = judge([20, 20, 19, -20], [20, 20, 20, -20], last_op="Softmax")
     assert (report["outputs"][0]["snr_db"] < 20, report["verdict"]) == (True, "noisy")
+
+
+def round_channels(weight, axis):
+    scales = np.abs(weight).max(axis=axis, keepdims=True) / 127
+    return np.round(weight / scales) * scales
+
+
+@pytest.mark.parametrize(
+    ("change", "verdict"),
+    [
+        (lambda weight: round_channels(weight, 0), "close"),
+        (lambda weight: round_channels(weight, 1), "close"),
+        (lambda weight: (weight.view(np.uint32) & 0xFFFF0000).view("f"), "close"),
+        (lambda weight: weight + normal(1, 64, 64) / 100, "damaged"),
+    ],
+)
+def test_weights_that_were_rounded_and_stored_as_floats_explain_their_noise(project, compare, change, verdict):
+    weight = normal(0, 64, 64)
+    models.linear(project.path / "a.onnx", weight)
+    models.linear(project.path / "b.onnx", change(weight))
+    assert compare("a.onnx", "b.onnx")["verdict"] == verdict
+
+
+def test_rounded_weights_that_both_models_have_explain_no_noise(project, compare):
+    weight = round_channels(normal(0, 64, 64), 0)
+    models.linear(project.path / "a.onnx", weight)
+    models.linear(project.path / "b.onnx", weight * 1.01)
+    assert "rounding does not explain" in compare("a.onnx", "b.onnx")["words"]

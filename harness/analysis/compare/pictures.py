@@ -1,0 +1,45 @@
+"""The noise in an output that is a picture in colour, as that of an upscaler or a denoiser is.
+
+Most of a picture's signal is its mean brightness, so its own ratio is too kind. Its users go by the PSNR.
+"""
+
+import math
+from dataclasses import dataclass
+
+from harness.checks.pairing import OutputPair
+
+_PICTURE_RANK = 4
+_COLOUR_CHANNELS = 3
+_MIN_SIDE = 16
+_RANGES = ((0, 1), (-1, 1), (0, 255))
+# A model's pictures may overshoot their range by this share of its width, and must fill this share of it.
+_MAX_OVERSHOOT = 0.4
+_MIN_FILLING = 0.25
+_DECIMALS = 1
+
+
+@dataclass
+class PictureTally:
+    """The darkest and the brightest value of the first model's pictures, in the batches so far."""
+
+    lowest: float = math.inf
+    highest: float = -math.inf
+
+    def add(self, pair: OutputPair) -> None:
+        """Take in one batch, if it has the shape of pictures."""
+        if pair.original.ndim != _PICTURE_RANK:
+            return
+        _, first_size, middle_size, last_size = pair.original.shape
+        channels, side = sorted((first_size, last_size))
+        if channels == _COLOUR_CHANNELS and min(side, middle_size) >= _MIN_SIDE:
+            self.lowest = min(self.lowest, pair.original.min())
+            self.highest = max(self.highest, pair.original.max())
+
+    def measure_psnr_db(self, typical_error: float) -> float | None:
+        """Return the PSNR for this root mean square error, or None unless the values have a usual range of pixels."""
+        for low, high in _RANGES:
+            width = high - low
+            fits = low - _MAX_OVERSHOOT * width <= self.lowest and self.highest <= high + _MAX_OVERSHOOT * width
+            if typical_error and fits and self.highest - self.lowest >= _MIN_FILLING * width:
+                return round(20 * math.log10(width / typical_error), _DECIMALS)
+        return None
