@@ -3,6 +3,7 @@
 from harness.core.observation import round_significant
 from harness.data.synthetic.plan import Range
 from harness.models.input_uses import InputUses
+from harness.scaffold.shipped_shapes import match_inputs
 from harness.scaffold.source import SuiteSource
 
 _RANGE_DIGITS = 3
@@ -14,8 +15,7 @@ def read_calibrated_ranges(suite_source: SuiteSource) -> dict[str, Range]:
     quantized = suite_source.open_shipped_file() or model
     uses = InputUses(quantized.reader.read_graph(quantized.path))
     ranges = {}
-    # A conversion may have renamed the inputs, so they go by their order.
-    for position, port in enumerate(model.signature.inputs[: len(quantized.signature.inputs)]):
+    for port, position in match_inputs(model, quantized):
         ends = uses.find_calibrated_range(position)
         if ends is not None:
             ranges[port.name] = (round_significant(ends[0], _RANGE_DIGITS), round_significant(ends[1], _RANGE_DIGITS))

@@ -29,6 +29,7 @@ from harness.scaffold.comparing import start_comparison
 from harness.scaffold.draft import NoSyntheticInputsError, SuiteRequest, add_data, retry_unbatched, start_suite
 from harness.scaffold.recipe_quality import settle_recipe
 from harness.scaffold.recipe_warnings import warn_of_recipe
+from harness.scaffold.run_time import note_long_run
 from harness.scaffold.source import SHIPPED, NoteKind, SuiteSource, format_literal
 from harness.scaffold.static_recipe import add_static_recipe
 from harness.suite import Case
@@ -94,6 +95,7 @@ def _build_suite(request: SuiteRequest, target: Path, runner: ModelRunner) -> Su
     warn_of_recipe(suite_source, request, runner)
     if suite_source.shipped:
         _judge_shipped_model(suite_source, request, runner)
+    note_long_run(suite_source, runner)
     if suite_source.shows_accuracy_hint:
         suite_source.add_note(
             NoteKind.GAP, "It gates no task metric yet. A comment in the suite shows where your function goes."

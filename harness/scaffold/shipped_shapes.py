@@ -1,6 +1,7 @@
 """The sizes that a shipped model fixes where its original leaves them free, as an IR of a dynamic ONNX file may."""
 
 from harness.core.tensors import Port
+from harness.models.file import ModelFile
 from harness.scaffold.source import SuiteSource
 
 _Shape = tuple[int | None, ...]
@@ -15,15 +16,24 @@ def read_shipped_shapes(suite_source: SuiteSource) -> ShippedShapes:
     shipped = suite_source.open_shipped_file()
     if shipped is None:
         return {}
-    shipped_ports = shipped.signature.inputs
-    shipped_ports_by_name = {port.name: port for port in shipped_ports}
     shapes = {}
-    for port, port_in_its_place in zip(suite_source.model.signature.inputs, shipped_ports, strict=False):
-        # A conversion may have renamed the inputs, which then go by their order.
-        shape = _narrow_shape(port, shipped_ports_by_name.get(port.name, port_in_its_place))
+    for port, position in match_inputs(suite_source.model, shipped):
+        shape = _narrow_shape(port, shipped.signature.inputs[position])
         if shape is not None and shape != port.shape:
             shapes[port.name] = shape
     return shapes
+
+
+def match_inputs(original: ModelFile, copy: ModelFile) -> list[tuple[Port, int]]:
+    """Pair each input of a model with its position in a copy. One that a conversion has renamed goes by its order."""
+    copy_names = [port.name for port in copy.signature.inputs]
+    matches = []
+    for position, port in enumerate(original.signature.inputs):
+        if port.name in copy_names:
+            matches.append((port, copy_names.index(port.name)))
+        elif position < len(copy_names):
+            matches.append((port, position))
+    return matches
 
 
 def _narrow_shape(port: Port, shipped_port: Port) -> _Shape | None:

@@ -71,8 +71,12 @@ def configure_synthetic_data(
         known_ranges = {model.signature.inputs[0].name: _RAW_PIXELS}
     shipped_shapes = read_shipped_shapes(suite_source)
     errors = []
+    tried_shapes = []
     for candidate_shapes in _iter_candidate_shapes(model, settings):
         shapes = _fit_shipped_model(candidate_shapes, shipped_shapes)
+        if shapes in tried_shapes:
+            continue
+        tried_shapes.append(shapes)
         try:
             ranges, result = _find_telling_ranges(trial, shapes, settings, known_ranges)
         except HarnessError as error:

@@ -1,7 +1,11 @@
 """A shipped model that fixes the sizes which its original leaves free."""
 
+import numpy as np
 import pytest
 
+from harness.models.file import open_model
+from harness.scaffold.calibrated_ranges import read_calibrated_ranges
+from harness.scaffold.source import ShippedModel, SuiteSource
 from tests.scaffold.test_image_guesses import save_photos
 from tests.support import models
 from tests.support.models import node
@@ -34,3 +38,16 @@ def test_a_size_that_both_leave_free_is_still_a_guess(project, command):
     save_filter(project.path / "strip.onnx", [24, "width"])
     status, out, _ = command("compare", "model.onnx", "strip.onnx")
     assert (status, "The free dimensions are a guess: 'x' is [1, 3, 24, " in out) == (0, True)
+
+
+def test_a_calibrated_range_goes_with_its_input_in_any_order(project):
+    nodes = [
+        node("QuantizeLinear", "b step zero", "codes"),
+        node("DequantizeLinear", "codes step zero", "rounded"),
+        node("Add", "a rounded", "y"),
+    ]
+    weights = {"step": np.float32(2), "zero": np.uint8(0)}
+    shipped = models.save(project.path / "int8.onnx", nodes, {"b": [1, 4], "a": [1, 4]}, {"y": [1, 4]}, weights)
+    models.save(project.model, [node("Add", "a b", "y")], {"a": [1, 4], "b": [1, 4]}, {"y": [1, 4]})
+    suite_source = SuiteSource(project.path / "test_m.py", open_model(project.model), shipped=ShippedModel(shipped))
+    assert read_calibrated_ranges(suite_source) == {"b": (0, 510)}
