@@ -1,5 +1,6 @@
 """The recognition of data that have annotations: a COCO file, a YOLO dataset, masks, or a table of sounds."""
 
+from contextlib import suppress
 from pathlib import Path
 from typing import NamedTuple
 
@@ -41,6 +42,8 @@ def find_annotated_data(path: Path, prefers_masks: bool) -> AnnotatedData | None
     if _holds_sound(path):
         return AnnotatedData("Audio", [path])
     masks = _find_masks(path)
+    if masks is None and prefers_masks:
+        masks = _find_masks_beside(path)
     if masks is not None and prefers_masks:
         return masks
     if holds_yolo_dataset(path):
@@ -102,6 +105,19 @@ def _find_masks(path: Path) -> AnnotatedData | None:
         masks = _pair_with_images(folder) if _looks_like_masks(folder) else None
         if masks is not None:
             return masks
+    return None
+
+
+def _find_masks_beside(images: Path) -> AnnotatedData | None:
+    """Find the folder beside that of some images which has a mask for each of them, and no other."""
+    stems = {image.stem for image in list_folder(images).images}
+    if not stems:
+        return None
+    with suppress(HarnessError):  # The user has not named these folders, so their faults do not matter.
+        for folder in list_folder(images.absolute().parent).folders:
+            is_candidate = not folder.samefile(images) and _looks_like_masks(folder)
+            if is_candidate and {mask.stem for mask in list_folder(folder).images} == stems:
+                return AnnotatedData("Masks", [images, folder])
     return None
 
 

@@ -5,6 +5,7 @@
 | an `.npz` file, or a folder of them        | `data.Npz`                       |
 | an `.npy` file, or a folder of them        | `data.Npy`                       |
 | a Parquet table, or a folder of its shards | `data.ImageTable` or `data.Text` |
+| another table, for a model of images       | `data.ImageTable`                |
 | a folder of `test_data_set_*`              | `data.TestDataSets`              |
 | any other folder                           | `data.ImageFolder`               |
 | any other file                             | `data.Text`                      |
@@ -29,11 +30,20 @@ from harness.data.readers.npz import NPZ_SUFFIX
 from harness.data.readers.parquet import is_parquet
 from harness.data.readers.table import is_plain_text, read_rows
 from harness.data.readers.test_data_sets import holds_test_data_sets
+from harness.models.file import ModelFile
 from harness.scaffold.array_guessing import guess_npy, guess_npz, holds_npy, holds_npz
 from harness.scaffold.class_guessing import guess_class_options, read_config_classes
 from harness.scaffold.image_guessing import guess_classifier_options, guess_detector_options
 from harness.scaffold.image_settings import CONFIG
-from harness.scaffold.output_guessing import gives_embeddings, guess_decoder
+from harness.scaffold.input_roles import find_main_input
+from harness.scaffold.label_tables import LabelTable, find_label_table, inspect_label_table
+from harness.scaffold.output_guessing import (
+    count_row_values,
+    gives_embeddings,
+    guess_decoder,
+    read_outputs,
+    takes_images,
+)
 from harness.scaffold.parquet_guessing import inspect_table
 from harness.scaffold.source import DatasetGuess, NoteKind, SuiteSource
 from harness.scaffold.text_columns import find_text_columns
@@ -75,6 +85,8 @@ def _guess_dataset(suite_source: SuiteSource, path: Path, columns: TextOptions) 
         return guess_npz(suite_source, path)
     if holds_npy(path):
         return guess_npy(suite_source, path)
+    if path.is_file() and not is_plain_text(path) and not columns.text and _takes_only_images(suite_source.model):
+        return _guess_image_list(suite_source, inspect_label_table(path, columns.label), path)
     if not path.is_dir():
         return _guess_text(suite_source, path, columns)
     if holds_test_data_sets(path):
@@ -85,11 +97,38 @@ def _guess_dataset(suite_source: SuiteSource, path: Path, columns: TextOptions) 
 def _guess_image_folder(suite_source: SuiteSource, path: Path) -> DatasetGuess:
     if guess_decoder(suite_source.model) is not None:
         return DatasetGuess("ImageFolder", guess_detector_options(suite_source, path), has_labels=False)
-    options = guess_classifier_options(suite_source, path)
     folder_names = [folder.name for folder in list_folder(path).folders]
+    table = find_label_table(path) if not folder_names and _gives_classes(suite_source.model) else None
+    if table is not None:
+        suite_source.add_note(NoteKind.GUESS, f"The labels are taken to be those in {table.path.name}.")
+        return _guess_image_list(suite_source, table, path)
+    options = guess_classifier_options(suite_source, path)
     if folder_names:
         options |= guess_class_options(suite_source, path, folder_names)
     return DatasetGuess("ImageFolder", options, has_labels=bool(folder_names) and options.get("labelled", True))
+
+
+def _guess_image_list(suite_source: SuiteSource, table: LabelTable, path: Path) -> DatasetGuess:
+    options: dict[str, Any] = {"image": table.image}
+    if guess_decoder(suite_source.model) is not None:
+        options |= guess_detector_options(suite_source, path)
+        return DatasetGuess("ImageTable", options, has_labels=False, path=table.path)
+    has_labels = table.label is not None and _gives_classes(suite_source.model)
+    if has_labels:
+        options["label"] = table.label
+    options |= guess_classifier_options(suite_source, path)
+    return DatasetGuess("ImageTable", options, has_labels, table.path)
+
+
+def _takes_only_images(model: ModelFile) -> bool:
+    return takes_images(model) and find_main_input(model) is not None
+
+
+def _gives_classes(model: ModelFile) -> bool:
+    """Return whether a model's first output may be a row of scores. Some exports declare no shape for it."""
+    output = read_outputs(model)[0]
+    is_row = len(output.shape or ()) <= 2 or count_row_values(output) is not None
+    return is_row and not gives_embeddings(model)
 
 
 def _guess_parquet(suite_source: SuiteSource, path: Path, columns: TextOptions) -> DatasetGuess:

@@ -37,7 +37,7 @@ from harness.suite import Case
 # The number of samples on which the suite is tried.
 _TRIAL_SAMPLES = 4
 _TRIAL_WINDOWS = 1
-_MAX_QUICK_BUILD_BYTES = 100 << 20
+_MAX_QUICK_BUILD_BYTES = 5 << 20
 _FIRST_CHECKS = ("fidelity", "decoding")
 # With no data at all, memory is measured with this size for each free dimension other than the batch.
 _FREE_DIMENSION_SIZE = 128
@@ -117,7 +117,7 @@ def _drop_costly_recipe_beside_shipped_model(suite_source: SuiteSource) -> None:
     if not suite_source.shipped or not suite_source.recipe_choices:
         return
     if suite_source.is_slow or suite_source.model.file_bytes > _MAX_QUICK_BUILD_BYTES:
-        reason = "that takes minutes"
+        reason = "that can take minutes"
     elif suite_source.has_guessed_scaling:
         reason = "it would be calibrated with the guessed scaling"
     else:

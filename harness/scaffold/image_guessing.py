@@ -19,7 +19,7 @@ from harness.scaffold.calibrated_ranges import read_calibrated_ranges
 from harness.scaffold.image_settings import ImageSettings, read_image_settings
 from harness.scaffold.image_sizes import has_free_sides, read_image_sizes, take_own_sizes
 from harness.scaffold.input_roles import find_main_input
-from harness.scaffold.output_guessing import guess_decoder, read_outputs
+from harness.scaffold.output_guessing import gives_pictures, guess_decoder, read_outputs
 from harness.scaffold.raw_pixels import takes_raw_pixels
 from harness.scaffold.shipped_shapes import read_shipped_shapes
 from harness.scaffold.source import NoteKind, SuiteSource
@@ -70,7 +70,8 @@ def guess_classifier_options(suite_source: SuiteSource, path: Path) -> dict[str,
     elif "crop" in options:
         suite_source.add_note(NoteKind.GUESS, "The images are cropped to their middle, as is usual for ImageNet.")
     is_grey = "channels" in options  # Colour is the default, so only grey images need that option.
-    return _add_scaling(suite_source, options, settings, usual_scaling={} if is_grey else _IMAGENET_SCALING)
+    is_plain = is_grey or gives_pictures(suite_source.model)
+    return _add_scaling(suite_source, options, settings, usual_scaling={} if is_plain else _IMAGENET_SCALING)
 
 
 def guess_segmenter_options(suite_source: SuiteSource, path: Path) -> dict[str, Any]:
@@ -149,26 +150,24 @@ def _add_scaling(
     if settings.has_scaling:
         return {**options, **_fit_channels(settings.options, is_grey="channels" in options)}
     suite_source.has_guessed_scaling = True
+    order = "" if "channels" in options else ", in RGB"
+    ending = f"{order}. Make it that of the model's training."
     calibrated_range = read_calibrated_ranges(suite_source).get(image_input.name)
     if calibrated_range is not None:
         calibrated_scaling = _match_scaling(calibrated_range, is_grey="channels" in options)
         suite_source.add_note(
             NoteKind.GUESS,
-            f"The images' scaling is a guess from the calibration: {calibrated_scaling.name}. "
-            "Make it that of the model's training.",
+            f"The images' scaling is a guess from the calibration: {calibrated_scaling.name}{ending}",
         )
         return options | calibrated_scaling.options
     if takes_raw_pixels(suite_source.model):
         suite_source.add_note(
             NoteKind.GUESS,
-            "The images' scaling is a guess from the model's first layer: from 0 to 255. "
-            "Make it that of the model's training.",
+            f"The images' scaling is a guess from the model's first layer: from 0 to 255{ending}",
         )
         return options | {"scale": 1}
     scaling = "ImageNet's" if usual_scaling else "from 0 to 1"
-    suite_source.add_note(
-        NoteKind.GUESS, f"The images' scaling is a guess: {scaling}. Make it that of the model's training."
-    )
+    suite_source.add_note(NoteKind.GUESS, f"The images' scaling is a guess: {scaling}{ending}")
     return options | usual_scaling
 
 

@@ -124,6 +124,12 @@ def is_map(output: Port) -> bool:
     return len(shape) in (2, 3) and len(long_axes) >= 2 and (len(shape) == 3 or is_integer(output.dtype))
 
 
+def gives_pictures(model: ModelFile) -> bool:
+    """Return whether a model's only output is a picture in colour, as that of an upscaler is."""
+    first, *others = read_outputs(model)
+    return not others and is_map(first) and _count_channels(first.shape or ()) == 3
+
+
 def has_one_score_per_pixel(output: Port) -> bool:
     """Return whether an output is floats with one channel, as that of a model which tells a subject from the rest."""
     shape = output.shape or ()

@@ -8,12 +8,12 @@ from harness.core.errors import HarnessError
 from harness.core.text import display_path, quote_names
 from harness.data.readers.image_table import get_image_bytes
 from harness.data.readers.parquet import PARQUET_SUFFIX, is_parquet, read_first_record
+from harness.scaffold.label_tables import LABEL_NAMES
 from harness.scaffold.text_columns import TEXT_NAMES
 
 # The end of a shard's name, as in "test-00001-of-00004" or "0001".
 _SHARD_NUMBER = re.compile(r"\d+(-of-\d+(-[0-9a-f]+)?)?$")
-_LABEL_NAMES = ("label", "labels", "fine_label", "class", "target")
-_NAMES_OF_NO_TEXT = ("id", "idx", "uid", "label_text", *_LABEL_NAMES)
+_NAMES_OF_NO_TEXT = ("id", "idx", "uid", "label_text", *LABEL_NAMES)
 
 
 class TableContents(NamedTuple):
@@ -50,7 +50,7 @@ def inspect_table(path: Path) -> TableContents:
     label_column = None
     for name, cell in record.items():
         # The test split of a benchmark has -1 in place of each label.
-        if name.lower() in _LABEL_NAMES and isinstance(cell, int | float) and cell >= 0:
+        if name.lower() in LABEL_NAMES and isinstance(cell, int | float) and cell >= 0:
             label_column = label_column or name
     usable_text_columns = [name for name in text_columns if name.lower() not in _NAMES_OF_NO_TEXT]
     return TableContents(path, next(iter(image_columns), None), usable_text_columns, label_column)

@@ -8,22 +8,23 @@ import math
 from collections.abc import Iterator
 from contextlib import suppress
 from dataclasses import replace
-from typing import Any
+from itertools import chain
+from typing import Any, NamedTuple
 
 from harness.analysis.compare import sampling
 from harness.core.errors import HarnessError
 from harness.core.names import ORIGINAL
-from harness.core.tensors import Port, is_integer
+from harness.core.tensors import is_integer
 from harness.core.text import format_shape, quote_names
-from harness.data.synthetic.plan import InputPlan, Range, Shape, ValueKind, has_channels_last, plan_inputs
+from harness.data.synthetic.plan import InputPlan, Range, ValueKind, has_channels_last, plan_inputs
 from harness.engine.runner import ModelRunner
-from harness.language.companions import read_companion_config
 from harness.models.file import ModelFile
 from harness.scaffold.calibrated_ranges import read_calibrated_ranges
-from harness.scaffold.image_settings import PREPROCESSOR_CONFIG, ImageSettings, read_image_settings
+from harness.scaffold.image_settings import ImageSettings, read_image_settings
 from harness.scaffold.raw_pixels import takes_raw_pixels
 from harness.scaffold.shipped_shapes import ShippedShapes, read_shipped_shapes
 from harness.scaffold.source import NoteKind, SuiteSource, format_literal
+from harness.scaffold.synthetic_shapes import Shapes, is_free, list_candidate_shapes
 from harness.scaffold.synthetic_trial import SyntheticTrial, TrialResult
 from harness.suite import Suite, get_declaration
 
@@ -32,18 +33,18 @@ SUITE_SAMPLES = 8
 _SAMPLES_FOR_FEW_VALUES = 128
 _MAX_FEW_VALUES = 8
 _MAX_SMALL_MODEL_BYTES = 16 << 20
-# The wide ones are for models that read a line of text.
-_IMAGE_SIZES = ((224, 224), (256, 256), (320, 320), (384, 384), (512, 512), (640, 640), (48, 320), (32, 320), (28, 28))
-_LENGTHS = (512, 128, 16, 8, 4, 3000, 16_000)
-# Some models take each sample in several forms, such as mirrored, and so run on no batch of 1.
-_BATCH_SIZES = (2, 4, 8)
-_SHAPES_OF_UNKNOWN_RANK: tuple[Shape, ...] = ((1, 3, 224, 224), (1, 32), (1, 128, 128), (1,))
 
 _RAW_PIXELS: Range = (0, 255)
 _WIDER_IMAGE_RANGES: tuple[Range, ...] = ((-2.5, 2.5), _RAW_PIXELS)
 _LOWER_BOUND, _UPPER_BOUND = 1, 10_000
 
-_Shapes = dict[str, Shape]
+
+class _WorkingInputs(NamedTuple):
+    """Options of `data.Synthetic` on which the original runs, and what it gave."""
+
+    shapes: Shapes
+    ranges: dict[str, Range]
+    result: TrialResult
 
 
 def configure_synthetic_data(
@@ -62,40 +63,81 @@ def configure_synthetic_data(
     """
     model = suite_source.model
     settings = read_image_settings(model)
-    plain_suite = replace(get_declaration(Suite("synthetic", model.path.absolute())), token="trial of shapes")
-    session = runner.load(plain_suite, ORIGINAL, plain_suite.choose_runtime(model.format, None))
-    trial = SyntheticTrial(session, model, is_comparison)
+    trial = _start_trial(model, "the original", runner, is_comparison)
     calibrated_ranges = {} if settings.has_scaling else read_calibrated_ranges(suite_source)
     known_ranges = calibrated_ranges
     if not settings.has_scaling and not calibrated_ranges and takes_raw_pixels(model):
         known_ranges = {model.signature.inputs[0].name: _RAW_PIXELS}
     shipped_shapes = read_shipped_shapes(suite_source)
+    candidates = list_candidate_shapes(model, settings, shipped_shapes)
+    working_inputs = _iter_working_inputs(trial, candidates, settings, known_ranges)
+    shapes, ranges, result = _prefer_inputs_of_shipped_model(working_inputs, suite_source, runner)
+
+    sample_count = sample_count or _choose_sample_count(model, result, is_comparison)
+    options: dict[str, Any] = {"samples": sample_count, "shapes": shapes, "ranges": ranges}
+    if sample_count == SUITE_SAMPLES:
+        del options["samples"]
+    suite_source.set_dataset("Synthetic", [], {name: value for name, value in options.items() if value})
+    plans = plan_inputs(model, shapes, ranges)
+    if any(_needs_larger_batch(plan) for plan in plans):
+        suite_source.checks["memory"] = f"checks.Memory(input_shapes={format_literal(shapes)})"
+    _note_image_range(suite_source, plans, calibrated_ranges, settings)
+    _note_feature_ranges(suite_source, plans, ranges)
+    _note_min_and_max_inputs(suite_source, plans)
+    _add_notes(suite_source, shapes, shipped_shapes, ranges, settings, result.is_telling)
+
+
+def _start_trial(model: ModelFile, name: str, runner: ModelRunner, is_comparison: bool) -> SyntheticTrial:
+    plain_suite = replace(get_declaration(Suite("synthetic", model.path.absolute())), token=f"trial of {name}")
+    session = runner.load(plain_suite, ORIGINAL, plain_suite.choose_runtime(model.format, None))
+    return SyntheticTrial(session, model, is_comparison)
+
+
+def _iter_working_inputs(
+    trial: SyntheticTrial, candidates: list[Shapes], settings: ImageSettings, known_ranges: dict[str, Range]
+) -> Iterator[_WorkingInputs]:
+    """Yield each of the candidates on which a model runs. If there is none, raise the error of the first."""
     errors = []
-    tried_shapes = []
-    for candidate_shapes in _iter_candidate_shapes(model, settings):
-        shapes = _fit_shipped_model(candidate_shapes, shipped_shapes)
-        if shapes in tried_shapes:
-            continue
-        tried_shapes.append(shapes)
+    for shapes in candidates:
         try:
             ranges, result = _find_telling_ranges(trial, shapes, settings, known_ranges)
         except HarnessError as error:
             errors.append(error)
-            continue
-        sample_count = sample_count or _choose_sample_count(model, result, is_comparison)
-        options: dict[str, Any] = {"samples": sample_count, "shapes": shapes, "ranges": ranges}
-        if sample_count == SUITE_SAMPLES:
-            del options["samples"]
-        suite_source.set_dataset("Synthetic", [], {name: value for name, value in options.items() if value})
-        plans = plan_inputs(model, shapes, ranges)
-        if any(_needs_larger_batch(plan) for plan in plans):
-            suite_source.checks["memory"] = f"checks.Memory(input_shapes={format_literal(shapes)})"
-        _note_image_range(suite_source, plans, calibrated_ranges, settings)
-        _note_feature_ranges(suite_source, plans, ranges)
-        _note_min_and_max_inputs(suite_source, plans)
-        _add_notes(suite_source, shapes, shipped_shapes, ranges, settings, result.is_telling)
-        return
-    raise errors[0]
+        else:
+            yield _WorkingInputs(shapes, ranges, result)
+    if len(errors) == len(candidates):
+        raise errors[0]
+
+
+def _prefer_inputs_of_shipped_model(
+    working_inputs: Iterator[_WorkingInputs], suite_source: SuiteSource, runner: ModelRunner
+) -> _WorkingInputs:
+    """Return the first inputs on which the shipped model runs too, or else the first, on which it will fail openly."""
+    first = next(working_inputs)
+    shipped = suite_source.open_shipped_file()
+    if shipped is None or not first.shapes or not _has_same_input_names(suite_source.model, shipped):
+        return first
+    with suppress(HarnessError):
+        trial = _start_trial(shipped, "the shipped model", runner, is_comparison=False)
+        for inputs in chain([first], working_inputs):
+            if not trial.can_run(inputs.shapes, inputs.ranges):
+                continue
+            if inputs is not first:
+                suite_source.add_note(
+                    NoteKind.WARNING,
+                    f"The original runs where {_describe_shapes(first.shapes)}, but {shipped.path.name} fails there. "
+                    "See whether your real inputs can have such a size.",
+                )
+            return inputs
+    return first
+
+
+def _has_same_input_names(first: ModelFile, second: ModelFile) -> bool:
+    return {port.name for port in first.signature.inputs} == {port.name for port in second.signature.inputs}
+
+
+def _describe_shapes(shapes: Shapes) -> str:
+    return ", ".join(f"{name!r} is {format_shape(shape)}" for name, shape in shapes.items())
 
 
 def _choose_sample_count(model: ModelFile, result: TrialResult, is_comparison: bool) -> int:
@@ -104,75 +146,12 @@ def _choose_sample_count(model: ModelFile, result: TrialResult, is_comparison: b
     return sampling.DEFAULT_SAMPLES if is_comparison else SUITE_SAMPLES
 
 
-def _iter_candidate_shapes(model: ModelFile, settings: ImageSettings) -> Iterator[_Shapes]:
-    """Yield shapes for the inputs that have a free dimension, with the likeliest first. A batch of 1 is left unsaid."""
-    unranked_names = [port.name for port in model.signature.inputs if port.shape is None]
-    if unranked_names:
-        yield from (dict.fromkeys(unranked_names, shape) for shape in _SHAPES_OF_UNKNOWN_RANK)
-        return
-    plans = plan_inputs(model, {}, {})
-    free_plans = [plan for plan in plans if None in (plan.port.shape or ())[1:]]
-    usual_shapes = {plan.port.name: plan.shape for plan in free_plans}
-    images = [plan for plan in free_plans if plan.kind is ValueKind.IMAGE and len(plan.shape) == 4]
-    others = [plan for plan in free_plans if plan not in images]
-
-    if images and settings.input_size:
-        yield usual_shapes | {plan.port.name: _resize_image(plan, settings.input_size) for plan in images}
-    yield usual_shapes | _read_feature_shapes(model, others)
-    for sides in _IMAGE_SIZES[1:] if images else ():
-        yield usual_shapes | {plan.port.name: _resize_image(plan, sides) for plan in images}
-    for length in _LENGTHS if others else ():
-        yield usual_shapes | {plan.port.name: _set_length(plan, length) for plan in others}
-    batched_plans = [plan for plan in plans if plan.shape and _is_free(plan.port, 0)]
-    for batch_size in _BATCH_SIZES if batched_plans else ():
-        yield usual_shapes | {plan.port.name: (batch_size, *plan.shape[1:]) for plan in batched_plans}
-
-
-def _fit_shipped_model(shapes: _Shapes, shipped_shapes: ShippedShapes) -> _Shapes:
-    """Return the shapes with each size that the shipped model fixes."""
-    fitted_shapes = dict(shapes)
-    for name in shapes.keys() & shipped_shapes.keys():
-        sizes = zip(shipped_shapes[name], shapes[name], strict=True)
-        fitted_shapes[name] = tuple(fixed or guessed for fixed, guessed in sizes)
-    return fitted_shapes
-
-
-def _read_feature_shapes(model: ModelFile, plans: list[InputPlan]) -> _Shapes:
-    """Return the shape of the log-mel features of a speech model, if its configuration gives their size."""
-    config = read_companion_config(model.path, PREPROCESSOR_CONFIG)
-    shape = (1, config.get("feature_size"), config.get("nb_max_frames"))
-    if not all(type(size) is int for size in shape):
-        return {}
-    return {plan.port.name: (1, shape[1] or 1, shape[2] or 1) for plan in plans if plan.port.admits(shape)}
-
-
-def _resize_image(plan: InputPlan, sides: tuple[int, int]) -> Shape:
-    sizes = list(plan.shape)
-    for axis, side in enumerate(sides, start=1 if has_channels_last(plan.shape) else 2):
-        if _is_free(plan.port, axis):
-            sizes[axis] = side
-    return tuple(sizes)
-
-
-def _set_length(plan: InputPlan, length: int) -> Shape:
-    """Return an input's shape with this length on each free axis that is not a batch."""
-    sizes = list(plan.shape)
-    for axis, size in enumerate(plan.shape):
-        if _is_free(plan.port, axis) and size > 1:
-            sizes[axis] = length
-    return tuple(sizes)
-
-
-def _is_free(port: Port, axis: int) -> bool:
-    return port.shape is not None and port.shape[axis] is None
-
-
 def _needs_larger_batch(plan: InputPlan) -> bool:
-    return bool(plan.shape) and _is_free(plan.port, 0) and plan.shape[0] > 1
+    return bool(plan.shape) and is_free(plan.port, 0) and plan.shape[0] > 1
 
 
 def _find_telling_ranges(
-    trial: SyntheticTrial, shapes: _Shapes, settings: ImageSettings, model_ranges: dict[str, Range]
+    trial: SyntheticTrial, shapes: Shapes, settings: ImageSettings, model_ranges: dict[str, Range]
 ) -> tuple[dict[str, Range], TrialResult]:
     """Return the ranges of the inputs, and what the model gave for those.
 
@@ -259,7 +238,7 @@ def _note_min_and_max_inputs(suite_source: SuiteSource, plans: list[InputPlan]) 
 
 def _add_notes(
     suite_source: SuiteSource,
-    shapes: _Shapes,
+    shapes: Shapes,
     shipped_shapes: ShippedShapes,
     ranges: dict[str, Range],
     settings: ImageSettings,
@@ -271,8 +250,7 @@ def _add_notes(
     fixed_names = {name for name, shape in shipped_shapes.items() if None not in shape[1:]}
     guessed_shapes = {name: shape for name, shape in shapes.items() if name not in fixed_names}
     if guessed_shapes and not settings.input_size:
-        sizes = ", ".join(f"{name!r} is {format_shape(shape)}" for name, shape in guessed_shapes.items())
-        suite_source.add_note(NoteKind.GUESS, f"The free dimensions are a guess: {sizes}.")
+        suite_source.add_note(NoteKind.GUESS, f"The free dimensions are a guess: {_describe_shapes(guessed_shapes)}.")
     if not is_telling:
         suite_source.add_note(
             NoteKind.WARNING,

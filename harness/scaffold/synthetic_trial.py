@@ -41,6 +41,18 @@ class SyntheticTrial:
     model: ModelFile
     is_comparison: bool
 
+    def can_run(self, shapes: Mapping[str, Shape], ranges: Mapping[str, Range]) -> bool:
+        """Return whether the model takes one sample with these options. What it gives for that does not matter."""
+        model = self.model
+        synthetic = Synthetic(model.path.absolute(), samples=1, shapes=shapes, ranges=ranges)
+        try:
+            for feed in make_model_feeds(stream_samples(synthetic, model.path.parent), model, "", batch_size=1):
+                with wrap_errors(f"{model.path.name} failed", "Give real data."):
+                    self.session(feed.arrays)
+        except HarnessError:
+            return False
+        return True
+
     def run(self, shapes: Mapping[str, Shape], ranges: Mapping[str, Range]) -> TrialResult:
         """Try these options of `data.Synthetic`. It is a `HarnessError` if the model fails or gives NaN."""
         model = self.model

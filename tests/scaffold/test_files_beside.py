@@ -170,6 +170,7 @@ def test_parquet_tables(project, guess_dataset):
     ],
 )
 def test_columns_of_text_with_usual_names(project, guess_dataset, name, content, architecture, expected):
+    models.linear(project.model, np.eye(8))
     text.tokenizer(project.path / "tokenizer.json")
     (project.path / name).write_text(content)
     if architecture:
@@ -178,6 +179,7 @@ def test_columns_of_text_with_usual_names(project, guess_dataset, name, content,
 
 
 def test_a_column_of_text_with_another_name_needs_the_flag(project, guess_dataset):
+    models.linear(project.model, np.eye(8))
     text.tokenizer(project.path / "tokenizer.json")
     (project.path / "a.csv").write_text("utterance,intent\ngood,1\n")
     with pytest.raises(HarnessError, match="Name the column of text with --text"):

@@ -6,6 +6,7 @@ from onnx import TensorProto, helper
 from PIL import Image
 
 from harness.models.file import open_model
+from harness.scaffold.annotated_data import find_annotated_data
 from harness.scaffold.data_guessing import TextOptions, configure_with_data
 from harness.scaffold.output_guessing import DecoderGuess, guess_agreement_metric, guess_decoder
 from harness.scaffold.raw_pixels import takes_raw_pixels
@@ -208,3 +209,37 @@ def test_a_row_of_coordinates_has_no_top_class_to_gate(project, command, last_op
     save_photos(project.path / "photos")
     out = command("init", "model.onnx", "model.onnx", "--data", "photos")[1]
     assert ("checks.Agreement(metrics.Top1())" in out) == has_agreement
+
+
+@pytest.mark.parametrize(
+    ("data", "numbers", "labels"),
+    [("labels.csv", [2, 0], [3, 1]), ("photos", [0, 1, 2], [1, 2, 3]), ("photos", [2, 0], None)],
+)
+def test_a_table_labels_the_images_that_it_names_and_a_folder_only_if_it_names_all(project, data, numbers, labels):
+    save_row(project.model, 10)
+    save_photos(project.path / "photos")
+    rows = "".join(f"{number}.png,{number + 1}\n" for number in numbers)
+    (project.path / "labels.csv").write_text(f"File name,Class\n{rows}")
+    suite_source = SuiteSource(project.path / "test_m.py", open_model(project.model))
+    assert configure_with_data(suite_source, project.path / data, TextOptions()) == (labels is not None)
+    samples = list(suite_source.execute_dataset()[0])
+    assert len(samples) == len(labels or range(3))
+    assert labels is None or [label for _, label in samples] == labels
+
+
+def test_a_model_that_gives_pictures_gets_pixels_from_0_to_1(project):
+    models.save(project.model, [node("Relu", "x", "y")], IMAGE, {"y": IMAGE["x"]})
+    save_photos(project.path / "photos")
+    suite_source = SuiteSource(project.path / "test_m.py", open_model(project.model))
+    configure_with_data(suite_source, project.path / "photos", TextOptions())
+    assert next(iter(suite_source.execute_dataset()[0])).mean() == pytest.approx(0.5, abs=0.02)
+
+
+@pytest.mark.parametrize(("mask_count", "is_found"), [(3, True), (2, False)])
+def test_masks_beside_the_images_are_taken_if_each_image_has_one(project, mask_count, is_found):
+    save_photos(project.path / "photos")
+    (project.path / "masks").mkdir()
+    for number in range(mask_count):
+        Image.new("L", (60, 40)).save(project.path / f"masks/{number}.png")
+    masks = ("Masks", [project.path / "photos", project.path / "masks"])
+    assert find_annotated_data(project.path / "photos", prefers_masks=True) == (masks if is_found else None)

@@ -1,5 +1,7 @@
 """A shipped model that fixes the sizes which its original leaves free."""
 
+import json
+
 import numpy as np
 import pytest
 
@@ -51,3 +53,14 @@ def test_a_calibrated_range_goes_with_its_input_in_any_order(project):
     models.save(project.model, [node("Add", "a b", "y")], {"a": [1, 4], "b": [1, 4]}, {"y": [1, 4]})
     suite_source = SuiteSource(project.path / "test_m.py", open_model(project.model), shipped=ShippedModel(shipped))
     assert read_calibrated_ranges(suite_source) == {"b": (0, 510)}
+
+
+def test_a_size_on_which_only_the_shipped_model_fails_is_reported_and_another_is_taken(project, command):
+    shapes = {"x": [1, "frames", 4]}, {"y": [1, "frames", 4]}
+    models.save(project.model, [node("Abs", "x", "y")], *shapes)
+    nodes = [node("Reshape", "x blocks", "cut"), node("Abs", "cut", "sizes"), node("Reshape", "sizes rows", "y")]
+    models.save(project.path / "blocks.onnx", nodes, *shapes, {"blocks": [-1, 256, 4], "rows": [1, -1, 4]})
+    report = json.loads(command("compare", "model.onnx", "blocks.onnx", "--json")[1])
+    notes = " ".join(report["notes"])
+    assert (report["verdict"], "a guess: 'x' is [1, 512, 4]" in notes) == ("same", True)
+    assert "where 'x' is [1, 128, 4], but blocks.onnx fails there" in notes

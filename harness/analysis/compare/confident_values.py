@@ -5,19 +5,21 @@ low, nobody reads that value, and the least noise can make it jump. Other detect
 of their scores. There the least noise reorders the rows, and changes which of the faint ones are among them.
 """
 
-from collections.abc import Iterable, Iterator, Sequence
-from typing import NamedTuple
+from collections.abc import Container, Iterable, Iterator, Mapping, Sequence
+from dataclasses import dataclass
 
 import numpy as np
 
-from harness.analysis.compare.outputs import OutputChange, to_capped_snr_db
+from harness.analysis.compare.outputs import to_capped_snr_db
 from harness.analysis.noise import sum_of_squares
 from harness.checks.pairing import OutputPair
 from harness.data.sample import Array
 
 _CONFIDENCE_WORDS = ("conf", "score", "prob")
 _MIN_CONFIDENCE = 0.5
-_MIN_CONFIDENT_PLACES = 20
+_MIN_CONFIDENT_VALUES = 20
+_MIN_FOUND_ROWS = 20
+_MAP_RANK = 4
 _BEST_ROWS = 10
 # Samples by rows by values.
 _ROWS_RANK = 3
@@ -27,40 +29,62 @@ _SCORE_COLUMN = 4
 _MIN_BOX_SCORE = 0.25
 
 
-class _Tally(NamedTuple):
-    """The sums over the confident places of one batch."""
+@dataclass
+class _Tally:
+    """The sums over some chosen values of the batches so far."""
 
-    place_count: int
-    signal: float
-    noise: float
+    value_count: int = 0
+    signal: float = 0
+    noise: float = 0
 
+    def add(self, pair: OutputPair, is_chosen: Array) -> None:
+        """Take in the chosen values of one batch."""
+        original, changed = pair.original[is_chosen], pair.changed[is_chosen]
+        self.value_count += original.size
+        self.signal += sum_of_squares(original)
+        self.noise += sum_of_squares(changed - original)
 
-def find_confidence_output(outputs: Sequence[OutputChange]) -> str | None:
-    """Return the name of the output that is named as a confidence, if just one of several is."""
-    names = [output.output for output in outputs if any(word in output.output.lower() for word in _CONFIDENCE_WORDS)]
-    if len(names) != 1 or len(outputs) == 1:
-        return None
-    return names[0]
-
-
-def measure_confident_snr_db(confidences: Iterable[OutputPair], values: Iterable[OutputPair]) -> float | None:
-    """Return the ratio of an output where the first model is confident.
-
-    Both arguments have the same batches. The result is None if the confidences do not belong to these values, or if too
-    few are high.
-    """
-    tallies = []
-    for confidence, pair in zip(confidences, values, strict=True):
-        is_confident = _find_confident_places(confidence.original, pair.original.shape)
-        if is_confident is None:
+    def measure_snr_db(self) -> float | None:
+        """Return their ratio, or None if they are too few to tell."""
+        if not self.signal or self.value_count < _MIN_CONFIDENT_VALUES:
             return None
-        original, changed = pair.original[is_confident], pair.changed[is_confident]
-        tallies.append(_Tally(len(original), sum_of_squares(original), sum_of_squares(changed - original)))
+        return to_capped_snr_db(self.noise / self.signal)
 
-    signal = sum(tally.signal for tally in tallies)
-    if not signal or sum(tally.place_count for tally in tallies) < _MIN_CONFIDENT_PLACES:
-        return None
-    return to_capped_snr_db(sum(tally.noise for tally in tallies) / signal)
+
+def find_confidence_outputs(outputs: Mapping[str, Array], sigmoids: Container[str], name: str) -> list[str]:
+    """Return the outputs of one batch that say, for each place of the output `name`, if anything is found there."""
+    if name in sigmoids or _is_named_as_confidence(name):
+        return []
+    names = []
+    for other_name, confidence in outputs.items():
+        is_confidence = other_name in sigmoids or _is_named_as_confidence(other_name)
+        if is_confidence and _line_up(confidence, outputs[name].shape) is not None:
+            names.append(other_name)
+    return names
+
+
+def measure_confident_snr_db(confidences: Sequence[Iterable[OutputPair]], values: Iterable[OutputPair]) -> float | None:
+    """Return the ratio of an output where all of the first model's confidences are high.
+
+    All of them have the same batches as the values. If too few are high, as in a detector's head for objects of a size
+    that the samples lack, each sample's best place counts. The result is None if the confidences do not belong to
+    these values.
+    """
+    confident_places = _Tally()
+    best_places = _Tally()
+    for pair, *confidence_pairs in zip(values, *confidences, strict=True):
+        confidence = np.ones(pair.original.shape)
+        for confidence_pair in confidence_pairs:
+            lined_up = _line_up(confidence_pair.original, pair.original.shape)
+            if lined_up is None:
+                return None
+            confidence = np.minimum(confidence, lined_up)
+        confident_places.add(pair, confidence >= _MIN_CONFIDENCE)
+        highest = confidence.max(axis=tuple(range(1, confidence.ndim)), keepdims=True, initial=0)
+        best_places.add(pair, confidence == highest)
+    if confident_places.value_count >= _MIN_CONFIDENT_VALUES:
+        return confident_places.measure_snr_db()
+    return best_places.measure_snr_db()
 
 
 def measure_best_boxes_snr_db(pairs: Iterable[OutputPair]) -> float | None:
@@ -96,7 +120,7 @@ def measure_found_rows_snr_db(pairs: Iterable[OutputPair]) -> float | None:
             found_rows.append(rows[rows[:, -1] >= _MIN_BOX_SCORE])
             errors.append(_find_nearest_rows(found_rows[-1], other_rows) - found_rows[-1])
     found, error = np.concatenate(found_rows), np.concatenate(errors)
-    if len(found) < _MIN_CONFIDENT_PLACES:
+    if len(found) < _MIN_FOUND_ROWS:
         return None
     whole_db = to_capped_snr_db(sum_of_squares(error) / sum_of_squares(found))
     # Coordinates in pixels would swamp the scores.
@@ -129,10 +153,25 @@ def _find_nearest_rows(rows: Array, candidates: Array) -> Array:
     return np.asarray(candidates[nearest])
 
 
-def _find_confident_places(confidence: Array, value_shape: tuple[int, ...]) -> Array | None:
-    """Return a mask for the leading axes of the values, or None unless each place there has one probability."""
-    if confidence.ndim > 1 and confidence.shape[-1] == 1:
-        confidence = confidence[..., 0]
-    if confidence.shape != value_shape[: confidence.ndim] or np.any((confidence < 0) | (confidence > 1)):
+def _is_named_as_confidence(name: str) -> bool:
+    return any(word in name.lower() for word in _CONFIDENCE_WORDS)
+
+
+def _line_up(confidence: Array, value_shape: tuple[int, ...]) -> Array | None:
+    """Return confidences that broadcast to the values, or None unless each of their places has probabilities.
+
+    A place is a frame, an anchor or a cell of a map. If it has a probability for each class, the highest counts.
+    """
+    if confidence.dtype.kind != "f" or not confidence.size or np.any((confidence < 0) | (confidence > 1)):
         return None
-    return np.asarray(confidence >= _MIN_CONFIDENCE)
+    if confidence.shape == value_shape[: confidence.ndim]:
+        return np.asarray(confidence.reshape(confidence.shape + (1,) * (len(value_shape) - confidence.ndim)))
+    if confidence.ndim != len(value_shape):
+        return None
+    other_axes = [axis for axis, size in enumerate(confidence.shape) if size != value_shape[axis]]
+    is_channel = other_axes == [confidence.ndim - 1] or (other_axes == [1] and confidence.ndim == _MAP_RANK)
+    # A row of several probabilities for a whole sample is a task of its own, and has no places.
+    has_places = confidence.ndim >= _ROWS_RANK or confidence.shape[-1] == 1
+    if not is_channel or not has_places:
+        return None
+    return np.asarray(confidence.max(axis=other_axes[0], keepdims=True))

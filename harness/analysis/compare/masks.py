@@ -13,6 +13,8 @@ _THRESHOLD = 0.5
 # Any noise tips some values over the threshold, so the other model only has to come near it.
 _NEAR_THRESHOLD = 0.4
 _MIN_MARKED_VALUES = 200
+_MAX_SPARSE_SHARE = 0.001
+_MAX_LOST_SHARE = 0.1
 _DECIMALS = 4
 
 
@@ -29,6 +31,11 @@ class MaskTally:
         is_shared = is_marked & (np.minimum(pair.original, pair.changed) > _NEAR_THRESHOLD)
         self.both_count += int(np.count_nonzero(is_shared))
         self.either_count += int(np.count_nonzero(is_marked))
+
+    def keeps_rare_marks(self, value_count: int) -> bool:
+        """Return whether the models say yes to a few of very many values, and to nearly the same ones."""
+        is_sparse = 0 < self.either_count < min(_MIN_MARKED_VALUES, _MAX_SPARSE_SHARE * value_count)
+        return is_sparse and self.either_count - self.both_count <= _MAX_LOST_SHARE * self.either_count
 
     def summarize(self) -> float | None:
         """Return the share of the values marked by either model that both mark, or None if there are too few."""

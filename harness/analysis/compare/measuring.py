@@ -78,8 +78,7 @@ def _describe_outputs(models: ModelPair, data: ComparedData) -> list[OutputChang
     if data.is_lifelike:
         outputs = [_add_neighbours(output, models) for output in outputs]
         outputs = [_drop_idle_steps(output, models, hints) for output in outputs]
-    confidence = confident_values.find_confidence_output(outputs)
-    return [_add_confident_values(output, confidence, models) for output in outputs]
+    return [_add_confident_values(output, models, hints) for output in outputs]
 
 
 def _count_objects(models: ModelPair, decode: Postprocess) -> ObjectChange | None:
@@ -203,13 +202,16 @@ def _drop_padding(output: OutputChange, models: ModelPair) -> OutputChange:
         return sequences.measure_steps(output, sequences.cut_off_padding(models.iter_outputs(output.output), masks))
 
 
-def _add_confident_values(output: OutputChange, confidence: str | None, models: ModelPair) -> OutputChange:
+def _add_confident_values(output: OutputChange, models: ModelPair, hints: OutputHints) -> OutputChange:
     """Give a poor output the ratio that it has where the model is confident, if anything tells where that is."""
-    if output.output == confidence or output.snr_db >= MIN_SOUND_SNR_DB or output.is_discrete:
+    if output.snr_db >= MIN_SOUND_SNR_DB or output.is_discrete:
         return output
     values = models.iter_outputs(output.output)
-    if confidence is not None:
-        snr_db = confident_values.measure_confident_snr_db(models.iter_outputs(confidence), values)
+    first_outputs = next(models.make_subject(FIRST).batches()).outputs
+    confidence_names = confident_values.find_confidence_outputs(first_outputs, hints.sigmoids, output.output)
+    if confidence_names:
+        confidences = [models.iter_outputs(name) for name in confidence_names]
+        snr_db = confident_values.measure_confident_snr_db(confidences, values)
     elif selects_results(models.get_file(FIRST)):
         snr_db = confident_values.measure_best_boxes_snr_db(values)
         if snr_db is None:

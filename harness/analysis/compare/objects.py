@@ -24,6 +24,7 @@ MAX_SOUND_SHARE = 0.05
 
 _MIN_IOU = 0.7
 _MIN_OBJECTS = 20
+_DECIMALS = 4
 
 
 @dataclass(frozen=True)
@@ -35,17 +36,15 @@ class ObjectChange:
         found: The number that the first model finds.
         lost: The number of those that the second does not find.
         added: The number that only the second finds.
+        changed_share: The objects that are lost or those that are added, whichever weigh more, as a share of those
+            found. Each weighs as much as its score, since faint ones come and go with any noise and cost little.
     """
 
     decoder: str
     found: int
     lost: int
     added: int
-
-    @property
-    def changed_share(self) -> float:
-        """The objects that are lost or those that are added, whichever are more, as a share of those found."""
-        return max(self.lost, self.added) / self.found
+    changed_share: float
 
 
 def compare_objects(
@@ -59,7 +58,9 @@ def compare_objects(
     Raises:
         HarnessError: The decoder does not fit the outputs.
     """
-    found = lost = added = 0
+    found_scores: list[float] = []
+    lost_scores: list[float] = []
+    added_scores: list[float] = []
     for first_batch, second_batch in pair_batches(first_batches, second_batches):
         second_names = match_output_names(list(first_batch.outputs), list(second_batch.outputs))
         second_outputs = Outputs({name: second_batch.outputs[other] for name, other in second_names.items()})
@@ -69,12 +70,13 @@ def compare_objects(
             second = read_detections(decode(take_sample_outputs(second_outputs, index), sample_inputs), label={})
             if not _look_like_objects(first):
                 return None
-            found += int(np.count_nonzero(first.scores >= MIN_SCORE))
-            lost += _count_unmatched(first, second)
-            added += _count_unmatched(second, first)
-    if found < _MIN_OBJECTS:
+            found_scores += first.scores[first.scores >= MIN_SCORE].tolist()
+            lost_scores += _list_unmatched_scores(first, second)
+            added_scores += _list_unmatched_scores(second, first)
+    if len(found_scores) < _MIN_OBJECTS:
         return None
-    return ObjectChange(type(decode).__name__, found, lost, added)
+    changed_share = round(max(sum(lost_scores), sum(added_scores)) / sum(found_scores), _DECIMALS)
+    return ObjectChange(type(decode).__name__, len(found_scores), len(lost_scores), len(added_scores), changed_share)
 
 
 def find_decoded_outputs(batch: Batch, inputs: Mapping[str, Array], decode: Postprocess) -> set[str]:
@@ -95,12 +97,13 @@ def _look_like_objects(detections: Detections) -> bool:
     return bool(np.all(sure.scores <= 1) and np.all(sure.boxes[:, 2:] >= sure.boxes[:, :2]))
 
 
-def _count_unmatched(detections: Detections, others: Detections) -> int:
-    """Return the number of objects for which the other model has no box of the same class in that place."""
+def _list_unmatched_scores(detections: Detections, others: Detections) -> list[float]:
+    """Return the score of each object for which the other model has no box of the same class in that place."""
     sure = detections.select(detections.scores >= MIN_SCORE)
-    count = 0
+    scores = []
     for box, score, class_index in zip(*sure, strict=True):
         min_score = min(MIN_SCORE, score * NEAR_SCORE / MIN_SCORE)
         candidates = others.boxes[(others.classes == class_index) & (others.scores >= min_score)]
-        count += not overlap_more_than(_MIN_IOU, box, candidates).any()
-    return count
+        if not overlap_more_than(_MIN_IOU, box, candidates).any():
+            scores.append(float(score))
+    return scores

@@ -175,7 +175,8 @@ def _describe_output(name: str, tally: _Tally, fidelity: Observation) -> OutputC
     output = OutputChange(name, snr_db, typical_error=typical_error, is_blank=bool(is_blank))
     if output.is_blank:
         return output
-    if tally.logit_signal and tally.peak < _MAX_QUIET_PEAK:
+    is_nearly_quiet = not tally.tags.best_count and tally.masks.keeps_rare_marks(value_count)
+    if tally.logit_signal and (tally.peak < _MAX_QUIET_PEAK or is_nearly_quiet):
         saturated_snr_db = to_capped_snr_db(tally.logit_noise / tally.logit_signal)
         return replace(output, saturated_snr_db=saturated_snr_db, kept_tags=tally.tags.summarize())
     if tally.cosines:

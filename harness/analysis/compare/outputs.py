@@ -36,7 +36,7 @@ class OutputChange:
         is_decoded: Whether it is graded by the objects that a detector's decoder has read from it.
         is_constant: Whether the first model gives the very same values for each of several samples.
         is_sure: Whether both models give one class all of the probability on every sample, and it is the same class.
-        saturated_snr_db: For such an output, or a sigmoid that says no to every sample, the ratio of its logits.
+        saturated_snr_db: For such an output, or a sigmoid that next to never says yes, the ratio of its logits.
         confident_snr_db: For poor numbers, their ratio where a confidence beside them is high, or in their best rows.
         spread_db: For a few numbers that are no class scores, the ratio of their spread over the samples to the noise.
             Scores that all lie near 3 have a good `snr_db` even if the noise swamps what they tell.

@@ -59,7 +59,7 @@ def _judge_changed_answers(flip_share: float, scores: ScoreChange) -> Judgement 
     if scores.expected_loss > _MAX_SOUND_EXPECTED_LOSS:
         return Judgement(Grade.DAMAGED, "far off, since it changes answers that were no near ties")
     if flip_share > FEW_FLIPS:
-        return Judgement(Grade.NOISY, "noisy: its top class changes at times, though its probabilities move little")
+        return Judgement(Grade.NOISY, "noisy: its top class changes at times")
     return None
 
 

@@ -22,7 +22,7 @@ _SENTENCES = {
 # Made-up inputs cannot show what the ranges of a calibration cost on real ones.
 _SENTENCES_FOR_UNPROVEN = {
     Grade.CLOSE: "not broken. It stays close to the original on these inputs.",
-    Grade.NOISY: "not broken, but noisy. Only real inputs can show what that costs, and it may be much.",
+    Grade.NOISY: "not broken, but noisy. Only real inputs can show what that costs.",
 }
 _UNEXPLAINED = (
     "changed. It is not quantized, so rounding does not explain this. A sound conversion adds only float noise."
@@ -38,6 +38,9 @@ _SENTENCES_FOR_WAVEFORM = _SENTENCES | {
 _MIN_CONVERSION_DB = FLOAT_NOISE_DB - 10
 _MAX_CONVERSION_DISTANCE_DB = 0.5
 _USUAL_PSNR_DB = 30
+_MAX_USUAL_POINTS = 2
+# A model that gives only zeros has 0 dB.
+_MIN_DOUBTFUL_DB = 1
 # A few layers are worth leaving in float if they cause this share of the noise together.
 _MIN_CULPRIT_SHARE = 0.5
 _MAX_CULPRITS = 3
@@ -146,7 +149,10 @@ def _describe_cost(output: OutputChange, comparison: Comparison) -> str:
     has_other_task = output.texts is not None or output.is_decoded or bool(comparison.decoding)
     if output.scores is not None and not has_other_task:
         points = 100 * output.scores.expected_loss
-        return f"By the original's own probabilities, expect that to cost about {points:.1f} points of accuracy."
+        cost = f"By the original's own probabilities, expect that to cost about {points:.1f} points of accuracy."
+        if points < _MAX_USUAL_POINTS:
+            return cost
+        return f"{cost} That is more than usual, so make it closer unless you can spare them."
     return _USUAL_COST
 
 
@@ -161,7 +167,11 @@ def _may_be_due_to_inputs(grade: Grade, output: OutputChange, comparison: Compar
         return False
     if not comparison.rounds_activations and not comparison.was_quantized:
         return False
-    return comparison.data.is_plain_noise or (comparison.is_calibrated and grade is Grade.DAMAGED)
+    if comparison.data.is_plain_noise:
+        return True
+    # A segmenter is unsure of every pixel of a picture that has nothing for it, so any noise changes its mask.
+    is_unsure_mask = output.overlap is not None and output.snr_db >= _MIN_DOUBTFUL_DB
+    return comparison.is_calibrated and (grade is Grade.DAMAGED or is_unsure_mask)
 
 
 def _is_beyond_float_noise(output: OutputChange, grade: Grade, comparison: Comparison) -> bool:

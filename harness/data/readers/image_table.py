@@ -1,4 +1,4 @@
-"""The dataset that reads images from a Parquet table, as Hugging Face datasets store them."""
+"""The dataset that reads images from a table, which holds either their bytes or the names of their files."""
 
 from collections.abc import Callable, Container, Iterator
 from functools import partial
@@ -6,7 +6,7 @@ from os import PathLike
 from pathlib import Path
 from typing import Unpack
 
-import numpy as np
+import xxhash
 
 from harness.core import arguments
 from harness.core.errors import DeclarationError, HarnessError
@@ -14,27 +14,32 @@ from harness.core.files import digest_files
 from harness.core.text import display_path
 from harness.data.dataset import Dataset
 from harness.data.readers.columns import Column, is_column
-from harness.data.readers.image_files import OpenImage, decode_ahead, open_image_bytes
+from harness.data.readers.image_files import OpenImage, decode_ahead, digest_image, open_image, open_image_bytes
+from harness.data.readers.image_list import list_images, parse_class_index
 from harness.data.readers.images import ImageOptions, Preprocessing
-from harness.data.readers.parquet import list_shards, read_parquet_rows
+from harness.data.readers.parquet import is_parquet, list_shards, read_parquet_rows
 from harness.data.sample import Array, Sample, digest_sample
 from harness.data.splitting import Catalog
 
 
 class ImageTable(Dataset):
-    """A dataset of the images in a Parquet table, with their classes if it has them. It needs the extra `parquet`.
+    """A dataset of the images in a table, with their classes if it has them.
+
+    A Parquet table holds the images themselves, and needs the extra `parquet`. A CSV, TSV or JSON Lines file names
+    their files, by their paths from the table or from a folder beside it.
 
     Args:
-        path: The .parquet file, or its shards with a `*`, as in "data/test-*.parquet". A relative path starts at the
-            suite's file.
-        image: The column of images, by name or by number from 0. A cell holds the bytes of an image file, either as
-            they are or in a field `bytes`.
+        path: The file, or the shards of a Parquet table with a `*`, as in "data/test-*.parquet". A relative path starts
+            at the suite's file.
+        image: The column of images, by name or by number from 0. A cell of a Parquet table holds the bytes of an image
+            file, either as they are or in a field `bytes`.
         label: The column of class indices, if there is one.
         **options: The preprocessing, as `data.ImageFolder` takes it.
 
     Example:
         >>> from harness import data
         >>> photographs = data.ImageTable("data/validation-*.parquet", label="label", resize=256, crop=224)
+        >>> listed = data.ImageTable("labels.csv", image="file", label="label", resize=256, crop=224)
     """
 
     _libraries = ("pillow",)
@@ -60,10 +65,18 @@ class ImageTable(Dataset):
         return display_path(root / self._path)
 
     def _digest_source(self, root: Path) -> str:
+        if not is_parquet(root / self._path):
+            images = list_images(root / self._path, self._columns)
+            entries = [(image.name, digest_image(image.path), image.label) for image in images]
+            return xxhash.xxh3_128_hexdigest(repr(("image list", entries, self._preprocessing.key)).encode())
         shard_digests = [digest_files(shard) for shard in list_shards(root / self._path)]
         return repr(("image table", shard_digests, self._columns, self._preprocessing.key))
 
     def _read_catalog(self, root: Path) -> Catalog:
+        if not is_parquet(root / self._path):
+            for image in list_images(root / self._path, self._columns):
+                yield image.name, image.label
+            return
         for position, (_, label, _) in enumerate(self._read_rows(root)):
             yield str(position), label
 
@@ -71,6 +84,11 @@ class ImageTable(Dataset):
         return decode_ahead(self._iter_tasks(root, positions))
 
     def _iter_tasks(self, root: Path, positions: Container[int] | None) -> Iterator[Callable[[], Sample]]:
+        if not is_parquet(root / self._path):
+            for position, image in enumerate(list_images(root / self._path, self._columns)):
+                if positions is None or position in positions:
+                    yield partial(self._make_sample, open_image(image.path), image.label)
+            return
         for position, (content, label, origin) in enumerate(self._read_rows(root)):
             if positions is None or position in positions:
                 yield partial(self._make_sample, open_image_bytes(content, origin), label)
@@ -88,9 +106,9 @@ class ImageTable(Dataset):
             if content is None:
                 raise HarnessError(
                     f"The column {self._columns[0]!r} holds no bytes of an image in {origin}.",
-                    "Name the column of images. If the table has only their paths, use data.ImageFolder.",
+                    "Name the column of images. If the table has only their paths, save it as a CSV file.",
                 )
-            label = _parse_class_index(cells[1], origin) if self._may_have_labels else None
+            label = parse_class_index(cells[1], origin) if self._may_have_labels else None
             yield content, label, origin
 
 
@@ -101,12 +119,3 @@ def get_image_bytes(cell: object) -> bytes | None:
     if isinstance(cell, bytes):
         return cell
     return None
-
-
-def _parse_class_index(cell: object, origin: str) -> Array:
-    if not isinstance(cell, int | float) or not cell >= 0 or not float(cell).is_integer():
-        raise HarnessError(
-            f"The label in {origin} is {cell!r}, which is not the index of a class.",
-            "Name a column of numbers from 0. A test split often has -1 for every label, so leave `label` out there.",
-        )
-    return np.array(int(cell))

@@ -300,7 +300,7 @@ def test_images_get_the_scaling_for_which_the_second_model_was_calibrated(projec
     (project.path / "images").mkdir()
     Image.fromarray(np.random.default_rng(0).integers(0, 256, (16, 16, 3), np.uint8)).save("images/0.png")
     report = compare("a.onnx", "b.onnx", "--data", "images")
-    assert (report["outputs"][0]["snr_db"] > 35, f"from the calibration: {words}." in str(report["notes"])) == (
+    assert (report["outputs"][0]["snr_db"] > 35, f"from the calibration: {words}, in RGB." in str(report["notes"])) == (
         True,
         True,
     )

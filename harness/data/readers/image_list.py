@@ -1,0 +1,78 @@
+"""The table of a `data.ImageTable` that names image files, as a labels.csv beside a folder of images does."""
+
+import os
+from collections.abc import Iterator, Sequence
+from pathlib import Path
+from typing import NamedTuple
+
+import numpy as np
+
+from harness.core.errors import HarnessError
+from harness.core.files import require_file
+from harness.core.text import display_path, quote_names
+from harness.data.readers.columns import Column
+from harness.data.readers.image_classes import normalize_name
+from harness.data.readers.image_listing import IMAGE_SUFFIXES, list_folder
+from harness.data.readers.table import read_rows
+from harness.data.readers.text_labels import parse_number
+from harness.data.sample import Array
+
+
+class ListedImage(NamedTuple):
+    """An image file, the name by which its table lists it, and its class index if it has one."""
+
+    path: Path
+    name: str
+    label: Array | None
+
+
+def list_images(table: Path, columns: Sequence[Column]) -> Iterator[ListedImage]:
+    """Yield the image of each row. `columns` are that of the files, and then that of any labels."""
+    require_file(table, "dataset")
+    folder = None
+    for line_number, (cell, *label_cells) in read_rows(table, columns, header=False):
+        origin = f"line {line_number} of {display_path(table)}"
+        name = str(cell).strip().replace("\\", "/")
+        folder = folder or _find_folder(table, name, origin)
+        if not _is_image(folder / name):
+            raise _make_missing_error(name, origin, f"in {display_path(folder)}, where the first one is")
+        label = parse_class_index(label_cells[0], origin) if label_cells else None
+        yield ListedImage(folder / name, normalize_name(name), label)
+
+
+def parse_class_index(cell: object, origin: str) -> Array:
+    """Return the label in a cell, which holds a number or the text of one."""
+    number = parse_number(cell.strip()) if isinstance(cell, str) else cell
+    if not isinstance(number, int | float) or not number >= 0 or not float(number).is_integer():
+        raise HarnessError(
+            f"The label in {origin} is {cell!r}, which is not the index of a class.",
+            "Name a column of numbers from 0. A test split often has -1 for every label, so leave `label` out there.",
+        )
+    return np.array(int(number))
+
+
+def _find_folder(table: Path, name: str, origin: str) -> Path:
+    """Return the folder at which the names of a table start, given the first of them."""
+    if _is_image(table.parent / name):
+        return table.parent
+    folders = [folder for folder in list_folder(table.parent).folders if _is_image(folder / name)]
+    if not folders:
+        raise _make_missing_error(name, origin, "beside the table, or in a folder there")
+    if len(folders) > 1:
+        raise HarnessError(
+            f"The image {name!r} in {origin} is in several folders: {quote_names(folder.name for folder in folders)}.",
+            "Move the table into the one that it is for, or write that folder before each name.",
+        )
+    return folders[0]
+
+
+def _is_image(path: Path) -> bool:
+    # Unlike `Path.is_file`, this takes a name that is too long or holds a NUL for one that does not exist.
+    return path.suffix.lower() in IMAGE_SUFFIXES and os.path.isfile(path)  # noqa: PTH113
+
+
+def _make_missing_error(name: str, origin: str, place: str) -> HarnessError:
+    return HarnessError(
+        f"In {origin}, {name!r} is not an image {place}.",
+        "Put the file there, or remove the line. If the line is a header, give the columns by their names.",
+    )

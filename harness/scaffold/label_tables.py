@@ -1,0 +1,72 @@
+"""The guess of `harness init` at a table that names images and gives their classes, such as a labels.csv."""
+
+from pathlib import Path
+from typing import NamedTuple
+
+from harness.core.errors import HarnessError
+from harness.core.text import display_path, quote_names
+from harness.data.readers.columns import Column
+from harness.data.readers.image_list import list_images
+from harness.data.readers.image_listing import find_images
+from harness.data.readers.table import read_rows
+from harness.data.readers.transcripts import TABLE_SUFFIXES
+
+_FILE_NAMES = ("file_name", "filename", "file", "image", "image_path", "image_name", "image_id", "path", "name", "id")
+LABEL_NAMES = ("label", "labels", "fine_label", "class", "class_id", "target")
+
+
+class LabelTable(NamedTuple):
+    """A table, and its columns of files and of labels. It may have no labels."""
+
+    path: Path
+    image: Column
+    label: Column | None
+
+    @property
+    def columns(self) -> list[Column]:
+        """The columns that are read."""
+        return [self.image] if self.label is None else [self.image, self.label]
+
+
+def inspect_label_table(path: Path, label: Column | None) -> LabelTable:
+    """Find the columns of a table by their usual names. `label` is the column that the user named, if any."""
+    image = _find_column(path, _FILE_NAMES)
+    if image is None:
+        raise HarnessError(
+            f"The model takes images, and {display_path(path)} has no column of their files.",
+            f"Give it a header with one of {quote_names(_FILE_NAMES[:3])}, or give the folder of the images.",
+        )
+    return LabelTable(path, image, label if label is not None else _find_column(path, LABEL_NAMES))
+
+
+def find_label_table(folder: Path) -> LabelTable | None:
+    """Return the one table in a folder or beside it that gives a class index to just the images of that folder."""
+    paths = [path for place in (folder, folder.absolute().parent) for path in sorted(place.glob("[!.]*"))]
+    tables = []
+    for path in paths:
+        table = _try_table(path, folder) if path.suffix.lower() in TABLE_SUFFIXES else None
+        if table is not None:
+            tables.append(table)
+    return tables[0] if len(tables) == 1 else None
+
+
+def _try_table(path: Path, folder: Path) -> LabelTable | None:
+    try:
+        table = inspect_label_table(path, label=None)
+        listed_paths = [image.path.resolve() for image in list_images(path, table.columns)]
+    except HarnessError:
+        return None
+    has_same_images = sorted(listed_paths) == sorted(image.resolve() for image in find_images(folder))
+    return table if has_same_images and table.label is not None else None
+
+
+def _find_column(path: Path, names: tuple[str, ...]) -> str | None:
+    for name in names:
+        try:
+            next(read_rows(path, [name], header=False), None)
+        except HarnessError as error:
+            if "has no column" not in error.problem:
+                raise
+        else:
+            return name
+    return None

@@ -1,0 +1,93 @@
+"""The sizes that are tried for the free dimensions of a model that has no data, with the likeliest first."""
+
+from collections.abc import Iterator
+
+from harness.core.tensors import Port
+from harness.data.synthetic.plan import InputPlan, Shape, ValueKind, has_channels_last, plan_inputs
+from harness.language.companions import read_companion_config
+from harness.models.file import ModelFile
+from harness.scaffold.image_settings import PREPROCESSOR_CONFIG, ImageSettings
+from harness.scaffold.shipped_shapes import ShippedShapes
+
+# The wide ones are for models that read a line of text.
+_IMAGE_SIZES = ((224, 224), (256, 256), (320, 320), (384, 384), (512, 512), (640, 640), (48, 320), (32, 320), (28, 28))
+_LENGTHS = (512, 128, 16, 8, 4, 3000, 16_000)
+# Some models take each sample in several forms, such as mirrored, and so run on no batch of 1.
+_BATCH_SIZES = (2, 4, 8)
+_SHAPES_OF_UNKNOWN_RANK: tuple[Shape, ...] = ((1, 3, 224, 224), (1, 32), (1, 128, 128), (1,))
+
+Shapes = dict[str, Shape]
+
+
+def list_candidate_shapes(model: ModelFile, settings: ImageSettings, shipped_shapes: ShippedShapes) -> list[Shapes]:
+    """Return each choice of shapes once, with the sizes that the shipped model fixes."""
+    candidates = []
+    for guessed_shapes in _iter_candidate_shapes(model, settings):
+        shapes = _fit_shipped_model(guessed_shapes, shipped_shapes)
+        if shapes not in candidates:
+            candidates.append(shapes)
+    return candidates
+
+
+def _iter_candidate_shapes(model: ModelFile, settings: ImageSettings) -> Iterator[Shapes]:
+    """Yield shapes for the inputs that have a free dimension, with the likeliest first. A batch of 1 is left unsaid."""
+    unranked_names = [port.name for port in model.signature.inputs if port.shape is None]
+    if unranked_names:
+        yield from (dict.fromkeys(unranked_names, shape) for shape in _SHAPES_OF_UNKNOWN_RANK)
+        return
+    plans = plan_inputs(model, {}, {})
+    free_plans = [plan for plan in plans if None in (plan.port.shape or ())[1:]]
+    usual_shapes = {plan.port.name: plan.shape for plan in free_plans}
+    images = [plan for plan in free_plans if plan.kind is ValueKind.IMAGE and len(plan.shape) == 4]
+    others = [plan for plan in free_plans if plan not in images]
+
+    if images and settings.input_size:
+        yield usual_shapes | {plan.port.name: _resize_image(plan, settings.input_size) for plan in images}
+    yield usual_shapes | _read_feature_shapes(model, others)
+    for sides in _IMAGE_SIZES[1:] if images else ():
+        yield usual_shapes | {plan.port.name: _resize_image(plan, sides) for plan in images}
+    for length in _LENGTHS if others else ():
+        yield usual_shapes | {plan.port.name: _set_length(plan, length) for plan in others}
+    batched_plans = [plan for plan in plans if plan.shape and is_free(plan.port, 0)]
+    for batch_size in _BATCH_SIZES if batched_plans else ():
+        yield usual_shapes | {plan.port.name: (batch_size, *plan.shape[1:]) for plan in batched_plans}
+
+
+def _fit_shipped_model(shapes: Shapes, shipped_shapes: ShippedShapes) -> Shapes:
+    """Return the shapes with each size that the shipped model fixes."""
+    fitted_shapes = dict(shapes)
+    for name in shapes.keys() & shipped_shapes.keys():
+        sizes = zip(shipped_shapes[name], shapes[name], strict=True)
+        fitted_shapes[name] = tuple(fixed or guessed for fixed, guessed in sizes)
+    return fitted_shapes
+
+
+def _read_feature_shapes(model: ModelFile, plans: list[InputPlan]) -> Shapes:
+    """Return the shape of the log-mel features of a speech model, if its configuration gives their size."""
+    config = read_companion_config(model.path, PREPROCESSOR_CONFIG)
+    shape = (1, config.get("feature_size"), config.get("nb_max_frames"))
+    if not all(type(size) is int for size in shape):
+        return {}
+    return {plan.port.name: (1, shape[1] or 1, shape[2] or 1) for plan in plans if plan.port.admits(shape)}
+
+
+def _resize_image(plan: InputPlan, sides: tuple[int, int]) -> Shape:
+    sizes = list(plan.shape)
+    for axis, side in enumerate(sides, start=1 if has_channels_last(plan.shape) else 2):
+        if is_free(plan.port, axis):
+            sizes[axis] = side
+    return tuple(sizes)
+
+
+def _set_length(plan: InputPlan, length: int) -> Shape:
+    """Return an input's shape with this length on each free axis that is not a batch."""
+    sizes = list(plan.shape)
+    for axis, size in enumerate(plan.shape):
+        if is_free(plan.port, axis) and size > 1:
+            sizes[axis] = length
+    return tuple(sizes)
+
+
+def is_free(port: Port, axis: int) -> bool:
+    """Return whether an input takes any size on this axis."""
+    return port.shape is not None and port.shape[axis] is None

@@ -1,0 +1,62 @@
+"""A detector whose heads give scores and boxes as outputs of their own, with names that tell nothing."""
+
+import numpy as np
+import pytest
+from onnx import TensorProto
+
+from tests.support import models
+from tests.support.models import node
+from tests.support.recipes import normal
+
+ANCHORS = 2000
+
+
+@pytest.fixture
+def compare_heads(project, compare):
+    """Compare two models that give these logits and boxes, in 16 bits. Each is anchors by values."""
+
+    def compare_heads(first, second, is_map=False):
+        for name, arrays in (("a.onnx", first), ("b.onnx", second)):
+            if is_map:
+                arrays = [array.T.reshape(-1, 40, 50) for array in arrays]
+            nodes = [
+                node("Cast", "stored_logits", "logits", to=TensorProto.FLOAT),
+                node("Cast", "stored_boxes", "boxes", to=TensorProto.FLOAT),
+                node("Add", "x logits", "h"),
+                node("Sigmoid", "h", "out_0"),
+                node("Add", "x boxes", "out_1"),
+            ]
+            weights = {"stored_logits": np.float16(arrays[0]), "stored_boxes": np.float16(arrays[1])}
+            inputs = {"x": ["n", *[1] * arrays[0].ndim]}
+            models.save(project.path / name, nodes, inputs, {"out_0": None, "out_1": None}, weights)
+        np.save("x.npy", normal(1, 8, *[1] * arrays[0].ndim) / 1e3)
+        return compare("a.onnx", "b.onnx", "--data", "x.npy")
+
+    return compare_heads
+
+
+def make_logits(best_logit):
+    logits = np.full((ANCHORS, 2), -8.0)
+    logits[0, 1] = best_logit
+    return logits
+
+
+@pytest.mark.parametrize("is_map", [False, True])
+@pytest.mark.parametrize("best_logit", [3, -2])
+@pytest.mark.parametrize(("best_box", "verdict"), [(10.1, "noisy"), (15, "damaged")])
+def test_boxes_count_only_where_the_scores_beside_them_are_highest(
+    compare_heads, is_map, best_logit, best_box, verdict
+):
+    boxes = np.full((ANCHORS, 4), 10.0)
+    moved_boxes = boxes + 3
+    moved_boxes[0] = best_box
+    report = compare_heads([make_logits(best_logit), boxes], [make_logits(best_logit), moved_boxes], is_map)
+    assert report["outputs"][1]["confident_snr_db"] == pytest.approx(20 * np.log10(10 / (best_box - 10)), abs=0.3)
+    assert report["verdict"] == verdict
+
+
+@pytest.mark.parametrize(("new_logit", "is_sound"), [(0.5, True), (-1, False)])
+def test_the_rare_high_scores_of_a_head_may_move_while_they_stay_high(compare_heads, new_logit, is_sound):
+    boxes = np.full((ANCHORS, 4), 10.0)
+    report = compare_heads([make_logits(2), boxes], [make_logits(new_logit), boxes])
+    assert (report["outputs"][0]["snr_db"] < 20, "not broken" in report["words"]) == (True, is_sound)

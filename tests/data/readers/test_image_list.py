@@ -1,0 +1,68 @@
+"""Tables that name image files."""
+
+import pytest
+from PIL import Image
+
+from harness import HarnessError, data
+from harness.data.dataset import digest_source
+
+
+@pytest.fixture
+def folder(tmp_path):
+    (tmp_path / "images").mkdir()
+    for name, grey in (("a.png", 10), ("b c.png", 20)):
+        Image.new("L", (1, 1), grey).save(tmp_path / "images" / name)
+    return tmp_path
+
+
+def read(table, text, **columns):
+    table.write_text(text)
+    dataset = data.ImageTable(table, **(columns or {"image": "file", "label": "label"}), channels="L", scale=1)
+    return [(pixels.item(), label.item()) for pixels, label in dataset]
+
+
+@pytest.mark.parametrize(
+    ("name", "text"),
+    [
+        ("labels.csv", "file,label\nb c.png,7\na.png,0\n"),
+        ("labels.csv", "My labels\n\nLabel;File\n7.0;images\\b c.png\n\n0;images/a.png\n"),
+        ("images/labels.tsv", "file\tlabel\nb c.png\t7\na.png\t0\n"),
+        ("labels.jsonl", '{"file": "b c.png", "label": 7}\n{"file": "a.png", "label": 0}\n'),
+    ],
+)
+def test_each_row_is_an_image_with_its_class(folder, name, text):
+    assert read(folder / name, text) == [(20, 7), (10, 0)]
+
+
+def test_a_table_with_no_header(folder):
+    assert read(folder / "labels.csv", "a.png,3\n", image=0, label=1) == [(10, 3)]
+
+
+@pytest.mark.parametrize(
+    ("rows", "message"),
+    [
+        ("a.png,0\nlost.png,1", "line 3 of .*'lost.png' is not an image in"),
+        ("lost.png,1", "'lost.png' is not an image beside the table"),
+        ("a.png,cat", "line 2 of .* is 'cat', which is not the index of a class"),
+    ],
+)
+def test_a_bad_row_is_named(folder, rows, message):
+    with pytest.raises(HarnessError, match=message):
+        read(folder / "labels.csv", f"file,label\n{rows}\n")
+
+
+def test_a_name_that_is_in_two_folders_is_refused(folder):
+    (folder / "masks").mkdir()
+    Image.new("L", (1, 1)).save(folder / "masks/a.png")
+    with pytest.raises(HarnessError, match="several folders: 'images', 'masks'"):
+        read(folder / "labels.csv", "file,label\na.png,0\n")
+
+
+def test_the_digest_follows_the_images_and_the_labels(folder):
+    def digest(label):
+        (folder / "labels.csv").write_text(f"file,label\na.png,{label}\n")
+        return digest_source(data.ImageTable("labels.csv", image="file", label="label"), folder)
+
+    first, relabelled = digest(0), digest(1)
+    Image.new("L", (1, 1), 99).save(folder / "images/a.png")
+    assert len({first, relabelled, digest(0)}) == 3
