@@ -14,6 +14,8 @@ from harness.engine.built_models import BuiltModel, BuiltPipeline
 
 # Blame runs the rest of the model once for each layer, and a few samples are enough to rank them.
 _BLAME_SAMPLES = 4
+# These two are for one sample through both models.
+_MAX_SECONDS_FOR_BLAME_SAMPLES = 0.3
 _MAX_QUICK_SECONDS = 2
 _LARGE_MODEL_BYTES = 100 << 20
 # Ranking the layers of one larger file takes ten minutes on two cores.
@@ -47,6 +49,7 @@ def rank_layers(comparison: Comparison, models: ModelPair, is_thorough: bool) ->
             return BlameReport(
                 [], None, 0, ["The layers of so large a model take many minutes to rank. -v ranks them."]
             )
-        samples = 1 if comparison.is_slow and not is_thorough else _BLAME_SAMPLES
+        takes_long = comparison.sample_seconds > _MAX_SECONDS_FOR_BLAME_SAMPLES
+        samples = 1 if takes_long and not is_thorough else _BLAME_SAMPLES
         return blame_on_suite_data(first.file, second.file, models.suite, samples, models.runner.progress)
     raise HarnessError("One model has several parts, and the other is one file.", "Compare one part with it.")
