@@ -87,14 +87,15 @@ class OpenVINO:
         """Load an .onnx or .xml file, and return a function from its inputs by name to the list of its outputs."""
         import openvino as ov
 
-        from harness.runtimes import fake_quantize
+        from harness.runtimes import fake_quantize, transposed_convolutions
 
         core = ov.Core()
         model = _read_model(core, path)
         settings = self._choose_device_settings(core, model)
         if self.portable and self.runs_on_cpu:
             settings.update(_PORTABLE_CPU_SETTINGS)
-            # With the int8 kernels off, OpenVINO computes some FakeQuantize nodes wrongly.
+            # With the int8 kernels off, OpenVINO computes some convolutions and FakeQuantize nodes wrongly.
+            transposed_convolutions.widen_weights_after_transposes(model, core)
             fake_quantize.expand_fake_quantize(model)
             # In f32 with AVX-512, fusing dense layers crashes the process for some batches and numbers of threads.
             if _count_matmul_nodes(model) > 1:

@@ -114,6 +114,21 @@ def test_openvino_quantizes_rightly_after_a_step_for_each_channel(tmp_path, op, 
     np.testing.assert_allclose(got, np.rint(exact * 85) / 85, atol=1e-5)
 
 
+@pytest.mark.parametrize("order", [(0, 3, 2, 1), (0, 1, 3, 2), (0, 3, 1, 2)])
+def test_openvino_convolves_quantized_activations_rightly_after_a_transpose(tmp_path, order):
+    import openvino as ov
+    import openvino.opset13 as ops
+
+    x, codes = np.abs(normal(0, 1, 16, 16, 16)), np.int8(30 * normal(1, 4, 16, 1, 1))
+    parameter = ops.parameter(x.shape, np.float32, name="x")
+    rounded = ops.fake_quantize(parameter, *np.float32([0, 3, 0, 3]), 256)
+    weight = ops.multiply(ops.convert(ops.constant(codes), "f32"), np.full((4, 1, 1, 1), 0.01, "f"))
+    result = ops.convolution(ops.transpose(rounded, order), weight, [1, 1], [0, 0], [0, 0], [1, 1])
+    ov.save_model(ov.Model([result], [parameter]), tmp_path / "m.xml", compress_to_fp16=False)
+    exact = np.einsum("nchw,oc->nohw", (np.rint(x.clip(0, 3) * 85) / 85).transpose(order), codes[..., 0, 0] / 100)
+    np.testing.assert_allclose(runtimes.OpenVINO().load(tmp_path / "m.xml")({"x": x})[0], exact, atol=1e-4)
+
+
 def test_openvino_quantizes_a_channel_whose_range_has_no_width(tmp_path):
     import openvino as ov
     import openvino.opset13 as ops
