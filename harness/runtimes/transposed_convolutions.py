@@ -1,6 +1,6 @@
 """A rewrite of the convolutions that OpenVINO computes wrongly only when its int8 kernels are turned off.
 
-OpenVINO turns a 1 × 1 convolution with integer weights into a matrix product if it reads a Transpose, and takes any
+OpenVINO turns a 1x1 convolution with integer weights into a matrix product if it reads a Transpose, and takes any
 order of that Transpose for the usual one. The box decoder of a YOLOv8 is such a convolution. With the int8 kernels on,
 one whose input is quantized is spared, so the portable runtime must spare it too. It does that by giving it the same
 weights as floats. One whose input is not quantized stays as it is, since it is just as wrong in an application.

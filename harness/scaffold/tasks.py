@@ -35,7 +35,8 @@ def configure_annotated_data(suite_source: SuiteSource, data: AnnotatedData) -> 
     """Give the suite its dataset, and `Accuracy` if the model's outputs can be decoded with no help from the user."""
     if data.class_name == "Audio":
         configure_sound(suite_source, data.paths[0])
-        suite_source.accuracy_hint = _SPEECH_HINT
+        if not suite_source.functions:  # A piece that is cut from a sound has no transcript.
+            suite_source.accuracy_hint = _SPEECH_HINT
     elif data.class_name == "Masks":
         _configure_segmentation(suite_source, data)
     else:

@@ -17,7 +17,9 @@ def describe_effect(output: OutputChange, comparison: Comparison) -> str | None:
     if not comparison.data.is_lifelike:
         return None
     if objects is not None and output.is_decoded:
-        return f"loses {objects.lost:,} of the original's {objects.found:,} objects, and adds {objects.added:,}"
+        lost = f"loses {objects.lost:,} of the original's {objects.found:,} objects"
+        shifted = f", shifts the boxes of {objects.shifted:,}" if objects.shifted else ""
+        return f"{lost}{shifted}, and adds {objects.added:,}"
     if output.texts is not None:
         return f"reads {output.texts.changed_letters:.1%} of the letters differently"
     if output.neighbours is not None:

@@ -22,7 +22,9 @@ NEAR_SCORE = 0.2
 # A sound model loses or adds up to this share of the objects.
 MAX_SOUND_SHARE = 0.05
 
-_MIN_IOU = 0.7
+# A box that overlaps its match by less than the second of these has shifted, which weighs half as much as losing it.
+_MIN_IOU = 0.5
+_MIN_STEADY_IOU = 0.7
 _MIN_OBJECTS = 20
 _DECIMALS = 4
 
@@ -35,14 +37,17 @@ class ObjectChange:
         decoder: The name of the class in `harness.decoders` that has read the outputs.
         found: The number that the first model finds.
         lost: The number of those that the second does not find.
+        shifted: The number of those that it finds, but with a box that overlaps poorly.
         added: The number that only the second finds.
         changed_share: The objects that are lost or those that are added, whichever weigh more, as a share of those
             found. Each weighs as much as its score, since faint ones come and go with any noise and cost little.
+            Those that are shifted add half of their weight.
     """
 
     decoder: str
     found: int
     lost: int
+    shifted: int
     added: int
     changed_share: float
 
@@ -60,6 +65,7 @@ def compare_objects(
     """
     found_scores: list[float] = []
     lost_scores: list[float] = []
+    unsteady_scores: list[float] = []
     added_scores: list[float] = []
     for first_batch, second_batch in pair_batches(first_batches, second_batches):
         second_names = match_output_names(list(first_batch.outputs), list(second_batch.outputs))
@@ -71,12 +77,21 @@ def compare_objects(
             if not _look_like_objects(first):
                 return None
             found_scores += first.scores[first.scores >= MIN_SCORE].tolist()
-            lost_scores += _list_unmatched_scores(first, second)
-            added_scores += _list_unmatched_scores(second, first)
+            lost_scores += _list_unmatched_scores(first, second, _MIN_IOU)
+            unsteady_scores += _list_unmatched_scores(first, second, _MIN_STEADY_IOU)
+            added_scores += _list_unmatched_scores(second, first, _MIN_IOU)
     if len(found_scores) < _MIN_OBJECTS:
         return None
-    changed_share = round(max(sum(lost_scores), sum(added_scores)) / sum(found_scores), _DECIMALS)
-    return ObjectChange(type(decode).__name__, len(found_scores), len(lost_scores), len(added_scores), changed_share)
+    shifted_weight = sum(unsteady_scores) - sum(lost_scores)
+    changed_weight = max(sum(lost_scores), sum(added_scores)) + shifted_weight / 2
+    return ObjectChange(
+        decoder=type(decode).__name__,
+        found=len(found_scores),
+        lost=len(lost_scores),
+        shifted=len(unsteady_scores) - len(lost_scores),
+        added=len(added_scores),
+        changed_share=round(changed_weight / sum(found_scores), _DECIMALS),
+    )
 
 
 def find_decoded_outputs(batch: Batch, inputs: Mapping[str, Array], decode: Postprocess) -> set[str]:
@@ -97,13 +112,13 @@ def _look_like_objects(detections: Detections) -> bool:
     return bool(np.all(sure.scores <= 1) and np.all(sure.boxes[:, 2:] >= sure.boxes[:, :2]))
 
 
-def _list_unmatched_scores(detections: Detections, others: Detections) -> list[float]:
+def _list_unmatched_scores(detections: Detections, others: Detections, min_iou: float) -> list[float]:
     """Return the score of each object for which the other model has no box of the same class in that place."""
     sure = detections.select(detections.scores >= MIN_SCORE)
     scores = []
     for box, score, class_index in zip(*sure, strict=True):
         min_score = min(MIN_SCORE, score * NEAR_SCORE / MIN_SCORE)
         candidates = others.boxes[(others.classes == class_index) & (others.scores >= min_score)]
-        if not overlap_more_than(_MIN_IOU, box, candidates).any():
+        if not overlap_more_than(min_iou, box, candidates).any():
             scores.append(float(score))
     return scores

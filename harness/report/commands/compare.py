@@ -6,12 +6,13 @@ from dataclasses import asdict
 from typing import Any
 
 from harness.analysis.compare.accuracy import PERPLEXITY, AccuracyChange
+from harness.analysis.compare.advice import suggest_next_step
 from harness.analysis.compare.findings import BytesChange, Comparison
 from harness.analysis.compare.grades import Grade
 from harness.analysis.compare.grading import judge_output, judge_worst_slice
 from harness.analysis.compare.objects import MIN_SCORE, ObjectChange
 from harness.analysis.compare.outputs import MAX_SNR_DB, OutputChange
-from harness.analysis.compare.verdict import reach_verdict, suggest_next_step
+from harness.analysis.compare.verdict import reach_verdict
 from harness.checks.poor_models import MAX_SOUND_KL, describe_divergence
 from harness.core.quantities import format_bytes, format_number
 from harness.core.text import escape_unprintable, pluralize

@@ -126,7 +126,7 @@ def test_a_detector_goes_by_the_objects_that_it_loses(compare_outputs, changed_c
     new_scores = scores - 0.01
     new_scores.flat[:changed_count] = new_score
     report = compare_outputs(detect(scores), detect(new_scores, shift=1))
-    counts = {"decoder": "YoloV8", "found": 100, "lost": lost, "added": 0}
+    counts = {"decoder": "YoloV8", "found": 100, "lost": lost, "shifted": 0, "added": 0}
     assert report["objects"] == {**counts, "changed_share": lost / 100}
     assert (report["verdict"], f"loses {lost} of the original's 100 objects" in report["words"]) == (verdict, True)
 
@@ -137,6 +137,13 @@ def test_faint_objects_weigh_as_little_as_their_scores(compare_outputs):
     report = compare_outputs(detect(scores), detect(np.where(scores > 0.5, scores, 0)))
     assert (report["objects"]["lost"], report["verdict"]) == (10, "noisy")
     assert report["objects"]["changed_share"] == pytest.approx(3 / 84, abs=1e-3)
+
+
+def test_a_box_that_overlaps_by_little_over_half_is_shifted_and_not_lost(compare_outputs):
+    scores = np.full((10, 10), 0.9)
+    report = compare_outputs(detect(scores), detect(scores, shift=2.5))
+    assert "It loses 0 of the original's 100 objects, shifts the boxes of 100, and adds 0." in report["words"]
+    assert (report["objects"]["changed_share"], report["verdict"]) == (0.5, "damaged")
 
 
 def test_a_box_that_moves_far_is_lost_and_added(compare_outputs):

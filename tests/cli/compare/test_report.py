@@ -274,6 +274,16 @@ def test_a_scale_for_each_channel_is_suggested_only_to_a_model_that_has_none(pro
     assert f"To make it closer, {advice}." in command("compare", "a.onnx", "b.onnx", "--data", "x.npy")[1]
 
 
+def test_a_damaged_model_is_told_of_scales_for_each_channel_before_it_gives_up_a_layer(project, command):
+    weight = normal(0, 64, 20)
+    weight[0, 0] = 300
+    models.linear(project.path / "a.onnx", weight)
+    quantize_dynamic("a.onnx", "b.onnx", reduce_range=True)
+    np.save("x.npy", normal(1, 4, 64) * (1 - np.eye(1, 64, dtype="f")))
+    out = command("compare", "a.onnx", "b.onnx", "--data", "x.npy")[1]
+    assert "for each channel (per_channel=True). If that is not enough, leave 'dense' in float" in out
+
+
 def test_noise_that_comes_with_a_transpose_is_put_down_to_the_calibrated_range(project, command):
     turn = node("Transpose", "x", "turned", "turn", perm=[0, 2, 1])
     models.save(project.path / "a.onnx", [turn, node("Neg", "turned", "y")], {"x": ["n", 4, 20]}, {"y": None})

@@ -1,0 +1,61 @@
+"""The advice of `harness compare` on how to bring a noisy model closer, from the ranking of its layers."""
+
+from harness.analysis.blame.pipelines import WHOLE_PART
+from harness.analysis.compare.findings import Comparison
+from harness.analysis.compare.grades import Grade
+from harness.analysis.compare.verdict import reach_verdict
+from harness.core.names import drop_part
+
+# A few layers are worth leaving in float if they cause this share of the noise together.
+_MIN_CULPRIT_SHARE = 0.5
+_MAX_CULPRITS = 3
+_MOVING_OPS = ("Transpose", "Reshape")
+_FLOAT_OPTIONS = "nodes_to_exclude in ONNX Runtime, ignored_scope in NNCF"
+
+
+def suggest_next_step(comparison: Comparison) -> str | None:
+    """Say what the ranking of the layers suggests to do, or return None if nothing needs doing."""
+    verdict = reach_verdict(comparison)
+    if verdict.grade is None or verdict.grade < Grade.NOISY or not comparison.layers:
+        return None
+    if not comparison.is_rounded:
+        return f"Look at {comparison.layers[0].layer!r} first, and at the nodes just after it."
+    if comparison.was_quantized:
+        return "The first model is quantized too, which amplifies any difference. Hold both against the float model."
+    if comparison.is_calibrated and verdict.output is not None and verdict.output.has_lost_slice:
+        return (
+            f"The small values of {verdict.output.output!r} are rounded away, as when scores share a scale with boxes. "
+            f"First leave the node that joins them, mostly the last Concat, in float ({_FLOAT_OPTIONS})."
+        )
+    worst = comparison.layers[0]
+    if comparison.is_calibrated and worst.op_type in _MOVING_OPS and worst.share >= _MIN_CULPRIT_SHARE:
+        return (
+            f"{worst.layer!r} only moves values, so its noise is that of rounding them. See whether they lie in the "
+            "range that was calibrated there."
+        )
+    for count in range(1, _MAX_CULPRITS + 1):
+        culprits = comparison.layers[:count]
+        if drop_part(culprits[-1].layer) == WHOLE_PART.layer:
+            break  # That is no node which could be left out.
+        if sum(layer.share for layer in culprits) >= _MIN_CULPRIT_SHARE:
+            names = repr(culprits[0].layer) if count == 1 else f"the first {count} of these"
+            precision = f"float ({_FLOAT_OPTIONS})" if comparison.is_quantized else "float32"
+            if comparison.is_quantized and not comparison.has_channel_scales and not verdict.is_sound:
+                return (
+                    "To make it closer, first give its weights a scale for each channel (per_channel=True). If that is "
+                    f"not enough, leave {names} in {precision}."
+                )
+            return f"To make it closer, leave {names} in {precision}, and compare again."
+    if not comparison.is_quantized:
+        return "The noise comes from many layers. Try the same conversion in float32, to see if 16 bits are the cause."
+    return f"The noise comes from many layers. To make it closer, {_suggest_finer_rounding(comparison)}."
+
+
+def _suggest_finer_rounding(comparison: Comparison) -> str:
+    if not comparison.has_channel_scales:
+        return "give its weights a scale for each channel"
+    if comparison.is_calibrated:
+        return "calibrate on more real samples, or quantize only the weights"
+    if comparison.rounds_activations:
+        return "quantize only the weights"
+    return "try more bits or smaller blocks"
