@@ -1,6 +1,7 @@
 """The table of a `data.ImageTable` that names image files, as a labels.csv beside a folder of images does."""
 
 import os
+import unicodedata
 from collections.abc import Iterator, Sequence
 from pathlib import Path
 from typing import NamedTuple
@@ -34,10 +35,11 @@ def list_images(table: Path, columns: Sequence[Column]) -> Iterator[ListedImage]
         origin = f"line {line_number} of {display_path(table)}"
         name = str(cell).strip().replace("\\", "/")
         folder = folder or _find_folder(table, name, origin)
-        if not _is_image(folder / name):
+        path = _find_image(folder, name)
+        if path is None:
             raise _make_missing_error(name, origin, f"in {display_path(folder)}, where the first one is")
         label = parse_class_index(label_cells[0], origin) if label_cells else None
-        yield ListedImage(folder / name, normalize_name(name), label)
+        yield ListedImage(path, normalize_name(name), label)
 
 
 def parse_class_index(cell: object, origin: str) -> Array:
@@ -53,9 +55,9 @@ def parse_class_index(cell: object, origin: str) -> Array:
 
 def _find_folder(table: Path, name: str, origin: str) -> Path:
     """Return the folder at which the names of a table start, given the first of them."""
-    if _is_image(table.parent / name):
+    if _find_image(table.parent, name):
         return table.parent
-    folders = [folder for folder in list_folder(table.parent).folders if _is_image(folder / name)]
+    folders = [folder for folder in list_folder(table.parent).folders if _find_image(folder, name)]
     if not folders:
         raise _make_missing_error(name, origin, "beside the table, or in a folder there")
     if len(folders) > 1:
@@ -66,9 +68,14 @@ def _find_folder(table: Path, name: str, origin: str) -> Path:
     return folders[0]
 
 
-def _is_image(path: Path) -> bool:
-    # Unlike `Path.is_file`, this takes a name that is too long or holds a NUL for one that does not exist.
-    return path.suffix.lower() in IMAGE_SUFFIXES and os.path.isfile(path)  # noqa: PTH113
+def _find_image(folder: Path, name: str) -> Path | None:
+    """Return the image that has a name in a folder, if there is one. macOS and Linux spell accents differently."""
+    for spelling in (name, normalize_name(name), unicodedata.normalize("NFD", name)):
+        path = folder / spelling
+        # Unlike `Path.is_file`, this takes a name that is too long for one that does not exist.
+        if path.suffix.lower() in IMAGE_SUFFIXES and os.path.isfile(path):  # noqa: PTH113
+            return path
+    return None
 
 
 def _make_missing_error(name: str, origin: str, place: str) -> HarnessError:

@@ -16,7 +16,7 @@ def folder(tmp_path):
 
 
 def read(table, text, **columns):
-    table.write_text(text)
+    table.write_text(text, encoding="utf-8")
     dataset = data.ImageTable(table, **(columns or {"image": "file", "label": "label"}), channels="L", scale=1)
     return [(pixels.item(), label.item()) for pixels, label in dataset]
 
@@ -32,6 +32,12 @@ def read(table, text, **columns):
 )
 def test_each_row_is_an_image_with_its_class(folder, name, text):
     assert read(folder / name, text) == [(20, 7), (10, 0)]
+
+
+@pytest.mark.parametrize(("stored", "listed"), [("\u00e9", "e\u0301"), ("e\u0301", "\u00e9")])
+def test_an_accent_may_be_spelled_either_way(folder, stored, listed):
+    (folder / "images/a.png").rename(folder / f"images/{stored}.png")
+    assert read(folder / "labels.csv", f"file,label\n{listed}.png,1\n") == [(10, 1)]
 
 
 def test_a_table_with_no_header(folder):
