@@ -24,10 +24,9 @@ from tests.support.guide_files import (
 from tests.support.models import DIGITS_DATA, ROOT, edit_weight, node, pruned, save
 
 PAGES = [ROOT / "README.md", *sorted((ROOT / "docs").glob("*.md"))]
-# Their examples quantize or decode with a whole export.
-SLOW_PAGES = ("language-models", "speech")
+# Each example plays a whole workflow, so only those of the README are among the quick tests.
 EXAMPLES = [
-    pytest.param(code, id=f"{page.stem}-{number}", marks=[pytest.mark.slow] if page.stem in SLOW_PAGES else [])
+    pytest.param(code, id=f"{page.stem}-{number}", marks=[] if page.stem == "README" else [pytest.mark.slow])
     for page in PAGES
     for number, code in enumerate(re.findall(r"```python\n(.*?)```", page.read_text(encoding="utf-8"), re.DOTALL))
 ]

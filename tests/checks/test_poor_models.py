@@ -32,6 +32,7 @@ def test_only_a_middling_ratio_may_overstate_the_harm(metrics, may_be_sound):
     assert may_overstate_harm(metrics) == may_be_sound
 
 
+@pytest.mark.slow
 def test_labels_that_cannot_be_the_models_get_a_warning_from_init_and_from_the_refresh(project, command):
     images, labels = models.digits()
     for digit, name in ((7, "seven"), (8, "eight")):

@@ -28,6 +28,7 @@ Suite(
 """
 
 
+@pytest.mark.slow
 def test_every_check_works_and_a_lost_class_is_named(project, command):
     scenes.write_coco(project.path)
     shutil.copyfile(scenes.nms_detector(project.model), project.shipped)

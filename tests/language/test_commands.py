@@ -46,12 +46,14 @@ def test_init_leads_to_a_green_gate_within_the_positions_of_the_model(project, c
     assert project.gate("test_llama.py").status == 0
 
 
+@pytest.mark.slow
 def test_init_shortens_the_window_for_a_short_text(project, command):
     copy_export("no-positions", project.path / "bloom")  # Its configuration has no limit.
     assert command("init", "bloom", "--data", EXPORTS / "text.txt")[0] == 0
     assert "window=128)" in (project.path / "test_bloom.py").read_text()
 
 
+@pytest.mark.slow
 def test_init_with_no_data_measures_a_context(project, command):
     copy_export("stateful", project.path / "llama")
     assert command("init", "llama")[0] == 0
@@ -94,6 +96,7 @@ def test_blame_finds_positions_that_are_off_by_one(project, command):
     assert blame(command)["layers"][0]["layer"].startswith("/model/rotary_emb/")
 
 
+@pytest.mark.slow
 def test_blame_and_quantize_take_an_archive_of_tokens(project, command):
     copy_export("past", project.path / "original")
     np.savez("tokens.npz", input_ids=decoders.PYTORCH["tokens"])

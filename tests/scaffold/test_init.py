@@ -11,6 +11,9 @@ from harness import recipes
 from tests.support import models
 from tests.support.recipes import attention, build
 
+# Nearly each plays a whole workflow, from init to a gate.
+pytestmark = pytest.mark.slow
+
 
 def works(project, file):
     assert len((project.path / file).read_text().splitlines()) <= 15
@@ -26,14 +29,12 @@ def test_the_example(project, command):
     assert (status, "exists already" in error) == (2, True)
 
 
-@pytest.mark.slow
 def test_arrays_with_labels_and_an_awkward_name(project, command):
     model = project.model.rename(project.path / 'Réseau "v2".onnx')
     assert command("init", model.name, "--data", "test.npz", "-o", "gates/test_net.py")[0] == 0
     assert {"accuracy[int8]", "fidelity[int8]"} <= works(project, "gates/test_net.py")
 
 
-@pytest.mark.slow
 def test_a_folder_of_images(project, command):
     for number, (image, label) in enumerate(zip(*(part[:30] for part in models.digits()), strict=True)):
         (folder := project.path / "val" / str(label)).mkdir(parents=True, exist_ok=True)

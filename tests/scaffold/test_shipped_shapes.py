@@ -22,6 +22,7 @@ def save_filter(path, sides):
 @pytest.mark.parametrize(
     ("arguments", "expected"), [((), '"x": (1, 3, 24, 40)'), (("--data", "photos"), "resize=(24, 40)")]
 )
+@pytest.mark.slow
 def test_both_models_get_the_sizes_of_the_shipped_one(project, command, arguments, expected):
     save_filter(project.model, ["height", "width"])
     models.to_ir(save_filter(project.path / "fixed.onnx", [24, 40]), project.path / "fixed.xml")

@@ -84,6 +84,7 @@ EDITS = {
 }
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("edit", EDITS)
 def test_an_edit_fails_as_it_does_without_the_cache(project, declare, edit):
     declare()
