@@ -85,6 +85,8 @@ def guess_decoder(model: ModelFile) -> DecoderGuess | None:
     _, rows, columns = shape
     if _is_final_table(outputs[0]):
         return DecoderGuess("FinalBoxes", uses_letterbox=True)
+    if any(port.shape is not None and port.shape[1:] == (rows, _BOX_VALUES) for port in outputs[1:]):
+        return None  # The boxes lie apart from the scores, as those of an SSD do, and need anchors to be read.
     if _has_anchors(values=rows, anchors=columns):
         return DecoderGuess("YoloV8", uses_letterbox=True)
     if _has_anchors(values=columns, anchors=rows):

@@ -70,6 +70,7 @@ def test_a_model_that_hardly_responds_to_pixels_up_to_1_takes_raw_ones(tmp_path,
     assert takes_raw_pixels(open_model(path)) == is_raw
 
 
+@pytest.mark.slow
 def test_such_a_model_gets_synthetic_pictures_up_to_255(project, command):
     save_convolution(project.model, divisor=255)
     assert "The range of 'x' is a guess: from 0 to 255." in command("compare", "model.onnx", "model.onnx")[1]
@@ -243,3 +244,10 @@ def test_masks_beside_the_images_are_taken_if_each_image_has_one(project, mask_c
         Image.new("L", (60, 40)).save(project.path / f"masks/{number}.png")
     masks = ("Masks", [project.path / "photos", project.path / "masks"])
     assert find_annotated_data(project.path / "photos", prefers_masks=True) == (masks if is_found else None)
+
+
+def test_scores_with_their_boxes_in_another_output_are_no_yolo(project):
+    nodes = [node("Identity", "all_scores", "scores"), node("Identity", "all_boxes", "boxes")]
+    weights = {"all_scores": np.zeros((1, 200, 21), "f"), "all_boxes": np.zeros((1, 200, 4), "f")}
+    models.save(project.model, nodes, IMAGE, {"scores": [1, 200, 21], "boxes": [1, 200, 4]}, weights)
+    assert guess_decoder(open_model(project.model)) is None

@@ -14,6 +14,7 @@ from typing import NamedTuple
 from harness.analysis.blame.hybrids import HybridRunner
 from harness.analysis.noise import to_snr_db
 from harness.analysis.tensor_store import Loader
+from harness.checks.poor_models import MIN_USABLE_SNR_DB
 from harness.core.errors import HarnessError
 from harness.runtimes import OpenVINO
 from harness.runtimes.ordinary_sessions import OPTIMIZATIONS, load_ordinary_session
@@ -55,6 +56,9 @@ class RuntimeFault:
         whole = "fails" if self.snr_db is None else f"gives {self.snr_db:.1f} dB"
         parts = "add no noise" if self.parts_snr_db is None else f"give {self.parts_snr_db:.1f} dB"
         finding = f"The runtime is the cause: the whole {self.model} model {whole}, while its parts {parts}."
+        are_parts_ruined = self.parts_snr_db is not None and self.parts_snr_db < MIN_USABLE_SNR_DB
+        if self.optimization is None and are_parts_ruined and self.snr_db is not None:
+            return [f"The runtime makes it worse still: the whole {self.model} model {whole}, and its parts {parts}."]
         if self.optimization is None:
             return [finding, "No single optimization was found to cause it. Try another version of the runtime."]
         return [

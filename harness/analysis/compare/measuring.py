@@ -20,6 +20,7 @@ from harness.checks.pairing import match_output_names
 from harness.checks.poor_models import MIN_SOUND_SNR_DB
 from harness.core.batch import Postprocess
 from harness.core.errors import HarnessError
+from harness.data.placement import find_image_size
 from harness.models.file import ModelFile
 from harness.models.input_uses import InputUses
 from harness.models.probability_outputs import find_rounding_steps, find_sigmoid_outputs
@@ -30,6 +31,9 @@ from harness.runtimes import OnnxRuntime
 _OTHER_SEED = 100_000
 # Samples by steps.
 _CLASS_SEQUENCE_RANK = 2
+_IMAGE_RANK = 4
+# A line of text is at least this many times as wide as it is high.
+_MIN_LINE_ASPECT = 2
 
 
 class Measurement(NamedTuple):
@@ -66,7 +70,7 @@ def _describe_outputs(models: ModelPair, data: ComparedData) -> list[OutputChang
     fidelity = models.measure_fidelity(Fidelity(cap=MAX_SNR_DB))
     steps = _match_rounding_steps(first_file, models.get_file(SECOND))
     takes_tokens = _takes_tokens(first_file)
-    may_spell = not takes_tokens and not data.is_plain_noise
+    may_spell = not takes_tokens and not data.is_plain_noise and not _looks_at_scenes(models)
     frames_last = find_outputs_with_frames_last(first_file)
     class_axes = find_class_axes(next(models.make_subject(FIRST).batches()).outputs)
     hints = OutputHints(find_sigmoid_outputs(first_file), steps, takes_tokens, may_spell, frames_last, class_axes)
@@ -119,6 +123,18 @@ def _takes_tokens(model: ModelFile) -> bool:
     if not model.signature.inputs:
         return False
     return InputUses(model.reader.read_graph(model.path)).count_table_rows(0) is not None
+
+
+def _looks_at_scenes(models: ModelPair) -> bool:
+    """Return whether the first model gets a photograph that is no line of text, and has several outputs for it.
+
+    A detector's anchors would pass for frames of text, since most of them have the first class, the background.
+    """
+    if len(models.get_file(FIRST).signature.outputs) == 1:
+        return False
+    feed = next(models.make_subject(FIRST).inputs())
+    sizes = [find_image_size(array[:1]) for array in feed.values() if array.ndim == _IMAGE_RANK]
+    return any(size is not None and size[1] < _MIN_LINE_ASPECT * size[0] for size in sizes)
 
 
 def _match_rounding_steps(first: ModelFile, second: ModelFile) -> dict[str, float]:

@@ -12,6 +12,7 @@ import pytest
 
 from harness import recipes
 from harness.analysis.blame.attribution import blame_layers
+from harness.analysis.blame.whole_model import RuntimeFault
 from harness.models.file import open_model
 from harness.report.commands.blame import format_blame
 from tests.support import models
@@ -113,3 +114,9 @@ def test_kernels_that_saturate_get_a_note_and_are_no_fault_of_the_optimizer(tmp_
     # Each pair of products is 2 * 255 * 127, and is cut to 32767. So about half of the output is lost, which is 6 dB.
     assert report["runtime_faults"] == []
     assert "the usual int8 kernels saturate, and the changed model gives 6.1 dB with them" in " ".join(report["notes"])
+
+
+def test_the_runtime_is_not_called_the_cause_where_the_parts_are_ruined_too():
+    assert RuntimeFault("changed", -8.5, 0.6).describe() == [
+        "The runtime makes it worse still: the whole changed model gives -8.5 dB, and its parts give 0.6 dB."
+    ]

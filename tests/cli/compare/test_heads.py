@@ -60,3 +60,15 @@ def test_the_rare_high_scores_of_a_head_may_move_while_they_stay_high(compare_he
     boxes = np.full((ANCHORS, 4), 10.0)
     report = compare_heads([make_logits(2), boxes], [make_logits(new_logit), boxes])
     assert (report["outputs"][0]["snr_db"] < 20, "not broken" in report["words"]) == (True, is_sound)
+
+
+@pytest.mark.parametrize(("width", "is_text"), [(8, False), (32, True)])
+def test_anchors_that_are_mostly_background_spell_no_text(project, compare, width, is_text):
+    classes = np.arange(600) % 2 * (np.arange(600) // 2 % 20 + 1)
+    for name, gain in (("a.onnx", 9), ("b.onnx", 8)):
+        nodes = [node("ReduceMax", "x", "peak", axes=[1, 2, 3], keepdims=0), node("Mul", "peak rows", "logits")]
+        weights = {"rows": np.float32(gain * np.eye(21)[None, classes])}
+        outputs = {"logits": None, "peak": None}
+        models.save(project.path / name, nodes, {"x": [1, 3, 8, width]}, outputs, weights, opset=17)
+    np.save("x.npy", np.ones((1, 3, 8, width), "f"))
+    assert (compare("a.onnx", "b.onnx", "--data", "x.npy")["outputs"][0]["texts"] is not None) == is_text
