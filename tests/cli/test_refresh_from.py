@@ -15,6 +15,9 @@ import pytest
 from harness.report import results_file
 from tests.support import models
 
+# Each plays a whole workflow, from a failed check to a refresh.
+pytestmark = pytest.mark.slow
+
 SHIPPED = '{"shipped": recipes.Prebuilt("shipped.onnx")}'
 CHECKS = "[checks.Accuracy(), checks.Fidelity(), checks.Weights()]"
 ACCEPT = ["--accept", "pruned <conv2>", "--allow-worse"]
@@ -69,7 +72,6 @@ def test_the_files_and_the_rules_are_those_of_a_refresh(failed, command):
     assert assert_same_as_refresh(failed, command, *ACCEPT, "test_gate.py::net::accuracy[shipped]") == {accuracy}
 
 
-@pytest.mark.slow
 def test_every_kind_of_test_with_shards_marks_and_a_variant(project, command):
     project.write("""
         calibration, evaluation = DATA.split(100)
@@ -95,7 +97,6 @@ def test_every_kind_of_test_with_shards_marks_and_a_variant(project, command):
     assert (status, "shard 2 of 2 are missing" in errors, project.files()) == (2, True, {})
 
 
-@pytest.mark.slow
 def test_a_recalibration_and_an_improvement(project, command):
     def declare(start, recipe):
         calibration = f"data.Samples(list(DATA)[{start}:{start} + 32])"
@@ -224,7 +225,6 @@ def test_a_review_records_each_change_with_its_own_reason(failed, command, monke
     assert (accepted["reason"], accepted["allow_worse"]) == ("smaller", True)
 
 
-@pytest.mark.slow
 def test_a_review_in_a_real_terminal(failed):
     terminal, its_end = os.openpty()
     os.write(terminal, b"y\nsmaller\ny\n\ny\npruned\n")
@@ -241,7 +241,6 @@ def test_a_review_in_a_real_terminal(failed):
     ]
 
 
-@pytest.mark.slow
 def test_ci_fails_and_a_clone_with_no_model_accepts(project, tmp_path, monkeypatch):
     project.suite(before="np.load('test.npz').close()", recipes=SHIPPED, checks=CHECKS)
     (project.path / ".gitignore").write_text("*.onnx\n*.npz\n__pycache__\n")

@@ -12,6 +12,9 @@ from tests.engine.test_building import has_ended
 from tests.support import models
 from tests.support.cluster import wait_for
 
+# Each starts and ends processes of its own.
+pytestmark = pytest.mark.slow
+
 RUNTIME = """
     import os, threading, time
     from pathlib import Path
@@ -71,7 +74,6 @@ def test_a_runtime_that_ends_its_process_fails_only_its_own_tests(project, fault
     assert has_ended(pid)
 
 
-@pytest.mark.slow
 def test_the_time_limit_is_for_one_call_and_not_for_the_whole_run(project):
     slow = {"on_load": "time.sleep(2.5)", "on_call": "time.sleep(0.04)"}
     declare(project, **slow, batch_size=10, inference_timeout=2, runtimes="[Mine()]")
@@ -87,13 +89,11 @@ SWALLOWING_CHECK = """type("Swallows", (), {"name": "mine", "measure": lambda se
     "check",
     ["checks.Invariants()", "checks.Memory(resident=True)", pytest.param(SWALLOWING_CHECK, id="a check that goes on")],
 )
-@pytest.mark.slow
 def test_a_crash_under_any_check_fails_that_check(project, check):
     declare(project, on_call="os.kill(os.getpid(), 11)", checks=f"[{check}]", runtimes="[Mine()]")
     assert "killed by SIGSEGV" in project.refresh().only_failure()
 
 
-@pytest.mark.slow
 def test_a_crash_while_timing_fails_only_latency(project):
     declare(
         project,
@@ -209,7 +209,6 @@ def test_a_child_has_the_variables_and_the_folder_of_its_test_and_its_prints_are
 
 
 @pytest.mark.parametrize("how", [signal.SIGKILL, signal.SIGINT], ids=["kill -9", "Ctrl-C"])
-@pytest.mark.slow
 def test_a_child_that_is_stuck_in_native_code_does_not_outlive_the_run(project, tmp_path, how):
     # A call through PyDLL keeps Python's lock, so no thread of the child could end it.
     declare(project, on_load="import ctypes; ctypes.PyDLL(None).sleep(100)")

@@ -11,6 +11,9 @@ from harness.checks.memory import sizing
 from harness.data.readers import images
 from tests.support import models
 
+# Each runs a gate several times.
+pytestmark = pytest.mark.slow
+
 
 @pytest.fixture
 def declare(project):
@@ -84,7 +87,6 @@ EDITS = {
 }
 
 
-@pytest.mark.slow
 @pytest.mark.parametrize("edit", EDITS)
 def test_an_edit_fails_as_it_does_without_the_cache(project, declare, edit):
     declare()
