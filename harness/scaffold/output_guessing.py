@@ -85,7 +85,7 @@ def guess_decoder(model: ModelFile) -> DecoderGuess | None:
     _, rows, columns = shape
     if _is_final_table(outputs[0]):
         return DecoderGuess("FinalBoxes", uses_letterbox=True)
-    if any(port.shape is not None and port.shape[1:] == (rows, _BOX_VALUES) for port in outputs[1:]):
+    if any(_has_box_for_each_row(port, rows) for port in outputs[1:]):
         return None  # The boxes lie apart from the scores, as those of an SSD do, and need anchors to be read.
     if _has_anchors(values=rows, anchors=columns):
         return DecoderGuess("YoloV8", uses_letterbox=True)
@@ -152,6 +152,11 @@ def _reads_text(model: ModelFile, output: Port) -> bool:
 def _is_final_table(output: Port) -> bool:
     shape = output.shape or ()
     return len(shape) == 3 and shape[2] == _FINAL_TABLE_WIDTH and (shape[1] or 0) <= _MAX_FINAL_BOXES
+
+
+def _has_box_for_each_row(output: Port, rows: int | None) -> bool:
+    sizes = [size for size in (output.shape or ())[1:] if size != 1]
+    return sizes == [rows, _BOX_VALUES]
 
 
 def _has_anchors(values: int | None, anchors: int | None) -> bool:
