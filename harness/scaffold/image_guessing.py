@@ -70,8 +70,9 @@ def guess_classifier_options(suite_source: SuiteSource, path: Path) -> dict[str,
     elif "crop" in options:
         suite_source.add_note(NoteKind.GUESS, "The images are cropped to their middle, as is usual for ImageNet.")
     is_grey = "channels" in options  # Colour is the default, so only grey images need that option.
-    is_plain = is_grey or gives_pictures(suite_source.model)
-    return _add_scaling(suite_source, options, settings, usual_scaling={} if is_plain else _IMAGENET_SCALING)
+    if is_grey or gives_pictures(suite_source.model):
+        return _add_scaling(suite_source, options, settings, usual_scaling={})
+    return _add_scaling(suite_source, options, settings, usual_scaling=_IMAGENET_SCALING)
 
 
 def guess_segmenter_options(suite_source: SuiteSource, path: Path) -> dict[str, Any]:

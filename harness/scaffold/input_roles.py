@@ -8,8 +8,8 @@ from collections.abc import Sequence
 from enum import Enum
 from typing import NamedTuple
 
-from harness.core.tensors import Port, is_integer
-from harness.data.synthetic.plan import split_words
+from harness.core.tensors import Port
+from harness.data.synthetic.plan import split_words, takes_floats
 from harness.models.file import ModelFile
 
 _IMAGE_RANK = 4
@@ -78,7 +78,7 @@ def find_main_input(model: ModelFile) -> Port | None:
 def find_fed_back_inputs(model: ModelFile) -> list[str]:
     """Return the name of each float input whose next value is one of the model's outputs, to go by their names."""
     output_names = {name.lower() for name in model.signature.outputs}
-    float_ports = filter(_is_float, model.signature.inputs)
+    float_ports = filter(takes_floats, model.signature.inputs)
     return [port.name for port in float_ports if not output_names.isdisjoint(_name_next_states(port.name.lower()))]
 
 
@@ -106,9 +106,9 @@ def _find_role(port: Port, main: Port, state_names: Sequence[str]) -> Role | Non
     words = split_words(port.name)
     rank = len(port.shape)
     main_rank = len(main.shape or ())
-    if _is_float(port) and (port.name in state_names or words & _STATE_WORDS):
+    if takes_floats(port) and (port.name in state_names or words & _STATE_WORDS):
         return Role.STATE
-    if _is_float(port) and words & _FACTOR_WORDS and rank <= 2:
+    if takes_floats(port) and words & _FACTOR_WORDS and rank <= 2:
         return Role.FACTOR
     if words & _RATE_WORDS and rank <= 1:
         return Role.RATE
@@ -123,8 +123,4 @@ def _find_role(port: Port, main: Port, state_names: Sequence[str]) -> Role | Non
 
 
 def _takes_amounts(port: Port) -> bool:
-    return (_is_float(port) or port.dtype == "u8") and len(port.shape or ()) > 1
-
-
-def _is_float(port: Port) -> bool:
-    return not is_integer(port.dtype) and port.dtype not in ("bool", "string")
+    return (takes_floats(port) or port.dtype == "u8") and len(port.shape or ()) > 1

@@ -112,7 +112,7 @@ def _iter_working_inputs(
 def _prefer_inputs_of_shipped_model(
     working_inputs: Iterator[_WorkingInputs], suite_source: SuiteSource, runner: ModelRunner
 ) -> _WorkingInputs:
-    """Return the first inputs on which the shipped model runs too, or else the first, on which it will fail openly."""
+    """Return the first inputs that suit the shipped model too. If none do, the first will show its error later."""
     first = next(working_inputs)
     shipped = suite_source.open_shipped_file()
     if shipped is None or not first.shapes or not _has_same_input_names(suite_source.model, shipped):

@@ -117,8 +117,9 @@ def measure_found_rows_snr_db(pairs: Iterable[OutputPair]) -> float | None:
         if not _has_scored_rows(pair.original):
             return None
         for rows, other_rows in _iter_both_directions(pair):
-            found_rows.append(rows[rows[:, -1] >= _MIN_BOX_SCORE])
-            errors.append(_find_nearest_rows(found_rows[-1], other_rows) - found_rows[-1])
+            high_rows = rows[rows[:, -1] >= _MIN_BOX_SCORE]
+            found_rows.append(high_rows)
+            errors.append(_find_nearest_rows(high_rows, other_rows) - high_rows)
     found, error = np.concatenate(found_rows), np.concatenate(errors)
     if len(found) < _MIN_FOUND_ROWS:
         return None

@@ -186,7 +186,8 @@ def _judge_class_map(judgement_of_scores: Judgement, mean_iou: float) -> Judgeme
 
 def _judge_picture(output: OutputChange, psnr_db: float) -> Judgement:
     """Grade a picture by its PSNR, and by its ratio, since one that is nearly black always has a good PSNR."""
-    grade = max(grade_figure(-psnr_db, [-lowest_db for lowest_db in _MIN_PSNRS_DB]), grade_ratio(output.snr_db))
+    missed_limits = sum(psnr_db < lowest_db for lowest_db in _MIN_PSNRS_DB)
+    grade = max(Grade(Grade.CLOSE + missed_limits), grade_ratio(output.snr_db))
     return Judgement(grade, f"{WORDS[grade]} (a PSNR of {psnr_db:.1f} dB)")
 
 

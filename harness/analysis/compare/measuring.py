@@ -70,7 +70,7 @@ def _describe_outputs(models: ModelPair, data: ComparedData) -> list[OutputChang
     fidelity = models.measure_fidelity(Fidelity(cap=MAX_SNR_DB))
     steps = _match_rounding_steps(first_file, models.get_file(SECOND))
     takes_tokens = _takes_tokens(first_file)
-    may_spell = not takes_tokens and not data.is_plain_noise and not _looks_at_scenes(models)
+    may_spell = not takes_tokens and not data.is_plain_noise and not _may_be_detector(models)
     frames_last = find_outputs_with_frames_last(first_file)
     class_axes = find_class_axes(next(models.make_subject(FIRST).batches()).outputs)
     hints = OutputHints(find_sigmoid_outputs(first_file), steps, takes_tokens, may_spell, frames_last, class_axes)
@@ -125,7 +125,7 @@ def _takes_tokens(model: ModelFile) -> bool:
     return InputUses(model.reader.read_graph(model.path)).count_table_rows(0) is not None
 
 
-def _looks_at_scenes(models: ModelPair) -> bool:
+def _may_be_detector(models: ModelPair) -> bool:
     """Return whether the first model gets a photograph that is no line of text, and has several outputs for it.
 
     A detector's anchors would pass for frames of text, since most of them have the first class, the background.
@@ -134,7 +134,7 @@ def _looks_at_scenes(models: ModelPair) -> bool:
         return False
     feed = next(models.make_subject(FIRST).inputs())
     sizes = [find_image_size(array[:1]) for array in feed.values() if array.ndim == _IMAGE_RANK]
-    return any(size is not None and size[1] < _MIN_LINE_ASPECT * size[0] for size in sizes)
+    return any(width < _MIN_LINE_ASPECT * height for height, width in filter(None, sizes))
 
 
 def _match_rounding_steps(first: ModelFile, second: ModelFile) -> dict[str, float]:

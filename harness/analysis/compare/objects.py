@@ -22,8 +22,8 @@ NEAR_SCORE = 0.2
 # A sound model loses or adds up to this share of the objects.
 MAX_SOUND_SHARE = 0.05
 
-# A box that overlaps its match by less than the second of these has shifted, which weighs half as much as losing it.
 _MIN_IOU = 0.5
+# A box that overlaps its match by less than this has shifted, which weighs half as much as losing it.
 _MIN_STEADY_IOU = 0.7
 _MIN_OBJECTS = 20
 _DECIMALS = 4

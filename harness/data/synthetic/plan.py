@@ -145,8 +145,8 @@ def _choose_shape(
             return given_shapes[other.name]
 
     rank = len(sizes)
-    holds_amounts = _is_float(port) or port.dtype == "u8"
-    if _is_float(port) and uses.count_table_rows(position) is not None:
+    holds_amounts = takes_floats(port) or port.dtype == "u8"
+    if takes_floats(port) and uses.count_table_rows(position) is not None:
         free_size = _TOKEN_COUNT  # Keras exports tokens as floats.
     elif rank >= _IMAGE_RANK and holds_amounts:
         if not has_channels_last(sizes):
@@ -154,7 +154,7 @@ def _choose_shape(
         free_size = _IMAGE_SIDE if rank == _IMAGE_RANK else _VOLUME_SIDE
     elif "pixel" in split_words(port.name):
         free_size = _IMAGE_SIDE
-    elif _is_float(port) and not _is_mask(port) and rank > 1:
+    elif takes_floats(port) and not _is_mask(port) and rank > 1:
         sizes[-1] = sizes[-1] or uses.count_features(position)
         if rank > 2:
             sizes[1] = sizes[1] or uses.count_channels(position)
@@ -177,7 +177,7 @@ def _choose_values(
     if _is_mask(port):
         return ValueKind.UNIFORM, (1, 1)
     is_image = len(shape) >= _IMAGE_RANK
-    if _is_float(port):
+    if takes_floats(port):
         if table_rows is not None:
             return ValueKind.INDICES, (0, table_rows - 1)
         if is_image:
@@ -219,7 +219,8 @@ def split_words(name: str) -> set[str]:
     return {word.lower() for word in _WORD.findall(name)}
 
 
-def _is_float(port: Port) -> bool:
+def takes_floats(port: Port) -> bool:
+    """Return whether an input has a type of floats."""
     return not is_integer(port.dtype) and port.dtype not in ("bool", "string")
 
 
@@ -232,10 +233,10 @@ def _is_one_row(sizes: Sequence[int | None]) -> bool:
 
 
 def _is_sound(port: Port) -> bool:
-    return _is_float(port) and not _is_mask(port) and port.shape is not None and port.shape[1:] == (None,)
+    return takes_floats(port) and not _is_mask(port) and port.shape is not None and port.shape[1:] == (None,)
 
 
 def _is_sequence(port: Port) -> bool:
     """Return whether an input is a vector of floats for each of any number of steps."""
     shape = port.shape or ()
-    return _is_float(port) and not _is_mask(port) and len(shape) == _IMAGE_RANK - 1 and None in shape[1:]
+    return takes_floats(port) and not _is_mask(port) and len(shape) == _IMAGE_RANK - 1 and None in shape[1:]
