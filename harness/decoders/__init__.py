@@ -5,7 +5,8 @@ For a model with another layout, write a function of one sample's `outputs` and 
 
 from harness.decoders.detr import Detr
 from harness.decoders.final_boxes import FinalBoxes
+from harness.decoders.ssd import Ssd
 from harness.decoders.suppression import nms
 from harness.decoders.yolo import YoloV5, YoloV8
 
-__all__ = ["Detr", "FinalBoxes", "YoloV5", "YoloV8", "nms"]
+__all__ = ["Detr", "FinalBoxes", "Ssd", "YoloV5", "YoloV8", "nms"]

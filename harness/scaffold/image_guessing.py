@@ -88,6 +88,7 @@ def guess_detector_options(suite_source: SuiteSource, path: Path) -> dict[str, A
     decoder = guess_decoder(suite_source.model)
     if decoder is not None and decoder.uses_letterbox:
         options["letterbox"] = True
+        suite_source.add_note(NoteKind.GUESS, "The images are padded to the model's shape, as is usual for a YOLO.")
     is_detr = decoder is not None and decoder.class_name == "Detr"
     return _add_scaling(suite_source, options, settings, usual_scaling=_IMAGENET_SCALING if is_detr else {})
 

@@ -26,10 +26,17 @@ _Shape = tuple[int | None, ...]
 
 
 class DecoderGuess(NamedTuple):
-    """The name of a class in `harness.decoders`, and whether its models are trained on letterboxed images."""
+    """A class in `harness.decoders` that seems to fit a model.
+
+    Attributes:
+        class_name: Its name.
+        uses_letterbox: Whether its models are trained on letterboxed images.
+        options: The source of the arguments that it needs for this model's boxes to match annotations.
+    """
 
     class_name: str
     uses_letterbox: bool = False
+    options: str = ""
 
 
 class MetricGuess(NamedTuple):
@@ -51,7 +58,7 @@ def takes_images(model: ModelFile) -> bool:
 
 def count_row_values(output: Port) -> int | None:
     """Return the width of an output that is one row of several values for each sample, or None for any other."""
-    sizes = [size for size in (output.shape or ())[1:] if size != 1]
+    sizes = _list_long_sizes(output)
     return sizes[0] if len(sizes) == 1 else None
 
 
@@ -77,6 +84,10 @@ def guess_decoder(model: ModelFile) -> DecoderGuess | None:
     if selects_results(model) and any(_is_final_table(port) for port in outputs[1:]):
         return DecoderGuess("FinalBoxes")
 
+    if not selects_results(model) and _has_boxes_beside_scores(outputs):
+        is_from_tensorflow = has_channels_last(model.signature.inputs[0].shape or ())
+        return DecoderGuess("Ssd", options='order="yxyx"' if is_from_tensorflow else "")
+
     shape = outputs[0].shape or ()
     if len(shape) == 2 and shape[1] == _FINAL_TABLE_WIDTH and find_varying_outputs(model):
         return DecoderGuess("FinalBoxes")
@@ -85,8 +96,6 @@ def guess_decoder(model: ModelFile) -> DecoderGuess | None:
     _, rows, columns = shape
     if _is_final_table(outputs[0]):
         return DecoderGuess("FinalBoxes", uses_letterbox=True)
-    if any(_has_box_for_each_row(port, rows) for port in outputs[1:]):
-        return None  # The boxes lie apart from the scores, as those of an SSD do, and need anchors to be read.
     if _has_anchors(values=rows, anchors=columns):
         return DecoderGuess("YoloV8", uses_letterbox=True)
     if _has_anchors(values=columns, anchors=rows):
@@ -154,9 +163,21 @@ def _is_final_table(output: Port) -> bool:
     return len(shape) == 3 and shape[2] == _FINAL_TABLE_WIDTH and (shape[1] or 0) <= _MAX_FINAL_BOXES
 
 
-def _has_box_for_each_row(output: Port, rows: int | None) -> bool:
-    sizes = [size for size in (output.shape or ())[1:] if size != 1]
-    return sizes == [rows, _BOX_VALUES]
+def _has_boxes_beside_scores(outputs: Sequence[Port]) -> bool:
+    """Return whether one output has a box for each of many anchors, and another a row or a column for each."""
+    for box_output in outputs:
+        sizes = _list_long_sizes(box_output)
+        if len(sizes) != 2 or sizes[1] != _BOX_VALUES or (sizes[0] or _MIN_ANCHORS) < _MIN_ANCHORS:
+            continue
+        other_sizes = [_list_long_sizes(port) for port in outputs if port is not box_output]
+        if any(len(others) <= 2 and sizes[0] in others for others in other_sizes):
+            return True
+    return False
+
+
+def _list_long_sizes(output: Port) -> list[int | None]:
+    """Return the sizes of one sample of an output that are not 1."""
+    return [size for size in (output.shape or ())[1:] if size != 1]
 
 
 def _has_anchors(values: int | None, anchors: int | None) -> bool:

@@ -247,8 +247,8 @@ def test_masks_beside_the_images_are_taken_if_each_image_has_one(project, mask_c
 
 
 @pytest.mark.parametrize("box_shape", [[1, 200, 4], [1, 200, 1, 4]])
-def test_scores_with_their_boxes_in_another_output_are_no_yolo(project, box_shape):
+def test_scores_with_their_boxes_in_another_output_are_those_of_an_ssd(project, box_shape):
     nodes = [node("Identity", "all_scores", "scores"), node("Identity", "all_boxes", "boxes")]
     weights = {"all_scores": np.zeros((1, 200, 21), "f"), "all_boxes": np.zeros(box_shape, "f")}
     models.save(project.model, nodes, IMAGE, {"scores": [1, 200, 21], "boxes": box_shape}, weights)
-    assert guess_decoder(open_model(project.model)) is None
+    assert guess_decoder(open_model(project.model)).class_name == "Ssd"
