@@ -33,21 +33,13 @@ OPTIMIZATIONS = (
 )
 
 
-def load_ordinary_session(path: Path, disabled: Sequence[str] = (), may_saturate: bool = True) -> Session:
-    """Load an ONNX model on the CPU with the default options.
-
-    Args:
-        path: The model's file.
-        disabled: The optimizations to turn off.
-        may_saturate: Whether to use the usual int8 kernels, which saturate on a processor without VNNI.
-    """
+def load_ordinary_session(path: Path, disabled: Sequence[str] = ()) -> Session:
+    """Load an ONNX model on the CPU with the default options, apart from the optimizations that are `disabled`."""
     import onnxruntime as ort
 
     options = ort.SessionOptions()
     options.log_severity_level = LOG_FATAL_ONLY
     options.intra_op_num_threads = cores.get_thread_limit() or 0
     options.add_session_config_entry("session.intra_op.allow_spinning", "0")
-    if not may_saturate:
-        options.add_session_config_entry("session.x64quantprecision", "1")
     session = ort.InferenceSession(path, options, providers=["CPUExecutionProvider"], disabled_optimizers=set(disabled))
     return lambda feed: list(session.run(None, dict(feed)))

@@ -16,7 +16,7 @@ from harness.analysis.noise import to_snr_db
 from harness.analysis.tensor_store import Loader
 from harness.checks.poor_models import MIN_USABLE_SNR_DB
 from harness.core.errors import HarnessError
-from harness.runtimes import OpenVINO
+from harness.runtimes import OnnxRuntime, OpenVINO
 from harness.runtimes.ordinary_sessions import OPTIMIZATIONS, load_ordinary_session
 
 # The whole agrees with its parts while it has at most this many times their noise, which is 3 dB more.
@@ -103,7 +103,7 @@ def _compare_whole_onnx(model: str, meter: NoiseMeter, parts_noise: float, max_n
     if whole_noise <= max_noise:
         return WholeModelResult()
     snr_db = _to_whole_snr_db(whole_noise)
-    if snr_db is not None and _measure(meter, partial(load_ordinary_session, may_saturate=False)) <= max_noise:
+    if snr_db is not None and _measure(meter, OnnxRuntime().load) <= max_noise:
         return WholeModelResult(notes=[_describe_saturation(model, snr_db)])
     return WholeModelResult(RuntimeFault(model, snr_db, to_snr_db(parts_noise), _find_cure(is_cured_without)))
 
