@@ -111,7 +111,7 @@ def _encode_judged_sections(figures: Observation) -> dict[str, Any]:
 
 def _encode_tolerance(tolerance: Tolerance) -> dict[str, Any]:
     """Return the terms of a tolerance that are set."""
-    terms = {term: value for term, value in asdict(tolerance).items() if value}
+    terms = {term: value for term, value in vars(tolerance).items() if value}
     if tolerance.limit is not None:  # Unlike the other terms, a limit of zero has an effect.
         terms["limit"] = tolerance.limit
     if not tolerance.relative:  # A reader should see that a figure may not move at all.
