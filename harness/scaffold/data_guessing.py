@@ -46,7 +46,7 @@ from harness.scaffold.output_guessing import (
 )
 from harness.scaffold.parquet_guessing import inspect_table
 from harness.scaffold.source import DatasetGuess, NoteKind, SuiteSource
-from harness.scaffold.text_columns import find_text_columns
+from harness.scaffold.text_columns import find_class_column, find_text_columns
 
 
 @dataclass(frozen=True)
@@ -160,9 +160,12 @@ def _guess_text(suite_source: SuiteSource, path: Path, columns: TextOptions) -> 
     if text_columns is not None:
         options["text"] = text_columns[0] if len(text_columns) == 1 else text_columns
 
-    if columns.label is not None:
-        options["label"] = columns.label
-        options |= _guess_text_classes(suite_source, path, columns.label)
+    label = columns.label
+    if label is None and not is_plain_text(path):
+        label = _guess_class_column(suite_source, path)
+    if label is not None:
+        options["label"] = label
+        options |= _guess_text_classes(suite_source, path, label)
     elif not is_plain_text(path):
         suite_source.add_note(
             NoteKind.GAP, "It gates no accuracy. If the table has labels, name their column with --label."
@@ -173,7 +176,7 @@ def _guess_text(suite_source: SuiteSource, path: Path, columns: TextOptions) -> 
     if input_shape and input_shape[-1] is not None:
         options["max_length"] = input_shape[-1]
         options["pad"] = True
-    return DatasetGuess("Text", options, has_labels=columns.label is not None)
+    return DatasetGuess("Text", options, has_labels=label is not None)
 
 
 def _guess_text_columns(suite_source: SuiteSource, path: Path) -> list[str] | None:
@@ -182,6 +185,13 @@ def _guess_text_columns(suite_source: SuiteSource, path: Path) -> list[str] | No
     if names is not None:
         suite_source.add_note(NoteKind.GUESS, f"The text is from {quote_names(names)}. Name other columns with --text.")
     return names
+
+
+def _guess_class_column(suite_source: SuiteSource, path: Path) -> str | None:
+    name = find_class_column(suite_source.model, path)
+    if name is not None:
+        suite_source.add_note(NoteKind.GUESS, f"The labels are from {name!r}. Name another column with --label.")
+    return name
 
 
 def _guess_text_classes(suite_source: SuiteSource, path: Path, label: str | int) -> dict[str, Any]:

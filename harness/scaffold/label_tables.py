@@ -1,5 +1,6 @@
 """The guess of `harness init` at a table that names images and gives their classes, such as a labels.csv."""
 
+from collections.abc import Sequence
 from pathlib import Path
 from typing import NamedTuple
 
@@ -8,7 +9,7 @@ from harness.core.text import display_path, quote_names
 from harness.data.readers.columns import Column
 from harness.data.readers.image_list import list_images
 from harness.data.readers.image_listing import find_images
-from harness.data.readers.table import read_rows
+from harness.data.readers.table import has_columns
 from harness.data.readers.transcripts import TABLE_SUFFIXES
 
 _FILE_NAMES = ("file_name", "filename", "file", "image", "image_path", "image_name", "image_id", "path", "name", "id")
@@ -30,13 +31,13 @@ class LabelTable(NamedTuple):
 
 def inspect_label_table(path: Path, label: Column | None) -> LabelTable:
     """Find the columns of a table by their usual names. `label` is the column that the user named, if any."""
-    image = _find_column(path, _FILE_NAMES)
+    image = find_first_column(path, _FILE_NAMES)
     if image is None:
         raise HarnessError(
             f"The model takes images, and {display_path(path)} has no column of their files.",
             f"Give it a header with one of {quote_names(_FILE_NAMES[:3])}, or give the folder of the images.",
         )
-    return LabelTable(path, image, label if label is not None else _find_column(path, LABEL_NAMES))
+    return LabelTable(path, image, label if label is not None else find_first_column(path, LABEL_NAMES))
 
 
 def find_label_table(folder: Path) -> LabelTable | None:
@@ -60,13 +61,6 @@ def _try_table(path: Path, folder: Path) -> LabelTable | None:
     return table if has_same_images and table.label is not None else None
 
 
-def _find_column(path: Path, names: tuple[str, ...]) -> str | None:
-    for name in names:
-        try:
-            next(read_rows(path, [name], header=False), None)
-        except HarnessError as error:
-            if "has no column" not in error.problem:
-                raise
-        else:
-            return name
-    return None
+def find_first_column(path: Path, names: Sequence[str]) -> str | None:
+    """Return the first of these names that a column of a table has."""
+    return next((name for name in names if has_columns(path, [name])), None)

@@ -2,6 +2,7 @@
 
 from collections.abc import Mapping
 from dataclasses import dataclass
+from itertools import chain
 from typing import NamedTuple
 
 import numpy as np
@@ -43,12 +44,8 @@ class SyntheticTrial:
 
     def can_run(self, shapes: Mapping[str, Shape], ranges: Mapping[str, Range]) -> bool:
         """Return whether the model takes one sample with these options. What it gives for that does not matter."""
-        model = self.model
-        synthetic = Synthetic(model.path.absolute(), samples=1, shapes=shapes, ranges=ranges)
         try:
-            for feed in make_model_feeds(stream_samples(synthetic, model.path.parent), model, "", batch_size=1):
-                with wrap_errors(f"{model.path.name} failed", "Give real data."):
-                    self.session(feed.arrays)
+            self._compute_outputs(Synthetic(self.model.path.absolute(), samples=1, shapes=shapes, ranges=ranges))
         except HarnessError:
             return False
         return True
@@ -60,15 +57,21 @@ class SyntheticTrial:
         dataset: Dataset = synthetic
         if self.is_comparison:
             dataset, _ = make_lifelike(synthetic, model, model.path.parent)
+        runs = self._compute_outputs(dataset)
+        if any(output.dtype.kind == "f" and np.isnan(output).any() for output in chain.from_iterable(runs)):
+            inputs = ", ".join(map(_describe_plan, plan_inputs(model, shapes, ranges)))
+            raise HarnessError(f"{model.path.name} gives NaN for {inputs}.", "Give real data.")
+        return TrialResult(_are_telling(runs), sum(output.size for output in runs[0]))
+
+    def _compute_outputs(self, dataset: Dataset) -> list[list[Array]]:
+        """Return the tensors that the model gives for each feed."""
+        model = self.model
         runs = []
         for feed in make_model_feeds(stream_samples(dataset, model.path.parent), model, model.path.name, batch_size=1):
             with wrap_errors(f"{model.path.name} failed", "Give real data."):
-                outputs = [np.array(output) for output in self.session(feed.arrays) if isinstance(output, np.ndarray)]
-            if any(output.dtype.kind == "f" and np.isnan(output).any() for output in outputs):
-                inputs = ", ".join(map(_describe_plan, plan_inputs(model, shapes, ranges)))
-                raise HarnessError(f"{model.path.name} gives NaN for {inputs}.", "Give real data.")
-            runs.append(outputs)
-        return TrialResult(_are_telling(runs), sum(output.size for output in runs[0]))
+                outputs = self.session(feed.arrays)
+            runs.append([np.array(output) for output in outputs if isinstance(output, np.ndarray)])
+        return runs
 
 
 def _are_telling(runs: list[list[Array]]) -> bool:

@@ -1,12 +1,16 @@
-"""The guess of `harness init` at the columns of text in a CSV, TSV or JSON Lines file, by their usual names."""
+"""The guess of `harness init` at the columns of text and of labels in a table, by their usual names."""
 
+from contextlib import suppress
 from pathlib import Path
 
 from harness.core.errors import HarnessError
-from harness.data.readers.table import read_rows
+from harness.data.readers.table import has_columns, read_rows
 from harness.language.companions import read_companion_config
 from harness.models.file import ModelFile
+from harness.scaffold.class_guessing import read_config_classes
 from harness.scaffold.image_settings import CONFIG
+from harness.scaffold.label_tables import LABEL_NAMES, find_first_column
+from harness.scaffold.output_guessing import count_row_values, gives_embeddings, read_outputs
 
 _DEFAULT_NAME = "text"
 TEXT_NAMES = (_DEFAULT_NAME, "sentence", "content", "review")
@@ -30,7 +34,7 @@ def find_text_columns(model: ModelFile, path: Path) -> list[str] | None:
         HarnessError: The table cannot be read, or none of its columns has a usual name.
     """
     try:
-        _read_first_row(path, (_DEFAULT_NAME,))
+        next(read_rows(path, [_DEFAULT_NAME], header=False), None)
     except HarnessError as error:
         names = _find_usual_names(path)
         if names is not None:
@@ -41,19 +45,30 @@ def find_text_columns(model: ModelFile, path: Path) -> list[str] | None:
     return None
 
 
+def find_class_column(model: ModelFile, path: Path) -> str | None:
+    """Return the column of labels by its usual name, if each label is one of the classes that the model gives."""
+    class_count = count_row_values(read_outputs(model)[0])
+    if class_count is None or gives_embeddings(model):
+        return None
+    class_names = {name.casefold() for name in read_config_classes(model) or ()}
+    indices = {str(index) for index in range(class_count)}
+    try:
+        column = find_first_column(path, LABEL_NAMES)
+        if column is None:
+            return None
+        labels = {str(row.cells[0]).strip().casefold() for row in read_rows(path, [column], header=False)}
+    except HarnessError:
+        return None  # The texts may still be read.
+    return column if labels <= indices or labels <= class_names else None
+
+
 def _find_usual_names(path: Path) -> tuple[str, ...] | None:
     single_names = [(name,) for name in (*TEXT_NAMES, "text_a")]
     for names in (*_PAIRS_OF_NAMES, *single_names):
-        try:
-            _read_first_row(path, names)
-        except HarnessError:
-            continue
-        return names
+        with suppress(HarnessError):  # With another header, the table may have no such fault.
+            if has_columns(path, names):
+                return names
     return None
-
-
-def _read_first_row(path: Path, names: tuple[str, ...]) -> None:
-    next(read_rows(path, names, header=False), None)
 
 
 def _is_bare_encoder(model: ModelFile) -> bool:

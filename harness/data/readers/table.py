@@ -54,6 +54,17 @@ def read_rows(path: Path, columns: Sequence[Column], header: bool, encoding: str
     return _read_delimited_rows(path, columns, header, encoding)
 
 
+def has_columns(path: Path, names: Sequence[str]) -> bool:
+    """Return whether a table has columns with all of these names. Any other fault of it is raised."""
+    try:
+        next(read_rows(path, names, header=False), None)
+    except HarnessError as error:
+        if "has no column" in error.problem:
+            return False
+        raise
+    return True
+
+
 def _read_plain_rows(path: Path, encoding: str | None) -> Iterator[TableRow]:
     for line_number, line in enumerate(read_lines(path, encoding), 1):
         if line.strip():
