@@ -196,11 +196,11 @@ class Inference:
         for index, sample in enumerate(feed.samples):
             # With the ellipsis, a row of one number is still an array.
             row = {name: output[index, ...] for name, output in outputs.items()}
-            require_numbers({name: row[name] for name in suspect_names}, self._title, sample)
+            require_numbers({name: row[name] for name in suspect_names}, self._title, sample.origin)
             if self._options.postprocess:
                 inputs = take_row(feed.arrays, index, feed.row_count)
                 row = apply_postprocess(self._options.postprocess, row, inputs, sample.origin)
-                require_numbers(row, f"{self._title}, after `postprocess`,", sample)
+                require_numbers(row, f"{self._title}, after `postprocess`,", sample.origin)
             if self._options.shrinks_logits:
                 row = shrink_logits(row, sample.label)
             yield OutputRow(row, sample.label)
@@ -245,8 +245,8 @@ def _is_finite(values: Array) -> bool:
     return values.dtype.kind not in _FLOAT_KINDS or bool(np.isfinite(values).all())
 
 
-def require_numbers(outputs: Mapping[str, Array], source: str, sample: Sample) -> None:
-    """Refuse one sample's output if it has a NaN, or is infinite throughout. `source` says what gave the outputs."""
+def require_numbers(outputs: Mapping[str, Array], source: str, origin: str) -> None:
+    """Refuse one sample's output if it has a NaN, or is infinite throughout. `source` gave it for `origin`."""
     for name, values in outputs.items():
         if _is_finite(values):
             continue
@@ -257,7 +257,7 @@ def require_numbers(outputs: Mapping[str, Array], source: str, sample: Sample) -
         else:
             fault = "infinite"
         raise HarnessError(
-            f"The output {name!r} of {source} is {fault} for {sample.origin}.",
+            f"The output {name!r} of {source} is {fault} for {origin}.",
             "Look for a NaN or a zero scale in the weights, or for inputs outside the model's range.",
             bad_input=False,
         )

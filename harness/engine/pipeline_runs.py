@@ -86,9 +86,9 @@ def _iter_rows(
         outputs = result
         if pipeline.text_writer is not None:
             outputs = pipeline.text_writer(result)
-        require_numbers(outputs, pipeline.title, sample)
+        require_numbers(outputs, pipeline.title, sample.origin)
         if postprocess is not None:
             inputs = driver.name_inputs(driver.make_feed(sample.inputs))
             outputs = apply_postprocess(postprocess, outputs, inputs, sample.origin)
-            require_numbers(outputs, f"{pipeline.title}, after `postprocess`,", sample)
+            require_numbers(outputs, f"{pipeline.title}, after `postprocess`,", sample.origin)
         yield OutputRow(outputs, sample.label)

@@ -6,8 +6,7 @@ from pathlib import Path
 
 from harness import decoders
 from harness.analysis.compare.comparison import ModelComparer
-from harness.analysis.compare.findings import ComparedData
-from harness.analysis.compare.grades import Grade
+from harness.analysis.compare.findings import ComparedData, Comparison
 from harness.analysis.compare.objects import NEAR_SCORE
 from harness.analysis.compare.sampling import SampleLimit
 from harness.analysis.compare.verdict import reach_verdict
@@ -28,6 +27,7 @@ from harness.scaffold.lifelike.pairs import PAIRS, choose_pair_columns
 from harness.scaffold.lifelike.sentences import SENTENCES, can_read_sentences
 from harness.scaffold.output_guessing import guess_decoder, takes_images
 from harness.scaffold.source import NoteKind, SuiteSource
+from harness.scaffold.stream_steps import add_stream
 from harness.suite import SuiteDeclaration
 
 
@@ -97,20 +97,30 @@ def _compare(request: SuiteRequest, limit: SampleLimit, runner: ModelRunner) -> 
             name = f"{name}, each with a masked word"
         data = ComparedData(name, is_synthetic=False, is_lifelike=True)
 
+    data = add_stream(data, draft, suite)
+    if data.is_synthetic and data.stream is not None:
+        suite = replace(suite, evaluation=data.stream)  # The layers are then ranked on speech too.
     comparer = ModelComparer(suite, request.shipped.absolute(), data, limit, runner, make_decoder(draft.model))
-    kinds = (NoteKind.GUESS, NoteKind.WARNING)
-    comparer.comparison.notes += [note.text for note in draft.notes if note.kind in kinds]
+    comparer.comparison.notes += _list_guesses(draft, comparer.comparison)
+    return comparer
+
+
+def _list_guesses(draft: SuiteSource, comparison: Comparison) -> list[str]:
+    """Return the notes on what was guessed of the data, and on what that means for the verdict."""
+    draft_notes = [note for note in draft.notes if note.kind in (NoteKind.GUESS, NoteKind.WARNING)]
+    if comparison.stream_steps:
+        draft_notes = [note for note in draft_notes if note.holds_for_streams]
+    notes = [note.text for note in draft_notes]
     if draft.shows_accuracy_hint and takes_images(draft.model):
-        comparer.comparison.notes.append(
+        notes.append(
             "The annotations are unused, since no built-in decoder fits. `harness init` shows where yours goes."
         )
-    grade = reach_verdict(comparer.comparison).grade
-    if draft.has_guessed_scaling and grade not in (Grade.SAME, Grade.CLOSE):
-        comparer.comparison.notes.append(
+    if draft.has_guessed_scaling and not reach_verdict(comparison).is_sound:
+        notes.append(
             "A wrong scaling can make a sound model look worse. To be sure, give --data an .npz file of inputs that "
             "your own code has prepared."
         )
-    return comparer
+    return notes
 
 
 def make_decoder(model: ModelFile) -> Postprocess | None:

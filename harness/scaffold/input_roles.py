@@ -4,19 +4,17 @@ Those *side inputs* are a recurrent state, the size of the image, the rate of th
 with their images or sounds. They are told by their names, so a model with any other input has no such roles.
 """
 
-from collections.abc import Sequence
+from collections.abc import Container
 from enum import Enum
 from typing import NamedTuple
 
 from harness.core.tensors import Port
 from harness.data.synthetic.plan import split_words, takes_floats
 from harness.models.file import ModelFile
+from harness.models.states import find_next_states
 
 _IMAGE_RANK = 4
 _SOUND_RANK = 2
-# Exporters name the next value of the input `h` as one of these, in any letter case.
-_NEXT_STATE_NAMES = ("{}n", "{}_n", "{}o", "{}_out", "{}_new", "{}_next", "out_{}", "new_{}", "next_{}")
-_FIRST_STATE_SUFFIXES = ("_in", "_0", "0")
 _STATE_WORDS = {"state", "cache", "h", "c", "hx", "cx"}
 _FACTOR_WORDS = {"scale", "ratio", "speed", "temperature"}
 _LENGTH_WORDS = {"len", "lens", "length", "lengths"}
@@ -59,7 +57,7 @@ def find_input_roles(model: ModelFile) -> InputRoles | None:
     ports = model.signature.inputs
     if len(ports) == 1:
         return InputRoles(ports[0], sides=[])
-    state_names = find_fed_back_inputs(model)
+    state_names = find_next_states(model)
     candidates = []
     for main in filter(_takes_amounts, ports):
         roles = {port: _find_role(port, main, state_names) for port in ports if port is not main}
@@ -75,13 +73,6 @@ def find_main_input(model: ModelFile) -> Port | None:
     return None if roles is None else roles.main
 
 
-def find_fed_back_inputs(model: ModelFile) -> list[str]:
-    """Return the name of each float input whose next value is one of the model's outputs, to go by their names."""
-    output_names = {name.lower() for name in model.signature.outputs}
-    float_ports = filter(takes_floats, model.signature.inputs)
-    return [port.name for port in float_ports if not output_names.isdisjoint(_name_next_states(port.name.lower()))]
-
-
 def find_length_axis(port: Port) -> int | None:
     """Return the one free axis of an input other than its batch, counted from the end, if it has just one."""
     shape = port.shape or ()
@@ -89,17 +80,7 @@ def find_length_axis(port: Port) -> int | None:
     return free_axes[0] if len(free_axes) == 1 else None
 
 
-def _name_next_states(name: str) -> list[str]:
-    stem = name
-    for suffix in _FIRST_STATE_SUFFIXES:
-        stem = stem.removesuffix(suffix)
-    names = [pattern.format(stem) for pattern in _NEXT_STATE_NAMES]
-    if name.endswith("i"):
-        names.append(f"{name[:-1]}o")
-    return names
-
-
-def _find_role(port: Port, main: Port, state_names: Sequence[str]) -> Role | None:
+def _find_role(port: Port, main: Port, state_names: Container[str]) -> Role | None:
     """Return what an input is beside this main one, or None if its name and its shape do not tell."""
     if port.shape is None:
         return None

@@ -6,11 +6,11 @@ from harness.analysis.compare.grading import judge_output, judge_worst_slice
 from harness.analysis.compare.sampling import SampleLimit
 from harness.analysis.compare.verdict import reach_verdict
 from harness.engine.runner import ModelRunner
+from harness.models.states import find_next_states
 from harness.models.varying_shapes import find_varying_outputs
 from harness.recipes import Static
 from harness.scaffold.comparing import find_mask_token_for_texts, make_decoder
 from harness.scaffold.draft import SuiteRequest
-from harness.scaffold.input_roles import find_fed_back_inputs
 from harness.scaffold.lifelike.masked_words import mask_one_word
 from harness.scaffold.measured_suite import MEASURED_SAMPLES, declare_measured_suite
 from harness.scaffold.source import NoteKind, SuiteSource
@@ -96,7 +96,7 @@ def _warn_of_unproven_calibration(suite_source: SuiteSource, suite: SuiteDeclara
             "from 0 to 255, the recipe is ruined however well it measures here. Set `scale`, `mean` and `std` in the "
             "suite before you refresh.",
         )
-    state = next(iter(find_fed_back_inputs(suite_source.model)), None)
+    state = next(iter(find_next_states(suite_source.model)), None)
     if state is not None and isinstance(suite.recipes[name], Static):
         suite_source.add_note(
             NoteKind.WARNING,

@@ -19,9 +19,13 @@ from harness.data.dataset import stream_samples
 from harness.data.sample import Inputs
 from harness.data.synthetic.plan import has_channels_last
 from harness.scaffold.input_roles import InputRoles, Role, SideInput, find_input_roles, find_length_axis
-from harness.scaffold.source import NoteKind, SuiteSource, format_literal
+from harness.scaffold.source import Note, NoteKind, SuiteSource, format_literal
 
 _FUNCTION = "add_other_inputs"
+_FIRST_STEP_WARNING = (
+    "Each sample is only the first step of a stream, so no figure shows the noise that builds up in the state. "
+    "For that, give the states of a real run."
+)
 
 
 def supply_side_inputs(suite_source: SuiteSource) -> None:
@@ -50,11 +54,8 @@ def supply_side_inputs(suite_source: SuiteSource) -> None:
     suite_source.map_samples(_FUNCTION, lines)
     suite_source.add_note(NoteKind.GUESS, _describe_values(missing_sides))
     if any(side.role is Role.STATE for side in missing_sides):
-        suite_source.add_note(
-            NoteKind.WARNING,
-            "Each sample is only the first step of a stream, so no figure shows the noise that builds up in the state. "
-            "For that, give the states of a real run.",
-        )
+        suite_source.has_empty_state = True
+        suite_source.notes.append(Note(NoteKind.WARNING, _FIRST_STEP_WARNING, holds_for_streams=False))
 
 
 def _read_first_inputs(suite_source: SuiteSource) -> Inputs:

@@ -6,10 +6,11 @@ from harness.core.errors import HarnessError
 from harness.core.text import display_path
 from harness.data.synthetic.plan import MIN_SOUND_LENGTH, split_words
 from harness.language.companions import read_companion_config
+from harness.models.file import ModelFile
 from harness.scaffold.array_guessing import NPZ_REMEDY, describe_inputs
 from harness.scaffold.image_settings import PREPROCESSOR_CONFIG
 from harness.scaffold.input_roles import InputRoles, find_input_roles
-from harness.scaffold.source import NoteKind, SuiteSource
+from harness.scaffold.source import Note, NoteKind, SuiteSource
 
 _SOUND_WORDS = {"audio", "wav", "wave", "waveform", "pcm", "sound", "speech"}
 # A batch of sounds with an axis for their one channel.
@@ -29,6 +30,7 @@ def configure_sound(suite_source: SuiteSource, path: Path) -> None:
             f"{NPZ_REMEDY} If the model has a state, save that of each step of a real run.",
         )
     _set_dataset(suite_source, path)
+    suite_source.whole_sounds = suite_source.dataset
     length = _choose_length(roles) if _takes_waveform(roles) else None
     if length is not None:
         _cut_to_length(suite_source, length)
@@ -36,6 +38,12 @@ def configure_sound(suite_source: SuiteSource, path: Path) -> None:
     if len(shape) == _SOUND_WITH_CHANNELS_RANK and 1 in shape[1:]:
         sample_shape = "1, -1" if shape[1] == 1 else "-1, 1"
         suite_source.map_samples(f"lambda sound: sound.reshape({sample_shape})")
+
+
+def streams_sound(model: ModelFile) -> bool:
+    """Return whether a model takes a waveform piece by piece, with a state."""
+    roles = find_input_roles(model)
+    return roles is not None and roles.has_state and _takes_waveform(roles)
 
 
 def _takes_waveform(roles: InputRoles) -> bool:
@@ -62,7 +70,9 @@ def _set_dataset(suite_source: SuiteSource, path: Path) -> None:
     else:
         suite_source.set_dataset("Audio", [path], options={})
         suite_source.add_note(
-            NoteKind.GUESS, "The sound is resampled to 16,000 values in a second. If need be, give it `rate`."
+            NoteKind.GUESS,
+            f"The sound's rate is a guess: 16,000 values in a second. `sampling_rate` in a {PREPROCESSOR_CONFIG} "
+            "beside the model sets another.",
         )
 
 
@@ -82,4 +92,5 @@ def _cut_to_length(suite_source: SuiteSource, length: int) -> None:
         f"    return np.resize(sound[start:], {length})  # A shorter sound is repeated.",
     ]
     suite_source.map_samples(_FUNCTION, lines)
-    suite_source.add_note(NoteKind.GUESS, f"The model gets {length:,} values from the middle of each sound.")
+    text = f"The model gets {length:,} values from the middle of each sound."
+    suite_source.notes.append(Note(NoteKind.GUESS, text, holds_for_streams=False))

@@ -77,10 +77,11 @@ class NoteKind(Enum):
 
 
 class Note(NamedTuple):
-    """One or more sentences for the user about the new suite."""
+    """One or more sentences for the user about the new suite, and whether they hold if it is run as a stream."""
 
     kind: NoteKind
     text: str
+    holds_for_streams: bool = True
 
 
 class ShippedModel(NamedTuple):
@@ -111,6 +112,8 @@ class SuiteSource:
         guessed_decoder: The name of the class in `harness.decoders` that `Agreement` was given, if it got one.
         functions: The lines of each function that prepares the samples. They may call NumPy as `np`.
         sound_rate: The number of values in a second of sound, if the samples are that.
+        whole_sounds: In that case, the expression for their dataset before any function has cut them.
+        has_empty_state: Whether a recurrent model gets zeros for a state that the data do not give.
     """
 
     target: Path
@@ -129,6 +132,8 @@ class SuiteSource:
     guessed_decoder: str | None = None
     functions: list[Sequence[str]] = field(default_factory=list)
     sound_rate: int = 16_000
+    whole_sounds: str | None = None
+    has_empty_state: bool = False
 
     @property
     def recipe_names(self) -> list[str]:

@@ -23,7 +23,8 @@ from harness.scaffold.calibrated_ranges import read_calibrated_ranges
 from harness.scaffold.image_settings import ImageSettings, read_image_settings
 from harness.scaffold.raw_pixels import takes_raw_pixels
 from harness.scaffold.shipped_shapes import ShippedShapes, read_shipped_shapes
-from harness.scaffold.source import NoteKind, SuiteSource, format_literal
+from harness.scaffold.sound_guessing import streams_sound
+from harness.scaffold.source import Note, NoteKind, SuiteSource, format_literal
 from harness.scaffold.synthetic_shapes import Shapes, is_free, list_candidate_shapes
 from harness.scaffold.synthetic_trial import SyntheticTrial, TrialResult
 from harness.suite import Suite, get_declaration
@@ -227,7 +228,8 @@ def _note_feature_ranges(suite_source: SuiteSource, plans: list[InputPlan], rang
     if guessed_plans:
         names = quote_names([plan.port.name for plan in guessed_plans])
         low, high = guessed_plans[0].value_range
-        suite_source.add_note(NoteKind.GUESS, f"The values of {names} are a guess: noise from {low:g} to {high:g}.")
+        text = f"The values of {names} are a guess: noise from {low:g} to {high:g}."
+        suite_source.notes.append(Note(NoteKind.GUESS, text, holds_for_streams=not streams_sound(suite_source.model)))
 
 
 def _note_min_and_max_inputs(suite_source: SuiteSource, plans: list[InputPlan]) -> None:

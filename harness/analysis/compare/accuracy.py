@@ -11,6 +11,10 @@ PERPLEXITY = "perplexity"
 _MAX_PERPLEXITY_RATIO = 1.25
 _LARGE_LOSS = 0.05
 _MAX_P_VALUE = 0.01
+# The metrics that score many objects or pixels in each sample. Below its figure here, the labels may not fit the model.
+_MIN_DENSE_SCORES = {"map": 0.1, "miou": 0.5}
+_MIN_DENSE_SAMPLES = 30
+_SMALL_LOSS = 0.02
 
 
 @dataclass(frozen=True)
@@ -45,6 +49,12 @@ class AccuracyChange:
         if self.lost is None or self.gained is None or self.lost - self.gained <= _LARGE_LOSS * sample_count:
             return False
         return not self.may_be_chance
+
+    def clearly_holds(self, sample_count: int) -> bool:
+        """Return whether a detector or a segmenter keeps a fair score, on enough objects or pixels to go by."""
+        if self.metric not in _MIN_DENSE_SCORES or self.first < _MIN_DENSE_SCORES[self.metric]:
+            return False
+        return sample_count >= _MIN_DENSE_SAMPLES and abs(self.second - self.first) <= _SMALL_LOSS * self.first
 
 
 def compare_accuracy(models: ModelPair, check: Accuracy) -> AccuracyChange:

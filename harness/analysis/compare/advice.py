@@ -18,6 +18,8 @@ def suggest_next_step(comparison: Comparison) -> str | None:
     verdict = reach_verdict(comparison)
     if verdict.grade is None or verdict.grade < Grade.NOISY or not comparison.layers:
         return None
+    if verdict.is_sound and comparison.kernel_warning is not None:
+        return None  # The warning has named the remedy for the larger loss.
     if not comparison.is_rounded:
         return f"Look at {comparison.layers[0].layer!r} first, and at the nodes just after it."
     if comparison.was_quantized:

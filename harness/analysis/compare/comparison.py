@@ -5,8 +5,9 @@ report is measured on its own, so that one which fails leaves the others, and a 
 """
 
 from collections.abc import Iterator, Mapping
-from contextlib import contextmanager
+from contextlib import closing, contextmanager
 from dataclasses import replace
+from itertools import islice
 from pathlib import Path
 from typing import Any
 
@@ -30,7 +31,8 @@ from harness.analysis.trials import find_accuracy_check
 from harness.checks import Accuracy, Decoding, Memory, Weights
 from harness.core.batch import Postprocess
 from harness.core.errors import HarnessError
-from harness.data.dataset import Dataset, count_samples, is_synthetic, take_at_most
+from harness.data import Samples
+from harness.data.dataset import Dataset, count_samples, is_synthetic, stream_samples, take_at_most
 from harness.engine.built_models import BuiltPipeline
 from harness.engine.runner import ModelRunner
 from harness.engine.synthetic_caveat import is_statically_quantized
@@ -41,6 +43,8 @@ from harness.recipes.validation import is_quantized, rounds_coarsely
 from harness.suite import SuiteDeclaration
 
 _PEAK = "peak_activation_bytes"
+# A step of a stream is a few hundredths of a second, so it takes more of them than of other samples.
+_STEPS_PER_SAMPLE = 4
 
 
 class ModelComparer:
@@ -78,6 +82,8 @@ class ModelComparer:
             self.comparison.available_samples = count_samples(suite.evaluation, suite.root)
         sample_count = self._choose_sample_count(limit)
         self._models = self._fit_data(sample_count)
+        if data.stream is not None:
+            self._fit_stream(data.stream, sample_count * _STEPS_PER_SAMPLE)
         self._measure_outputs()
         self._look_for_rounded_floats()
         accuracy = find_accuracy_check(suite)
@@ -144,6 +150,17 @@ class ModelComparer:
         if self._are_plain_models:
             dataset = _drop_names_if_renamed(dataset, models.get_file(FIRST), models.get_file(SECOND))
         return models.change_suite(evaluation=dataset)
+
+    def _fit_stream(self, stream: Dataset, max_steps: int) -> None:
+        """Cut the stream to this length. If the first model does not take back its state, do without the stream."""
+        comparison = self.comparison
+        with closing(stream_samples(stream, self._models.suite.root)) as samples:
+            steps = Samples([sample.inputs for sample in islice(samples, max_steps)])
+        try:
+            comparison.stream_steps = run_first_model(self._models.start_stream(steps))
+            comparison.data = comparison.data._replace(stream=steps)
+        except HarnessError:
+            comparison.data = comparison.data._replace(stream=None)
 
     def _measure_outputs(self) -> None:
         """Fill in the figures of the outputs, or the problem of the second model. One of the first model is raised."""

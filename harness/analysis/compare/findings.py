@@ -9,6 +9,7 @@ from harness.analysis.compare.accuracy import AccuracyChange
 from harness.analysis.compare.objects import ObjectChange
 from harness.analysis.compare.outputs import OutputChange
 from harness.core.errors import HarnessError
+from harness.data.dataset import Dataset
 
 
 class BytesChange(NamedTuple):
@@ -39,11 +40,13 @@ class ComparedData(NamedTuple):
         name: What messages call the data, or None for plain synthetic inputs.
         is_synthetic: Whether they are ours, and not the user's.
         is_lifelike: Whether the model can make sense of them, as it can of real data and of synthetic sentences.
+        stream: For a recurrent model, the steps of a stream that is made of them.
     """
 
     name: str | None
     is_synthetic: bool
     is_lifelike: bool
+    stream: Dataset | None = None
 
     @property
     def is_plain_noise(self) -> bool:
@@ -59,6 +62,7 @@ class Comparison:
         data: What they ran on.
         samples: The number of samples that both models ran on.
         available_samples: The number of samples in the user's data, or None if they are not the user's.
+        stream_steps: The length of the stream on which recurrent models were measured, or 0 if there was none.
         is_slow: Whether the models take so long that they ran on fewer samples than were wanted.
         sample_seconds: The time that both models together take for one sample, or 0 if it was not measured.
         is_rounded: Whether the second model is quantized or has 16-bit weights, which explains some noise.
@@ -87,6 +91,7 @@ class Comparison:
     data: ComparedData
     samples: int = 0
     available_samples: int | None = None
+    stream_steps: int = 0
     is_slow: bool = False
     sample_seconds: float = 0
     is_rounded: bool = True

@@ -47,6 +47,8 @@ def judge_output(output: OutputChange, comparison: Comparison) -> Judgement:
 
 
 def _judge_by_kind(output: OutputChange, comparison: Comparison) -> Judgement:
+    if output.is_state:
+        return Judgement(None, "a state: the other outputs show what its noise does")
     if output.waveform is not None and output.snr_db < FLOAT_NOISE_DB:
         return _judge_waveform(output.waveform)
     if comparison.is_random and output.snr_db < MIN_SOUND_SNR_DB:

@@ -56,6 +56,8 @@ def measure_outputs(models: ModelPair, data: ComparedData, decode: Postprocess |
         HarnessError: A model does not run, or the outputs of the two cannot be compared.
     """
     outputs = _describe_outputs(models, data)
+    if data.stream is not None:
+        outputs = _measure_again_as_stream(outputs, models.start_stream(data.stream), data)
     if decode is None or not data.is_lifelike:
         return Measurement(outputs, objects=None)
     objects = _count_objects(models, decode)
@@ -83,6 +85,12 @@ def _describe_outputs(models: ModelPair, data: ComparedData) -> list[OutputChang
         outputs = [_add_neighbours(output, models) for output in outputs]
         outputs = [_drop_idle_steps(output, models, hints) for output in outputs]
     return [_add_confident_values(output, models, hints) for output in outputs]
+
+
+def _measure_again_as_stream(outputs: list[OutputChange], models: ModelPair, data: ComparedData) -> list[OutputChange]:
+    """Return the figures that the outputs have in a stream. Each state keeps those of single steps."""
+    streamed_outputs = {output.output: output for output in _describe_outputs(models, data)}
+    return [streamed_outputs.get(output.output) or replace(output, is_state=True) for output in outputs]
 
 
 def _count_objects(models: ModelPair, decode: Postprocess) -> ObjectChange | None:

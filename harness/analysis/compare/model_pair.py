@@ -4,11 +4,13 @@ from collections.abc import Iterator
 from dataclasses import dataclass, replace
 from typing import Any
 
+from harness.analysis.compare.streams import StreamSubject
 from harness.checks import Check, Fidelity
 from harness.checks.fidelity.snr import compare_with_original
 from harness.checks.pairing import OutputPair, pair_outputs
 from harness.core.names import ORIGINAL
 from harness.core.observation import Observation
+from harness.data.dataset import Dataset
 from harness.engine.built_models import BuiltModel, BuiltPipeline
 from harness.engine.observing import observe
 from harness.engine.runner import ModelRunner
@@ -31,15 +33,21 @@ class ModelPair:
 
     Attributes:
         second_runtime: The runtime of the second model, or None for the portable one that suits its format.
+        is_stream: Whether the samples are the steps of one stream, in which each model gets back its own state.
     """
 
     suite: SuiteDeclaration
     runner: ModelRunner
     second_runtime: Runtime | None = None
+    is_stream: bool = False
 
     def change_suite(self, **changes: Any) -> "ModelPair":
         """Return the pair with these fields of its suite changed."""
         return replace(self, suite=replace(self.suite, **changes))
+
+    def start_stream(self, steps: Dataset) -> "ModelPair":
+        """Return the pair as it runs on the steps of a stream."""
+        return replace(self.change_suite(evaluation=steps, token=f"{self.suite.token} as a stream"), is_stream=True)
 
     def get_model(self, which: str) -> BuiltModel | BuiltPipeline:
         """Return one of the two models."""
@@ -68,7 +76,8 @@ class ModelPair:
 
     def make_subject(self, which: str, runtime: Runtime | None = None) -> CaseSubject:
         """Return a model as a check sees it, with its inputs and outputs for the samples."""
-        return CaseSubject(self.runner, self.suite, which, runtime or self._get_runtime(which), SubjectUse())
+        subject_class = StreamSubject if self.is_stream else CaseSubject
+        return subject_class(self.runner, self.suite, which, runtime or self._get_runtime(which), SubjectUse())
 
     def observe(self, which: str, check: Check) -> Observation:
         """Measure a model with one of the gate's checks."""
@@ -76,7 +85,7 @@ class ModelPair:
 
     def measure_fidelity(self, check: Fidelity) -> Observation:
         """Hold the second model's outputs against the first's, which stays on its own runtime."""
-        if self.second_runtime is None:
+        if self.second_runtime is None and not self.is_stream:
             return self.observe(SECOND, check)
         return compare_with_original(self.make_subject(SECOND), self.make_subject(FIRST), check.max_drop, check.cap)
 

@@ -34,6 +34,7 @@ class OutputChange:
         end_class: For the steps of a written sequence, the class that ends it. No figure counts the steps after that.
         is_blank: Whether both models leave it next to 0 on every sample.
         is_decoded: Whether it is graded by the objects that a detector's decoder has read from it.
+        is_state: Whether it is a state that a stream has fed back, so that the other outputs show what its noise does.
         is_constant: Whether the first model gives the very same values for each of several samples.
         is_sure: Whether both models give one class all of the probability on every sample, and it is the same class.
         saturated_snr_db: For such an output, or a sigmoid that next to never says yes, the ratio of its logits.
@@ -63,6 +64,7 @@ class OutputChange:
     end_class: int | None = None
     is_blank: bool = False
     is_decoded: bool = False
+    is_state: bool = False
     is_constant: bool = False
     is_sure: bool = False
     saturated_snr_db: float | None = None

@@ -27,6 +27,10 @@ _UNEXPLAINED = (
 )
 _IN_DOUBT = "in doubt. It is far off on these inputs, but so are many sound models that round their activations."
 _LOSES_ACCURACY = "damaged. Its {metric} is clearly worse than the original's on these samples."
+_KEEPS_ACCURACY = (
+    "not broken, but noisy. Its results differ in places, yet its {metric} stays within 2% of the original's on these "
+    "samples. Confirm that on all of your data."
+)
 _SENTENCES_FOR_WAVEFORM = _SENTENCES | {
     Grade.CLOSE: "not broken. Its sound stays close to the original's.",
     Grade.NOISY: "not broken, but noisy. It may sound rougher than the original, so listen to it once.",
@@ -36,6 +40,7 @@ _SENTENCES_FOR_WAVEFORM = _SENTENCES | {
 _MIN_CONVERSION_DB = FLOAT_NOISE_DB - 10
 _MAX_CONVERSION_DISTANCE_DB = 0.5
 _USUAL_PSNR_DB = 30
+_MIN_SHOWN_POINTS = 0.05
 _MAX_USUAL_POINTS = 2
 # A model that gives only zeros has 0 dB.
 _MIN_DOUBTFUL_DB = 1
@@ -78,7 +83,20 @@ def reach_verdict(comparison: Comparison) -> ModelVerdict:
         return verdict
     if accuracy.is_large_loss(comparison.samples):
         return ModelVerdict(Grade.DAMAGED, _LOSES_ACCURACY.format(metric=accuracy.metric), verdict.output)
+    if accuracy.clearly_holds(comparison.samples) and _is_damaged_only_by_rounding(verdict, comparison):
+        return ModelVerdict(Grade.NOISY, _KEEPS_ACCURACY.format(metric=accuracy.metric), verdict.output)
     return verdict
+
+
+def _is_damaged_only_by_rounding(verdict: ModelVerdict, comparison: Comparison) -> bool:
+    """Return whether rounding has damaged the model, and only in outputs that the task's metric reads."""
+    if verdict.grade is not Grade.DAMAGED or not comparison.is_rounded:
+        return False
+    if len(comparison.outputs) == 1:
+        return True
+    unread_outputs = [output for output in comparison.outputs if not output.is_decoded]
+    grades = [judge_output(output, comparison).grade for output in unread_outputs]
+    return all(grade is not None and grade <= Grade.NOISY for grade in grades)
 
 
 def _judge_by_outputs(comparison: Comparison) -> ModelVerdict:
@@ -86,11 +104,11 @@ def _judge_by_outputs(comparison: Comparison) -> ModelVerdict:
     has_open_output = False
     for output in comparison.outputs:
         judgement = judge_output(output, comparison)
-        if judgement.grade is not Grade.BROKEN:
+        if judgement.grade is not Grade.BROKEN and not output.is_state:
             judgement = judge_worst_slice(output) or judgement
         if judgement.grade is not None:
             graded_outputs.append((judgement.grade, output))
-        elif not output.is_discrete:
+        elif not output.is_discrete and not output.is_state:
             has_open_output = True
     if not graded_outputs:
         return ModelVerdict(None, _explain_open_verdict(comparison))
@@ -143,6 +161,8 @@ def _describe_cost(output: OutputChange, comparison: Comparison) -> str:
     if output.scores is not None and not has_other_task:
         points = 100 * output.scores.expected_loss
         cost = f"By the original's own probabilities, expect that to cost about {points:.1f} points of accuracy."
+        if points < _MIN_SHOWN_POINTS:
+            return "By the original's own probabilities, expect that to cost next to no accuracy."
         if points < _MAX_USUAL_POINTS:
             return cost
         return f"{cost} That is more than usual, so make it closer unless you can spare them."

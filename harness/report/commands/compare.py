@@ -92,6 +92,7 @@ def comparison_to_dict(comparison: Comparison, gate_command: str) -> dict[str, A
         "data": comparison.data.name or "the synthetic inputs",
         "synthetic": comparison.data.is_synthetic,
         "samples": comparison.samples,
+        "stream_steps": comparison.stream_steps,
         "outputs": [_output_to_dict(output, comparison) for output in comparison.outputs],
         "problem": str(comparison.problem) if comparison.problem else None,
         "decoding": dict(comparison.decoding),
@@ -118,7 +119,10 @@ def _name_grade(grade: Grade | None) -> str | None:
 
 def _describe_data(comparison: Comparison) -> str:
     data = comparison.data
-    if data.is_plain_noise:
+    if comparison.stream_steps:
+        source = data.name or "synthetic inputs"
+        samples = f"a stream of {pluralize(comparison.stream_steps, 'step')} of {source}, with each state fed back"
+    elif data.is_plain_noise:
         samples = pluralize(comparison.samples, "synthetic sample")
     elif comparison.has_unused_samples:
         samples = f"{comparison.samples:,} of the {comparison.available_samples:,} samples of {data.name}"
@@ -150,10 +154,13 @@ def _format_outputs(comparison: Comparison, verbose: bool) -> list[str]:
 
 
 def _describe_grade(output: OutputChange, comparison: Comparison) -> str:
-    """Return the words for an output. Under a verdict that is in doubt, none is called broken."""
+    """Return the words for an output. None is called worse than the verdict allows."""
     judgement = judge_output(output, comparison)
-    if judgement.grade is Grade.BROKEN and reach_verdict(comparison).is_in_doubt:
+    verdict = reach_verdict(comparison)
+    if judgement.grade is Grade.BROKEN and verdict.is_in_doubt:
         return "far off on these inputs"
+    if judgement.grade is Grade.DAMAGED and verdict.is_sound and comparison.accuracy is not None:
+        return f"off in places, though the {comparison.accuracy.metric} holds"
     return judgement.words
 
 

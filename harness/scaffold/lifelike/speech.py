@@ -27,7 +27,7 @@ _MEL_BANDS = (80, 128)
 _STRETCH_STEP = _RATE // 2
 
 
-def _read_clips() -> list[Array]:
+def read_clips() -> list[Array]:
     """Return each clip as a waveform from -1 to 1."""
     clips = []
     for path in sorted(Path(__file__).parent.glob("speech-*.wav")):
@@ -47,7 +47,7 @@ def make_whisper_samples(encoder: ModelFile) -> Dataset | None:
     log_mel = read_log_mel(find_companion_folder(encoder.path))
     if log_mel is None or log_mel.rate != _RATE:
         return None
-    return Samples([clip[: log_mel.length] for clip in _read_clips()])
+    return Samples([clip[: log_mel.length] for clip in read_clips()])
 
 
 def is_waveform(plan: InputPlan) -> bool:
@@ -75,4 +75,4 @@ def compute_features(plan: InputPlan, position: int) -> Array:
 def _take_stretch(position: int, length: int) -> Array:
     """Return the speech for one sample. It goes round if the length asks for more than there is."""
     start = position * _STRETCH_STEP
-    return np.concatenate(_read_clips()).take(np.arange(start, start + length), mode="wrap")
+    return np.concatenate(read_clips()).take(np.arange(start, start + length), mode="wrap")
