@@ -171,6 +171,43 @@ def test_detr():
     assert "category_ids" in decoders.Detr()({**outputs, "logits": np.zeros((2, 92))}, IMAGE)
 
 
+CORNERS = np.array([[10, 15, 30, 25], [12, 15, 32, 25], [12, 15, 32, 25], [78, 78, 82, 82], [0, 0, 9, 9]], np.float32)
+ANCHOR_SCORES = np.vstack([CLASS_SCORES, [0, 0]])
+BACKGROUND = 1 - ANCHOR_SCORES.sum(axis=1, keepdims=True)
+
+
+@pytest.mark.parametrize(
+    ("outputs", "options"),
+    [
+        ({"0": CORNERS, "1": ANCHOR_SCORES}, {}),
+        ({"0": ANCHOR_SCORES.T, "1": CORNERS[:, None]}, {}),
+        ({"0": CORNERS / [200, 100, 200, 100], "1": ANCHOR_SCORES}, {}),
+        ({"0": CORNERS[:, [1, 0, 3, 2]] / [100, 200, 100, 200], "1": ANCHOR_SCORES}, {"order": "yxyx"}),
+        ({"0": CORNERS, "1": np.hstack([BACKGROUND, ANCHOR_SCORES])}, {}),
+        ({"0": CORNERS, "1": np.hstack([ANCHOR_SCORES, BACKGROUND])}, {}),
+        ({"scores": np.pad(ANCHOR_SCORES, [(0, 0), (0, 2)]), "boxes": CORNERS, "points": np.ones((5, 10))}, {}),
+    ],
+    ids=["plain", "other axes", "shares", "TensorFlow", "background first", "background last", "by name"],
+)
+def test_ssd(outputs, options):
+    assert rows(decoders.Ssd(**options)(outputs, IMAGE)) == [[10, 15, 30, 25, 0.9, 0], [12, 15, 32, 25, 0.7, 1]]
+
+
+def test_an_ssd_with_one_class_or_with_the_ids_of_coco():
+    assert rows(decoders.Ssd()({"0": CORNERS, "1": ANCHOR_SCORES[:, 0]}, {})) == [[10, 15, 30, 25, 0.9, 0]]
+    found = decoders.Ssd()({"0": CORNERS, "1": np.pad(ANCHOR_SCORES, [(0, 0), (0, 88)])}, {})
+    assert found["category_ids"].tolist() == [1, 2]
+
+
+@pytest.mark.parametrize(
+    ("boxes", "scores", "message"),
+    [(-CORNERS, ANCHOR_SCORES, "offsets from anchors"), (CORNERS, ANCHOR_SCORES - 4, "go from -4 to -3.1")],
+)
+def test_an_ssd_with_offsets_or_logits_is_refused(boxes, scores, message):
+    with pytest.raises(HarnessError, match=message):
+        decoders.Ssd()({"0": boxes, "1": scores}, IMAGE)
+
+
 TABLE = np.array([[1, 2, 3, 4, 0.5, 7], [5, 6, 7, 8, 0.25, 0], [0, 0, 0, 0, 0, 0], [0, 0, 0, 0, 0, -1]])
 
 
@@ -201,7 +238,9 @@ def test_final_boxes_of_tensorflow():
     assert rows(found) == [[40, 10, 80, 30, 1, 3]]
 
 
-@pytest.mark.parametrize("decoder", [decoders.YoloV5(), decoders.YoloV8(), decoders.Detr(), decoders.FinalBoxes()])
+@pytest.mark.parametrize(
+    "decoder", [decoders.YoloV5(), decoders.YoloV8(), decoders.Detr(), decoders.Ssd(), decoders.FinalBoxes()]
+)
 def test_another_layout_is_refused(decoder):
     with pytest.raises(HarnessError, match=r"'grid' \[85, 22, 22\]"):
         decoder({"grid": np.zeros((85, 22, 22))}, IMAGE)

@@ -18,7 +18,7 @@ from harness.analysis.trials import thin_out_tokens
 from harness.checks import Fidelity
 from harness.checks.pairing import match_output_names
 from harness.checks.poor_models import MIN_SOUND_SNR_DB
-from harness.core.batch import Postprocess
+from harness.core.batch import Outputs, Postprocess
 from harness.core.errors import HarnessError
 from harness.data.placement import find_image_size
 from harness.models.file import ModelFile
@@ -74,7 +74,8 @@ def _describe_outputs(models: ModelPair, data: ComparedData) -> list[OutputChang
     takes_tokens = _takes_tokens(first_file)
     may_spell = not takes_tokens and not data.is_plain_noise and not _may_be_detector(models)
     frames_last = find_outputs_with_frames_last(first_file)
-    class_axes = find_class_axes(next(models.make_subject(FIRST).batches()).outputs)
+    first_outputs = next(models.make_subject(FIRST).batches()).outputs
+    class_axes = find_class_axes(first_outputs)
     hints = OutputHints(find_sigmoid_outputs(first_file), steps, takes_tokens, may_spell, frames_last, class_axes)
     outputs = describe_outputs(fidelity, models.iter_outputs(), hints)
 
@@ -84,7 +85,7 @@ def _describe_outputs(models: ModelPair, data: ComparedData) -> list[OutputChang
     if data.is_lifelike:
         outputs = [_add_neighbours(output, models) for output in outputs]
         outputs = [_drop_idle_steps(output, models, hints) for output in outputs]
-    return [_add_confident_values(output, models, hints) for output in outputs]
+    return [_add_confident_values(output, models, first_outputs, hints) for output in outputs]
 
 
 def _measure_again_as_stream(outputs: list[OutputChange], models: ModelPair, data: ComparedData) -> list[OutputChange]:
@@ -226,12 +227,13 @@ def _drop_padding(output: OutputChange, models: ModelPair) -> OutputChange:
         return sequences.measure_steps(output, sequences.cut_off_padding(models.iter_outputs(output.output), masks))
 
 
-def _add_confident_values(output: OutputChange, models: ModelPair, hints: OutputHints) -> OutputChange:
+def _add_confident_values(
+    output: OutputChange, models: ModelPair, first_outputs: Outputs, hints: OutputHints
+) -> OutputChange:
     """Give a poor output the ratio that it has where the model is confident, if anything tells where that is."""
     if output.snr_db >= MIN_SOUND_SNR_DB or output.is_discrete:
         return output
     values = models.iter_outputs(output.output)
-    first_outputs = next(models.make_subject(FIRST).batches()).outputs
     confidence_names = confident_values.find_confidence_outputs(first_outputs, hints.sigmoids, output.output)
     if confidence_names:
         confidences = [models.iter_outputs(name) for name in confidence_names]

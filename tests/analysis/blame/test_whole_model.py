@@ -102,8 +102,15 @@ def test_the_models_of_our_own_recipes_have_no_such_fault(tmp_path, recipe):
 
 @pytest.mark.slow
 @pytest.mark.skipif(platform.machine() != "x86_64", reason="The emulated processor is x86.")
-def test_kernels_that_saturate_get_a_note_and_are_no_fault_of_the_optimizer(tmp_path):
-    nodes = [node("MatMul", "x w", "y", name="fc")]
+@pytest.mark.parametrize(
+    "nodes",
+    [
+        [node("MatMul", "x w", "y", name="fc")],
+        [node("MatMul", "x w", "a"), node("Abs", "x", "size"), node("MatMul", "size w", "b"), node("Add", "a b", "y")],
+    ],
+    ids=["one layer", "a shared weight"],
+)
+def test_kernels_that_saturate_get_a_note_and_are_no_fault_of_the_optimizer(tmp_path, nodes):
     original = models.save(tmp_path / "m.onnx", nodes, {"x": ["n", 16]}, {"y": ["n", 8]}, {"w": np.ones((16, 8), "f")})
     changed = build(recipes.Dynamic(), tmp_path, FEEDS, original)
     (tmp_path / "blame").mkdir()

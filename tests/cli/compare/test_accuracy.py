@@ -3,6 +3,10 @@ import pytest
 
 from harness import metrics
 from harness.analysis.compare.accuracy import AccuracyChange
+from harness.analysis.compare.findings import ComparedData, Comparison
+from harness.analysis.compare.grades import Grade
+from harness.analysis.compare.outputs import OutputChange
+from harness.analysis.compare.verdict import reach_verdict
 from tests.support import models
 from tests.support.models import node
 
@@ -55,3 +59,42 @@ def test_data_without_labels_have_no_accuracy_and_give_more_samples_than_synthet
 @pytest.mark.parametrize(("second", "is_large"), [(24.0, False), (26.0, True), (10.0, False)])
 def test_a_perplexity_may_rise_by_a_quarter(second, is_large):
     assert AccuracyChange(metrics.Perplexity().name, 20.0, second).is_large_loss(sample_count=1) is is_large
+
+
+@pytest.mark.parametrize(
+    ("metric", "first", "second", "sample_count", "holds"),
+    [
+        ("map", 0.3, 0.295, 30, True),
+        ("miou", 0.8, 0.81, 30, True),
+        ("map", 0.3, 0.29, 30, False),
+        ("map", 0.3, 0.32, 30, False),
+        ("map", 0.3, 0.3, 29, False),
+        ("map", 0.01, 0.01, 30, False),
+        ("miou", 0.45, 0.45, 30, False),
+        ("top1", 0.9, 0.9, 30, False),
+    ],
+)
+def test_only_a_fair_score_of_many_objects_or_pixels_vouches_for_a_model(metric, first, second, sample_count, holds):
+    assert AccuracyChange(metric, first, second).clearly_holds(sample_count) is holds
+
+
+@pytest.mark.parametrize(
+    ("other_outputs", "is_rounded", "snr_db", "grade"),
+    [
+        ([], True, 12, Grade.NOISY),
+        ([], True, 2, Grade.BROKEN),
+        ([], False, 12, Grade.DAMAGED),
+        ([OutputChange("depth", 12)], True, 40, Grade.DAMAGED),
+    ],
+)
+def test_a_score_that_holds_excuses_only_the_rounding_of_the_output_that_it_reads(
+    other_outputs, is_rounded, snr_db, grade
+):
+    comparison = Comparison(
+        ComparedData("masks", is_synthetic=False, is_lifelike=True),
+        samples=50,
+        is_rounded=is_rounded,
+        outputs=[OutputChange("mask", snr_db), *other_outputs],
+        accuracy=AccuracyChange("miou", 0.8, 0.8),
+    )
+    assert reach_verdict(comparison).grade is grade
