@@ -7,7 +7,7 @@ from onnx import TensorProto, helper
 
 from harness.models.onnx import reader
 from harness.models.onnx.editor import OnnxEditor, keep_only_named
-from harness.runtimes.onnx_runtime import LOG_FATAL_ONLY
+from harness.runtimes.onnx_runtime import make_quiet_options
 
 
 def declare_missing_types(editor: OnnxEditor, model: Path, tensor_names: Collection[str]) -> None:
@@ -21,8 +21,7 @@ def declare_missing_types(editor: OnnxEditor, model: Path, tensor_names: Collect
         return
     probe_path = model.with_name(f"{model.stem}.types.onnx")
     reader.expose_tensors(model, names, probe_path)
-    options = ort.SessionOptions()
-    options.log_severity_level = LOG_FATAL_ONLY
+    options = make_quiet_options()
     options.graph_optimization_level = ort.GraphOptimizationLevel.ORT_DISABLE_ALL
     outputs = ort.InferenceSession(probe_path, options, providers=["CPUExecutionProvider"]).get_outputs()
     probe_path.unlink()

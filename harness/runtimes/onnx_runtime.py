@@ -20,7 +20,8 @@ from harness.core.text import did_you_mean
 from harness.runtimes.protocol import Session
 
 # The level at which ONNX Runtime logs only fatal errors. Nothing is lost by it, since other errors are raised too.
-LOG_FATAL_ONLY = 4
+_LOG_FATAL_ONLY = 4
+_LOG_ERRORS_ONLY = 3
 
 # The number of threads that leaves the choice to ONNX Runtime.
 _AUTOMATIC_THREADS = 0
@@ -122,8 +123,7 @@ class OnnxRuntime:
         """
         import onnxruntime as ort
 
-        options = ort.SessionOptions()
-        options.log_severity_level = LOG_FATAL_ONLY
+        options = make_quiet_options()
         options.intra_op_num_threads = self.threads or cores.get_thread_limit() or _AUTOMATIC_THREADS
         if not optimize:
             options.graph_optimization_level = ort.GraphOptimizationLevel.ORT_DISABLE_ALL
@@ -210,3 +210,14 @@ def _explain_portable_failure(retry_with_usual_kernels: Callable[[], object]) ->
             "channel with no zero point.",
             "Use quint8 for activations and weights, or run it on runtimes.OnnxRuntime(portable=False).",
         ) from error
+
+
+def make_quiet_options() -> Any:
+    """Return the options of a session that prints nothing. Its errors are still raised."""
+    import onnxruntime as ort
+
+    # Some operators warn through the logger of the whole process, each time that a session is opened.
+    ort.set_default_logger_severity(_LOG_ERRORS_ONLY)
+    options = ort.SessionOptions()
+    options.log_severity_level = _LOG_FATAL_ONLY
+    return options

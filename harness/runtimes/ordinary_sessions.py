@@ -8,7 +8,7 @@ from collections.abc import Sequence
 from pathlib import Path
 
 from harness.core import cores
-from harness.runtimes.onnx_runtime import LOG_FATAL_ONLY
+from harness.runtimes.onnx_runtime import make_quiet_options
 from harness.runtimes.protocol import Session
 
 # The names that `disabled_optimizers` takes for the optimizations of the CPU provider. ONNX Runtime has no list of them
@@ -37,8 +37,7 @@ def load_ordinary_session(path: Path, disabled: Sequence[str] = ()) -> Session:
     """Load an ONNX model on the CPU with the default options, apart from the optimizations that are `disabled`."""
     import onnxruntime as ort
 
-    options = ort.SessionOptions()
-    options.log_severity_level = LOG_FATAL_ONLY
+    options = make_quiet_options()
     options.intra_op_num_threads = cores.get_thread_limit() or 0
     options.add_session_config_entry("session.intra_op.allow_spinning", "0")
     session = ort.InferenceSession(path, options, providers=["CPUExecutionProvider"], disabled_optimizers=set(disabled))

@@ -14,7 +14,7 @@ from numpy.typing import NDArray
 
 from harness.core.tensors import FROM_NUMPY
 from harness.models.graph import TensorType
-from harness.runtimes.onnx_runtime import LOG_FATAL_ONLY
+from harness.runtimes.onnx_runtime import make_quiet_options
 
 # The types that ONNX Runtime hands over to NumPy wrongly or not at all: bfloat16, and the small floats and integers.
 _NON_NUMPY_TYPE = re.compile(r"tensor\((bfloat16|float[468]e.*|u?int[24])\)")
@@ -72,8 +72,7 @@ def get_tensor_type(value: Any) -> TensorType:
 def _open_session(path: Path, profile: bool) -> Any:
     import onnxruntime as ort
 
-    options = ort.SessionOptions()
-    options.log_severity_level = LOG_FATAL_ONLY
+    options = make_quiet_options()
     options.graph_optimization_level = ort.GraphOptimizationLevel.ORT_DISABLE_ALL
     options.enable_profiling = profile
     options.profile_file_prefix = str(path.with_suffix(""))

@@ -166,7 +166,7 @@ def _guess_text(suite_source: SuiteSource, path: Path, columns: TextOptions) -> 
     if label is not None:
         options["label"] = label
         options |= _guess_text_classes(suite_source, path, label)
-    elif not is_plain_text(path):
+    elif not is_plain_text(path) and _may_give_several_scores(model):
         suite_source.add_note(
             NoteKind.GAP, "It gates no accuracy. If the table has labels, name their column with --label."
         )
@@ -185,6 +185,12 @@ def _guess_text_columns(suite_source: SuiteSource, path: Path) -> list[str] | No
     if names is not None:
         suite_source.add_note(NoteKind.GUESS, f"The text is from {quote_names(names)}. Name other columns with --text.")
     return names
+
+
+def _may_give_several_scores(model: ModelFile) -> bool:
+    """Return whether a model may be a classifier, as opposed to one that gives an embedding or a single rating."""
+    has_one_value = all(size == 1 for size in (read_outputs(model)[0].shape or (None, None))[1:])
+    return not has_one_value and not gives_embeddings(model)
 
 
 def _guess_class_column(suite_source: SuiteSource, path: Path) -> str | None:

@@ -3,6 +3,7 @@
 What the files beside the model say comes first. The rest is guessed from the shape of the model's input and its task.
 """
 
+from collections.abc import Sequence
 from pathlib import Path
 from typing import Any, NamedTuple
 
@@ -14,10 +15,20 @@ from harness.core.text import display_path
 from harness.data.readers.images import IMAGENET_MEAN, IMAGENET_STD, guess_image_options
 from harness.data.synthetic.plan import Range, has_channels_last
 from harness.models.file import ModelFile
+from harness.models.varying_shapes import find_varying_outputs
 from harness.scaffold.array_guessing import NPZ_REMEDY, describe_inputs
 from harness.scaffold.calibrated_ranges import read_calibrated_ranges
 from harness.scaffold.image_settings import ImageSettings, read_image_settings
-from harness.scaffold.image_sizes import has_free_sides, read_image_sizes, take_own_sizes
+from harness.scaffold.image_sizes import (
+    LINE_SIZES,
+    ImageSize,
+    choose_working_size,
+    has_free_sides,
+    holds_lines_of_text,
+    is_line_of_text,
+    read_image_sizes,
+    take_own_sizes,
+)
 from harness.scaffold.input_roles import find_main_input
 from harness.scaffold.output_guessing import gives_pictures, guess_decoder, read_outputs
 from harness.scaffold.raw_pixels import takes_raw_pixels
@@ -25,8 +36,8 @@ from harness.scaffold.shipped_shapes import read_shipped_shapes
 from harness.scaffold.source import NoteKind, SuiteSource
 
 # The size at which a detector or a segmenter with a free height and width is run.
-_FREE_SIDE = 640
-_IMAGENET_SCALING = {"mean": IMAGENET_MEAN, "std": IMAGENET_STD}
+_DETECTOR_SIZE = (640, 640)
+_CLASSIFIER_SIZE = (224, 224)
 # A calibration may cut off the ends of a range, or make it symmetric. This is a share of its width.
 _MAX_RANGE_ERROR = 0.15
 _MAX_PIXEL = 255
@@ -42,18 +53,19 @@ class _Scaling(NamedTuple):
 
 
 _RAW_SCALING = _Scaling("from 0 to 255", (0, _MAX_PIXEL), {"scale": 1})
-_COMMON_SCALINGS = (
-    _Scaling("ImageNet's", (-2.12, 2.64), _IMAGENET_SCALING),
-    _Scaling("from 0 to 1", (0, 1), {}),
-    _Scaling("from -1 to 1", (-1, 1), {"mean": 0.5, "std": 0.5}),
-    _RAW_SCALING,
-)
+_UNIT_SCALING = _Scaling("from 0 to 1", (0, 1), {})
+_SYMMETRIC_SCALING = _Scaling("from -1 to 1", (-1, 1), {"mean": 0.5, "std": 0.5})
+_IMAGENET_SCALING = _Scaling("ImageNet's", (-2.12, 2.64), {"mean": IMAGENET_MEAN, "std": IMAGENET_STD})
+_COMMON_SCALINGS = (_IMAGENET_SCALING, _UNIT_SCALING, _SYMMETRIC_SCALING, _RAW_SCALING)
 
 
 def guess_classifier_options(suite_source: SuiteSource, path: Path) -> dict[str, Any]:
     """Return the options for a model of no known task, which mostly looks at the middle of a photograph."""
     settings = read_image_settings(suite_source.model)
-    options = _guess_by_shape(suite_source, path, settings, free_side=None)
+    options = _guess_by_shape(suite_source, path, settings, _list_likely_sizes(suite_source.model, path))
+    if is_line_of_text(*_get_input_size(options)) and _locates_things(suite_source.model):
+        # A recognizer needs its letters in shape, and is mostly trained on pixels from -1 to 1.
+        return _add_scaling(suite_source, options | {"letterbox": True}, settings, _SYMMETRIC_SCALING)
     if settings.input_size is not None and settings.input_size == _get_input_size(options):
         options.pop("crop", None)
         options["resize"] = settings.resize or settings.input_size
@@ -71,14 +83,15 @@ def guess_classifier_options(suite_source: SuiteSource, path: Path) -> dict[str,
         suite_source.add_note(NoteKind.GUESS, "The images are cropped to their middle, as is usual for ImageNet.")
     is_grey = "channels" in options  # Colour is the default, so only grey images need that option.
     if is_grey or gives_pictures(suite_source.model):
-        return _add_scaling(suite_source, options, settings, usual_scaling={})
+        return _add_scaling(suite_source, options, settings, usual_scaling=_UNIT_SCALING)
     return _add_scaling(suite_source, options, settings, usual_scaling=_IMAGENET_SCALING)
 
 
 def guess_segmenter_options(suite_source: SuiteSource, path: Path) -> dict[str, Any]:
     """Return the options for a model that gives a class to each pixel."""
     settings = read_image_settings(suite_source.model)
-    return _add_scaling(suite_source, _guess_whole_image(suite_source, path, settings), settings, usual_scaling={})
+    options = _guess_whole_image(suite_source, path, settings)
+    return _add_scaling(suite_source, options, settings, usual_scaling=_UNIT_SCALING)
 
 
 def guess_detector_options(suite_source: SuiteSource, path: Path) -> dict[str, Any]:
@@ -90,11 +103,22 @@ def guess_detector_options(suite_source: SuiteSource, path: Path) -> dict[str, A
         options["letterbox"] = True
         suite_source.add_note(NoteKind.GUESS, "The images are padded to the model's shape, as is usual for a YOLO.")
     is_detr = decoder is not None and decoder.class_name == "Detr"
-    return _add_scaling(suite_source, options, settings, usual_scaling=_IMAGENET_SCALING if is_detr else {})
+    return _add_scaling(suite_source, options, settings, usual_scaling=_IMAGENET_SCALING if is_detr else _UNIT_SCALING)
+
+
+def _list_likely_sizes(model: ModelFile, path: Path) -> Sequence[ImageSize]:
+    """Return the sizes to try first for a model of no known task, in case it leaves them free."""
+    if find_varying_outputs(model):
+        return [_DETECTOR_SIZE]
+    if has_free_sides(model) and holds_lines_of_text(path):
+        return LINE_SIZES
+    return [_CLASSIFIER_SIZE]
 
 
 def _locates_things(model: ModelFile) -> bool:
     """Return whether an output has several axes for a sample, as boxes, points and maps have, and is no features."""
+    if find_varying_outputs(model):
+        return True  # It has a row for each object that it finds.
     for port in read_outputs(model):
         has_several_axes = sum(size != 1 for size in (port.shape or ())[1:]) >= 2
         if has_several_axes and not is_named_as_features(port.name):
@@ -118,7 +142,7 @@ def _note_guessed_size(suite_source: SuiteSource, options: dict[str, Any], setti
 
 def _guess_whole_image(suite_source: SuiteSource, path: Path, settings: ImageSettings) -> dict[str, Any]:
     """Return the options that stretch an image to the model's input, so that nothing of it is cut off."""
-    return _drop_crop(_guess_by_shape(suite_source, path, settings, _FREE_SIDE))
+    return _drop_crop(_guess_by_shape(suite_source, path, settings, [_DETECTOR_SIZE]))
 
 
 def _drop_crop(options: dict[str, Any]) -> dict[str, Any]:
@@ -136,7 +160,7 @@ def _get_input_size(options: dict[str, Any]) -> tuple[int, int]:
 
 
 def _add_scaling(
-    suite_source: SuiteSource, options: dict[str, Any], settings: ImageSettings, usual_scaling: dict[str, Any]
+    suite_source: SuiteSource, options: dict[str, Any], settings: ImageSettings, usual_scaling: _Scaling
 ) -> dict[str, Any]:
     """Return the options with the scaling of the pixels, and tell the user where that and the size are from."""
     _note_guessed_size(suite_source, options, settings)
@@ -168,9 +192,8 @@ def _add_scaling(
             f"The images' scaling is a guess from the model's first layer: from 0 to 255{ending}",
         )
         return options | {"scale": 1}
-    scaling = "ImageNet's" if usual_scaling else "from 0 to 1"
-    suite_source.add_note(NoteKind.GUESS, f"The images' scaling is a guess: {scaling}{ending}")
-    return options | usual_scaling
+    suite_source.add_note(NoteKind.GUESS, f"The images' scaling is a guess: {usual_scaling.name}{ending}")
+    return options | usual_scaling.options
 
 
 def _match_scaling(calibrated_range: Range, is_grey: bool) -> _Scaling:
@@ -179,7 +202,7 @@ def _match_scaling(calibrated_range: Range, is_grey: bool) -> _Scaling:
     for scaling in _COMMON_SCALINGS:
         low, high = scaling.value_range
         error = max(abs(calibrated_low - low), abs(calibrated_high - high))
-        needs_colour = scaling.options is _IMAGENET_SCALING
+        needs_colour = scaling is _IMAGENET_SCALING
         if error <= _MAX_RANGE_ERROR * (high - low) and not (is_grey and needs_colour):
             return scaling
     if abs(calibrated_high - _MAX_PIXEL) <= _MAX_RANGE_ERROR * _MAX_PIXEL:
@@ -204,13 +227,14 @@ def _fit_channels(options: dict[str, Any], is_grey: bool) -> dict[str, Any]:
 
 
 def _guess_by_shape(
-    suite_source: SuiteSource, path: Path, settings: ImageSettings, free_side: int | None
+    suite_source: SuiteSource, path: Path, settings: ImageSettings, likely_sizes: Sequence[ImageSize]
 ) -> dict[str, Any]:
     port = find_main_input(suite_source.model)
     options = None
     if port is not None:
         shape = read_shipped_shapes(suite_source).get(port.name, port.shape)
-        options = guess_image_options(_fill_free_sizes(shape, settings.input_size or (free_side, free_side)))
+        sides = settings.input_size or choose_working_size(_list_models(suite_source), likely_sizes)
+        options = guess_image_options(_fill_free_sizes(shape, sides))
     if options is None:
         inputs = describe_inputs(suite_source.model)
         raise HarnessError(
@@ -221,9 +245,7 @@ def _guess_by_shape(
     return options
 
 
-def _fill_free_sizes(
-    shape: tuple[int | None, ...] | None, sides: tuple[int | None, int | None]
-) -> tuple[int | None, ...] | None:
+def _fill_free_sizes(shape: tuple[int | None, ...] | None, sides: tuple[int, int]) -> tuple[int | None, ...] | None:
     """Give a shape this height and width where it has none. optimum leaves even the channels free."""
     if shape is None or shape[1:] == (None, None, None):
         shape = (None, 3, None, None)

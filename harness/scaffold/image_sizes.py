@@ -1,8 +1,10 @@
-"""The test of whether images can go into a model as they are, for one that leaves their height and width free.
+"""The choice of the size of the images, for a model that leaves their height and width free.
 
-A fault of such a model may show only at the sizes that it really gets, and an image that is enlarged costs time.
+Such a model seldom runs on every size, and does not say on which. Where it does, the images are best left as they are:
+a fault may show only at the sizes that it really gets, and an image that is enlarged costs time.
 """
 
+from collections.abc import Sequence
 from pathlib import Path
 
 import numpy as np
@@ -17,6 +19,13 @@ from harness.runtimes import OnnxRuntime, OpenVINO
 from harness.scaffold.input_roles import find_main_input
 from harness.scaffold.output_guessing import is_map, read_outputs
 
+# A height and a width.
+ImageSize = tuple[int, int]
+
+LINE_SIZES = ((48, 320), (32, 320), (64, 320))
+USUAL_SIZES = ((224, 224), (256, 256), (320, 320), (384, 384), (512, 512), (640, 640), *LINE_SIZES, (28, 28))
+
+_MIN_LINE_ASPECT = 3
 _MAX_INSPECTED_IMAGES = 1000
 _MAX_PIXELS = 4_000_000
 # The outputs of every sample are stored, and a map grows with its image.
@@ -33,7 +42,7 @@ def has_free_sides(model: ModelFile) -> bool:
     return sides == (None, None)
 
 
-def read_image_sizes(folder: Path) -> set[tuple[int, int]]:
+def read_image_sizes(folder: Path) -> set[ImageSize]:
     """Return the heights and widths of the first images in a folder. A table of images gives none."""
     if not folder.is_dir():
         return set()
@@ -41,9 +50,29 @@ def read_image_sizes(folder: Path) -> set[tuple[int, int]]:
     return {(image.height, image.width) for image in images}
 
 
+def is_line_of_text(height: int, width: int) -> bool:
+    """Return whether an image is a strip, such as a line of text."""
+    return width >= _MIN_LINE_ASPECT * height
+
+
+def holds_lines_of_text(folder: Path) -> bool:
+    """Return whether most of the sizes of a folder's images are those of strips."""
+    sizes = read_image_sizes(folder)
+    return sum(is_line_of_text(*size) for size in sizes) > len(sizes) / 2
+
+
+def choose_working_size(models: list[ModelFile], likely_sizes: Sequence[ImageSize]) -> ImageSize:
+    """Return the first of these sizes, or else of the usual ones, on which all models run. Failing that, the first."""
+    if _take_any_size(models):
+        for size in (*likely_sizes, *USUAL_SIZES):
+            if all(_runs_on(model, [size]) for model in models):
+                return size
+    return likely_sizes[0]
+
+
 def take_own_sizes(models: list[ModelFile], folder: Path) -> bool:
     """Return whether all of these models run on the images of a folder without a resize, and those are not huge."""
-    if not all(has_free_sides(model) and len(model.signature.inputs) == 1 for model in models):
+    if not _take_any_size(models):
         return False
     sizes = read_image_sizes(folder)
     gives_maps = any(map(is_map, read_outputs(models[0])))
@@ -57,10 +86,15 @@ def take_own_sizes(models: list[ModelFile], folder: Path) -> bool:
     if len(sizes) > 1:
         # Many networks need multiples of their stride. One that runs on two neighbouring sizes needs none.
         trial_sizes.append((height + 1, width + 1))
+        trial_sizes.append(max(sizes))
     return all(_runs_on(model, trial_sizes) for model in models)
 
 
-def _runs_on(model: ModelFile, sizes: list[tuple[int, int]]) -> bool:
+def _take_any_size(models: list[ModelFile]) -> bool:
+    return all(has_free_sides(model) and len(model.signature.inputs) == 1 for model in models)
+
+
+def _runs_on(model: ModelFile, sizes: list[ImageSize]) -> bool:
     """Return whether a model runs on a black image of each height and width."""
     (port,) = model.signature.inputs
     assert port.shape is not None

@@ -113,6 +113,8 @@ def guess_agreement_metric(model: ModelFile) -> MetricGuess | None:
         return MetricGuess(source, decoder.class_name)
     if len(outputs) != 1 or outputs[0].shape is None or "embed" in outputs[0].name.lower():
         return None
+    if find_varying_outputs(model):
+        return None  # Its rows are the things that it finds, and no samples.
     if count_row_values(outputs[0]) is not None:
         # Each score of a sigmoid is a decision of its own, so it matters little which is the highest.
         has_no_top_class = find_sigmoid_outputs(model) or gives_embeddings(model)

@@ -7,10 +7,9 @@ from harness.data.synthetic.plan import InputPlan, Shape, ValueKind, has_channel
 from harness.language.companions import read_companion_config
 from harness.models.file import ModelFile
 from harness.scaffold.image_settings import PREPROCESSOR_CONFIG, ImageSettings
+from harness.scaffold.image_sizes import USUAL_SIZES
 from harness.scaffold.shipped_shapes import ShippedShapes
 
-# The wide ones are for models that read a line of text.
-_IMAGE_SIZES = ((224, 224), (256, 256), (320, 320), (384, 384), (512, 512), (640, 640), (48, 320), (32, 320), (28, 28))
 _LENGTHS = (512, 128, 16, 8, 4, 3000, 16_000)
 # Some models take each sample in several forms, such as mirrored, and so run on no batch of 1.
 _BATCH_SIZES = (2, 4, 8)
@@ -44,7 +43,7 @@ def _iter_candidate_shapes(model: ModelFile, settings: ImageSettings) -> Iterato
     if images and settings.input_size:
         yield usual_shapes | {plan.port.name: _resize_image(plan, settings.input_size) for plan in images}
     yield usual_shapes | _read_feature_shapes(model, others)
-    for sides in _IMAGE_SIZES[1:] if images else ():
+    for sides in USUAL_SIZES[1:] if images else ():
         yield usual_shapes | {plan.port.name: _resize_image(plan, sides) for plan in images}
     for length in _LENGTHS if others else ():
         yield usual_shapes | {plan.port.name: _set_length(plan, length) for plan in others}

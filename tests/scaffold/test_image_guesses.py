@@ -252,3 +252,36 @@ def test_scores_with_their_boxes_in_another_output_are_those_of_an_ssd(project, 
     weights = {"all_scores": np.zeros((1, 200, 21), "f"), "all_boxes": np.zeros(box_shape, "f")}
     models.save(project.model, nodes, IMAGE, {"scores": [1, 200, 21], "boxes": box_shape}, weights)
     assert guess_decoder(open_model(project.model)).class_name == "Ssd"
+
+
+def save_recognizer(path):
+    """Save a model that declares a free height, and runs only on a height of 48."""
+    nodes = [
+        node("ReduceMean", "x colours", "grey", keepdims=0),
+        node("Transpose", "grey", "columns", perm=[0, 2, 1]),
+        node("MatMul", "columns w", "logits"),
+        node("Softmax", "logits", "frames"),
+    ]
+    weights = {"colours": [1], "w": normal(0, 48, 5)}
+    return models.save(path, nodes, {"x": ["n", 3, "h", "w"]}, {"frames": ["n", "w", 5]}, weights)
+
+
+def guess_dataset(model, path):
+    suite_source = SuiteSource(model.with_name("test_m.py"), open_model(model))
+    configure_with_data(suite_source, path, TextOptions())
+    return suite_source.dataset
+
+
+@pytest.mark.parametrize("size", [(48, 200), (54, 400), (40, 60)])
+def test_a_recognizer_gets_a_size_on_which_it_runs_and_keeps_the_shape_of_its_letters(project, size):
+    save_photos(project.path / "lines", size=size)
+    options = guess_dataset(save_recognizer(project.model), project.path / "lines")
+    assert options.endswith("resize=(48, 320), letterbox=True, mean=0.5, std=0.5)")
+
+
+def test_a_detector_with_a_row_for_each_object_gets_whole_images_and_no_top_class(project):
+    nodes = [node("NonZero", "x", "places"), node("Transpose", "places", "rows")]
+    models.save(project.model, nodes, IMAGE, {"rows": (TensorProto.INT64, ["found", 4])})
+    save_photos(project.path / "photos")
+    assert "crop" not in guess_dataset(project.model, project.path / "photos")
+    assert guess_agreement_metric(open_model(project.model)) is None

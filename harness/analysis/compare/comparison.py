@@ -112,6 +112,7 @@ class ModelComparer:
         if comparison.problem is None:
             report = rank_layers(comparison, self._models, is_thorough)
             comparison.layers = report.layers
+            comparison.ranked_samples = report.samples
             is_close = reach_verdict(comparison).grade in (Grade.SAME, Grade.CLOSE)
             if is_close and not is_thorough:
                 report = replace(report, runtime_faults=[])  # Nobody need cure one that leaves the model close.

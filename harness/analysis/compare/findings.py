@@ -79,6 +79,7 @@ class Comparison:
         objects: For a detector, the counts of the objects that the second model loses and adds.
         accuracy: The task's metric for both models, if the data have labels.
         layers: The layers that cause the difference, with the most harmful first.
+        ranked_samples: The number of samples on which those were ranked.
         interface: A phrase for each change of the interface, or None if that could not be read.
         weights: The same for the weights.
         file_bytes: The sizes of the models' files.
@@ -108,6 +109,7 @@ class Comparison:
     objects: ObjectChange | None = None
     accuracy: AccuracyChange | None = None
     layers: list[LayerBlame] = field(default_factory=list)
+    ranked_samples: int = 0
     interface: list[str] | None = None
     weights: list[str] | None = None
     file_bytes: BytesChange = field(default=BytesChange(0, 0))
@@ -141,7 +143,7 @@ class Comparison:
     @property
     def ignores_inputs(self) -> bool:
         """Whether the first model gives one answer for all synthetic samples, with no logits behind it to go by."""
-        are_constant = all(output.is_constant and output.saturated_snr_db is None for output in self.outputs)
+        are_constant = all(output.is_constant and output.inner_snr_db is None for output in self.outputs)
         # A language model gives an answer for each token, so even one sample of it tells something.
         return are_constant and self.data.is_synthetic and not self.decoding
 

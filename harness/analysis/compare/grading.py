@@ -49,6 +49,8 @@ def judge_output(output: OutputChange, comparison: Comparison) -> Judgement:
 def _judge_by_kind(output: OutputChange, comparison: Comparison) -> Judgement:
     if output.is_state:
         return Judgement(None, "a state: the other outputs show what its noise does")
+    if output.candidate_snr_db is not None:
+        return _judge_candidates(output.candidate_snr_db, comparison.is_rounded)
     if output.waveform is not None and output.snr_db < FLOAT_NOISE_DB:
         return _judge_waveform(output.waveform)
     if comparison.is_random and output.snr_db < MIN_SOUND_SNR_DB:
@@ -93,6 +95,15 @@ def judge_worst_slice(output: OutputChange) -> Judgement | None:
         return None
     state = "lost" if output.has_lost_slice else "far off"
     return Judgement(Grade.DAMAGED, f"{state} beside larger values")
+
+
+def _judge_candidates(snr_db: float, is_rounded: bool) -> Judgement:
+    """Grade a detector that finds nothing. Scores next to 0 are noisy in any model, so a poor ratio proves nothing."""
+    grade = grade_ratio(snr_db)
+    figure = f"its boxes and scores have {snr_db:.0f} dB before NMS"
+    if grade is Grade.SAME or (is_rounded and grade <= Grade.NOISY):
+        return Judgement(grade, f"{WORDS[grade]} ({figure})")
+    return Judgement(None, f"unclear: it is empty, and {figure}")
 
 
 def _judge_waveform(waveform: WaveformChange) -> Judgement:

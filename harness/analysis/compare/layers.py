@@ -14,7 +14,10 @@ from harness.engine.built_models import BuiltModel, BuiltPipeline
 
 # Blame runs the rest of the model once for each layer, and a few samples are enough to rank them.
 _BLAME_SAMPLES = 4
-# These two are for one sample through both models.
+# With dynamic quantization, one outlier sets the scale of a whole tensor. So the worst layer depends on the sample.
+_DYNAMIC_SAMPLES = 16
+# These three are for one sample through both models.
+_MAX_SECONDS_FOR_DYNAMIC_SAMPLES = 0.05
 _MAX_SECONDS_FOR_BLAME_SAMPLES = 0.3
 _MAX_QUICK_SECONDS = 2
 _LARGE_MODEL_BYTES = 100 << 20
@@ -24,7 +27,7 @@ _MAX_RANKED_BYTES = 1200 << 20
 
 def rank_layers(comparison: Comparison, models: ModelPair, is_thorough: bool) -> BlameReport:
     """Rank the layers that cause the difference, as far as that is worth the time or `is_thorough` asks for it."""
-    if all(output.snr_db >= MAX_SNR_DB for output in comparison.outputs):
+    if all((output.candidate_snr_db or output.snr_db) >= MAX_SNR_DB for output in comparison.outputs):
         return BlameReport([], None, 0, [])
     if all(output.is_blank for output in comparison.outputs):
         return BlameReport([], None, 0, ["The layers are not ranked, since these samples leave the outputs next to 0."])
@@ -49,7 +52,14 @@ def rank_layers(comparison: Comparison, models: ModelPair, is_thorough: bool) ->
             return BlameReport(
                 [], None, 0, ["The layers of so large a model take many minutes to rank. -v ranks them."]
             )
-        takes_long = comparison.sample_seconds > _MAX_SECONDS_FOR_BLAME_SAMPLES
-        samples = 1 if takes_long and not is_thorough else _BLAME_SAMPLES
+        samples = _count_blame_samples(comparison, is_thorough)
         return blame_on_suite_data(first.file, second.file, models.suite, samples, models.runner.progress)
     raise HarnessError("One model has several parts, and the other is one file.", "Compare one part with it.")
+
+
+def _count_blame_samples(comparison: Comparison, is_thorough: bool) -> int:
+    if comparison.sample_seconds > _MAX_SECONDS_FOR_BLAME_SAMPLES and not is_thorough:
+        return 1
+    is_dynamic = comparison.rounds_activations and not comparison.is_calibrated
+    is_quick = 0 < comparison.sample_seconds < _MAX_SECONDS_FOR_DYNAMIC_SAMPLES
+    return _DYNAMIC_SAMPLES if is_dynamic and is_quick else _BLAME_SAMPLES

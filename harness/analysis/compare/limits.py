@@ -20,6 +20,8 @@ def list_limits(comparison: Comparison, is_cut_short: bool) -> list[str]:
                 f"The class {output.end_class} is taken for the end token of {output.output!r}. Each step up to it is "
                 "one answer, and no figure above counts the later ones."
             )
+    if any(output.candidate_snr_db is not None for output in comparison.outputs):
+        notes.append("Neither model finds anything in these samples, so NMS and what follows it are not judged.")
     if comparison.is_random:
         notes.append(f"The node {comparison.random_node!r} draws random numbers, which count as noise too.")
     if is_cut_short and comparison.is_slow:

@@ -7,7 +7,7 @@ from typing import NamedTuple
 from harness.analysis.compare import confident_values, sequences, waveforms
 from harness.analysis.compare.class_maps import find_class_axes
 from harness.analysis.compare.findings import ComparedData
-from harness.analysis.compare.inner_logits import measure_logit_snr_db
+from harness.analysis.compare.inner_logits import measure_candidate_snr_db, measure_logit_snr_db
 from harness.analysis.compare.model_pair import FIRST, SECOND, ModelPair
 from harness.analysis.compare.neighbours import compare_neighbours
 from harness.analysis.compare.objects import MAX_SOUND_SHARE, ObjectChange, compare_objects, find_decoded_outputs
@@ -82,6 +82,10 @@ def _describe_outputs(models: ModelPair, data: ComparedData) -> list[OutputChang
     if models.get_model(FIRST).random_node or waveforms.may_be_synthesizer(first_file):
         outputs = [_add_spectrogram(output, models) for output in outputs]
     outputs = [_add_inner_logits(output, models, data.is_lifelike) for output in outputs]
+    finds_nothing = all(output.is_constant and output.snr_db >= MAX_SNR_DB for output in outputs)
+    if finds_nothing and selects_results(first_file):
+        snr_db = measure_candidate_snr_db(models)
+        return [replace(output, candidate_snr_db=snr_db) for output in outputs]
     if data.is_lifelike:
         outputs = [_add_neighbours(output, models) for output in outputs]
         outputs = [_drop_idle_steps(output, models, hints) for output in outputs]

@@ -38,6 +38,7 @@ class OutputChange:
         is_constant: Whether the first model gives the very same values for each of several samples.
         is_sure: Whether both models give one class all of the probability on every sample, and it is the same class.
         saturated_snr_db: For such an output, or a sigmoid that next to never says yes, the ratio of its logits.
+        candidate_snr_db: For a detector that selects nothing, the ratio of the boxes and scores that it selects from.
         confident_snr_db: For poor numbers, their ratio where a confidence beside them is high, or in their best rows.
         spread_db: For a few numbers that are no class scores, the ratio of their spread over the samples to the noise.
             Scores that all lie near 3 have a good `snr_db` even if the noise swamps what they tell.
@@ -68,6 +69,7 @@ class OutputChange:
     is_constant: bool = False
     is_sure: bool = False
     saturated_snr_db: float | None = None
+    candidate_snr_db: float | None = None
     confident_snr_db: float | None = None
     spread_db: float | None = None
     swapped_pairs: float | None = None
@@ -80,6 +82,13 @@ class OutputChange:
     neighbours: NeighbourChange | None = None
     texts: TextChange | None = None
     waveform: WaveformChange | None = None
+
+    @property
+    def inner_snr_db(self) -> float | None:
+        """The ratio of the values behind it, if its own say too little."""
+        if self.candidate_snr_db is not None:
+            return self.candidate_snr_db
+        return self.saturated_snr_db
 
     @property
     def has_lost_slice(self) -> bool:

@@ -207,8 +207,8 @@ def _describe_partial_harm(grade: Grade, sound_count: int, comparison: Compariso
 
 def _get_telling_snr_db(output: OutputChange) -> float:
     """Return the ratio of an output, or that of its logits if it holds probabilities."""
-    if output.saturated_snr_db is not None:
-        return output.saturated_snr_db
+    if output.inner_snr_db is not None:
+        return output.inner_snr_db
     if output.scores is not None and output.scores.are_probabilities and output.scores.logit_snr_db is not None:
         return output.scores.logit_snr_db
     return output.snr_db

@@ -119,15 +119,16 @@ def _name_grade(grade: Grade | None) -> str | None:
 
 def _describe_data(comparison: Comparison) -> str:
     data = comparison.data
+    unit = "window" if comparison.decoding and not data.is_synthetic else "sample"
     if comparison.stream_steps:
         source = data.name or "synthetic inputs"
         samples = f"a stream of {pluralize(comparison.stream_steps, 'step')} of {source}, with each state fed back"
     elif data.is_plain_noise:
         samples = pluralize(comparison.samples, "synthetic sample")
     elif comparison.has_unused_samples:
-        samples = f"{comparison.samples:,} of the {comparison.available_samples:,} samples of {data.name}"
+        samples = f"{comparison.samples:,} of the {comparison.available_samples:,} {unit}s of {data.name}"
     else:
-        samples = f"{pluralize(comparison.samples, 'sample')} of {data.name}"
+        samples = f"{pluralize(comparison.samples, unit)} of {data.name}"
     return f"On {samples}, since no --data is given:" if data.is_synthetic else f"On {samples}:"
 
 
@@ -245,7 +246,7 @@ def _format_accuracy(accuracy: AccuracyChange | None) -> list[str]:
     if accuracy.second >= accuracy.first:
         return [line]
     if accuracy.may_be_chance:
-        return [f"{line} So few may be chance."]
+        return [f"{line} So few may be chance, and the verdict does not rest on them."]
     return [f"{line} That is more than chance."]
 
 
@@ -254,7 +255,7 @@ def _format_layers(comparison: Comparison, verbose: bool) -> list[str]:
     if not layers:
         return []
     shown_layers = layers if verbose else layers[:_MAX_LAYERS]
-    rows = [["layer", "op type", "share of the noise"]]
+    rows = [["layer", "op type", f"share of the noise in {pluralize(comparison.ranked_samples, 'sample')}"]]
     rows += [[layer.layer, layer.op_type, f"{layer.share:.1%}"] for layer in shown_layers]
     lines = align_columns(rows, right=(2,))
     hidden_layers = layers[len(shown_layers) :]

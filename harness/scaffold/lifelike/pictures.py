@@ -14,12 +14,12 @@ from harness.data.synthetic.values import NumberStream
 from harness.language.companions import read_companion_config
 from harness.models.file import ModelFile
 from harness.scaffold.image_settings import CONFIG
+from harness.scaffold.image_sizes import is_line_of_text
 from harness.scaffold.lifelike.sentences import SENTENCES
 
 _IMAGE_RANK = 4
 _CHANNELS = 3
 _MIN_SIDE = 16
-_MIN_STRIP_RATIO = 3
 _WORDS_PER_LINE = 3
 # A model that takes a line as a square has learned to read squeezed letters.
 _WORDS_PER_SQUEEZED_LINE = 6
@@ -47,8 +47,7 @@ def is_colour_image(plan: InputPlan) -> bool:
 
 def is_strip(plan: InputPlan) -> bool:
     """Return whether an input of images is as wide as a line of text."""
-    height, width = _get_sides(plan)
-    return width >= _MIN_STRIP_RATIO * height
+    return is_line_of_text(*_get_sides(plan))
 
 
 def is_trocr(model: ModelFile) -> bool:

@@ -72,3 +72,21 @@ def test_anchors_that_are_mostly_background_spell_no_text(project, compare, widt
         models.save(project.path / name, nodes, {"x": [1, 3, 8, width]}, outputs, weights, opset=17)
     np.save("x.npy", np.ones((1, 3, 8, width), "f"))
     assert (compare("a.onnx", "b.onnx", "--data", "x.npy")["outputs"][0]["texts"] is not None) == is_text
+
+
+@pytest.mark.parametrize(("gain", "verdict"), [(1, "same"), (1 + 1 / 64, "close"), (1.5, None)])
+def test_detectors_that_find_nothing_are_compared_before_their_nms(project, compare, gain, verdict):
+    for name, factor in (("a.onnx", 1), ("b.onnx", gain)):
+        nodes = [
+            node("Cast", "stored", "factor", to=TensorProto.FLOAT),
+            node("Mul", "x factor", "scores", "head"),
+            node("NonMaxSuppression", "boxes scores most half threshold", "kept"),
+            node("Cast", "kept", "found", to=TensorProto.FLOAT),
+        ]
+        weights = {"stored": np.float16(factor), "boxes": normal(0, 1, 9, 4), "most": [9]}
+        weights |= {"half": np.float32(0.5), "threshold": np.float32(99)}
+        models.save(project.path / name, nodes, {"x": [1, 1, 9]}, {"found": ["rows", 3]}, weights)
+    report = compare("a.onnx", "b.onnx", "--samples", "4")
+    expected_db = 100 if gain == 1 else -20 * np.log10(gain - 1)
+    assert report["outputs"][0]["candidate_snr_db"] == pytest.approx(expected_db, abs=0.01)
+    assert (report["verdict"], "are not judged" in " ".join(report["notes"])) == (verdict, True)
