@@ -97,14 +97,13 @@ def _warn_of_poor_first_baseline(observed: Observation, outcome: Outcome) -> lis
     ]
     if RANDOM_NODE in observed.provenance:
         return [*lines, "It draws random numbers, so its ratio says little. `harness compare` says more."]
+    remedy = "`harness blame` finds the layers, and `harness tune` looks for a better recipe."
     if may_overstate_harm(observed.metrics):
         lines.append(
-            "A ratio can overstate the harm. Go by the model's accuracy, or by the verdict of `harness compare`."
+            "A ratio can overstate the harm. Keep it if `harness init` or `harness compare` has found it not broken."
         )
-    lines.append(
-        "Before you commit it, `harness blame` finds the layers, and `harness tune` looks for a better recipe."
-    )
-    return lines
+        return [*lines, f"Otherwise {remedy}"]
+    return [*lines, f"Mend it before you commit it: {remedy}"]
 
 
 def _has_unrecorded_improvement_on_other_processor(outcome: Outcome) -> bool:

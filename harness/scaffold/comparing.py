@@ -115,12 +115,22 @@ def _list_guesses(draft: SuiteSource, comparison: Comparison) -> list[str]:
         notes.append(
             "The annotations are unused, since no built-in decoder fits. `harness init` shows where yours goes."
         )
+    if _lacks_objects(draft, comparison):
+        notes.append("The first model finds too few objects here to compare those. Give more images, or --samples.")
     if draft.has_guessed_scaling and not reach_verdict(comparison).is_sound:
         notes.append(
             "A wrong scaling can make a sound model look worse. To be sure, give --data an .npz file of inputs that "
             "your own code has prepared."
         )
     return notes
+
+
+def _lacks_objects(draft: SuiteSource, comparison: Comparison) -> bool:
+    """Return whether a YOLO's outputs have moved on real images, and its objects could not be counted."""
+    decoder = guess_decoder(draft.model) if takes_images(draft.model) else None
+    if decoder is None or not decoder.uses_letterbox or comparison.data.is_synthetic:
+        return False
+    return comparison.objects is None and comparison.problem is None and not reach_verdict(comparison).is_sound
 
 
 def make_decoder(model: ModelFile) -> Postprocess | None:

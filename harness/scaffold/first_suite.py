@@ -29,7 +29,7 @@ from harness.scaffold.comparing import start_comparison
 from harness.scaffold.draft import NoSyntheticInputsError, SuiteRequest, add_data, retry_unbatched, start_suite
 from harness.scaffold.recipe_quality import settle_recipe
 from harness.scaffold.recipe_warnings import warn_of_recipe
-from harness.scaffold.run_time import note_long_run
+from harness.scaffold.run_time import measure_sample_seconds, note_long_run
 from harness.scaffold.source import SHIPPED, NoteKind, SuiteSource, format_literal
 from harness.scaffold.static_recipe import add_static_recipe
 from harness.suite import Case
@@ -38,6 +38,7 @@ from harness.suite import Case
 _TRIAL_SAMPLES = 4
 _TRIAL_WINDOWS = 1
 _MAX_QUICK_BUILD_BYTES = 5 << 20
+_MAX_QUICK_SAMPLE_SECONDS = 0.1
 _FIRST_CHECKS = ("fidelity", "decoding")
 # With no data at all, memory is measured with this size for each free dimension other than the batch.
 _FREE_DIMENSION_SIZE = 128
@@ -80,7 +81,7 @@ def _build_suite(request: SuiteRequest, target: Path, runner: ModelRunner) -> Su
         add_static_recipe(suite_source)
         if agreement:
             suite_source.add_first_check("agreement", agreement)
-    _drop_costly_recipe_beside_shipped_model(suite_source)
+    _drop_costly_recipe_beside_shipped_model(suite_source, runner)
     _add_reference_check(suite_source, request, runner)
 
     drop_lone_agreement(suite_source)
@@ -112,11 +113,11 @@ def _count_trial_samples(suite_source: SuiteSource) -> int:
     return _TRIAL_SAMPLES
 
 
-def _drop_costly_recipe_beside_shipped_model(suite_source: SuiteSource) -> None:
+def _drop_costly_recipe_beside_shipped_model(suite_source: SuiteSource, runner: ModelRunner) -> None:
     """Spare whoever has come to gate a shipped model another one that takes minutes to build, or rests on a guess."""
     if not suite_source.shipped or not suite_source.recipe_choices:
         return
-    if suite_source.is_slow or suite_source.model.file_bytes > _MAX_QUICK_BUILD_BYTES:
+    if suite_source.is_slow or _takes_long_to_quantize(suite_source, runner):
         reason = "that can take minutes"
     elif suite_source.has_guessed_scaling:
         reason = "it would be calibrated with the guessed scaling"
@@ -127,6 +128,12 @@ def _drop_costly_recipe_beside_shipped_model(suite_source: SuiteSource) -> None:
         NoteKind.GAP,
         f"A recipe that quantizes the model, since {reason}. For one, run `harness init` without the shipped model.",
     )
+
+
+def _takes_long_to_quantize(suite_source: SuiteSource, runner: ModelRunner) -> bool:
+    if suite_source.model.file_bytes > _MAX_QUICK_BUILD_BYTES:
+        return True
+    return measure_sample_seconds(suite_source, runner) > _MAX_QUICK_SAMPLE_SECONDS
 
 
 def _judge_shipped_model(suite_source: SuiteSource, request: SuiteRequest, runner: ModelRunner) -> None:
@@ -143,6 +150,8 @@ def _judge_shipped_model(suite_source: SuiteSource, request: SuiteRequest, runne
         sentences.append(f"Its {name} is {divergence:.2g} nats.")
     elif verdict.output is not None and verdict.output.waveform is not None:
         sentences.append(f"Its spectrogram is {verdict.output.waveform.distance_db:.1f} dB off.")
+    elif verdict.output is not None and verdict.output.worst_slice is not None:
+        sentences.append(f"Its slice {verdict.output.worst_slice} has {verdict.output.worst_slice_snr_db:.1f} dB.")
     elif verdict.output is not None:
         sentences.append(f"Its output {verdict.output.output!r} has {verdict.output.snr_db:.1f} dB.")
     if verdict.grade is not None and not verdict.is_sound:

@@ -15,12 +15,17 @@ def note_long_run(suite_source: SuiteSource, runner: ModelRunner) -> None:
     """Tell the user if running all models on all samples takes minutes, to go by the original on one sample."""
     if suite_source.dataset is None or suite_source.has_synthetic_data or suite_source.is_slow:
         return
-    original = CaseSubject(runner, declare_small_suite(suite_source, 1), ORIGINAL, None, SubjectUse())
     model_count = 1 + len(suite_source.recipe_names)
-    sample_seconds = measure_sample_cost([original]).seconds * model_count
+    sample_seconds = measure_sample_seconds(suite_source, runner) * model_count
     note = describe_long_run(sample_seconds, count_samples(*suite_source.execute_dataset()))
     if note is not None:
         suite_source.add_note(NoteKind.FINDING, note)
+
+
+def measure_sample_seconds(suite_source: SuiteSource, runner: ModelRunner) -> float:
+    """Return the time that a suite's original takes for its first sample."""
+    original = CaseSubject(runner, declare_small_suite(suite_source, 1), ORIGINAL, None, SubjectUse())
+    return measure_sample_cost([original]).seconds
 
 
 def describe_long_run(sample_seconds: float, sample_count: int) -> str | None:

@@ -34,6 +34,7 @@ SUITE_SAMPLES = 8
 _SAMPLES_FOR_FEW_VALUES = 128
 _MAX_FEW_VALUES = 8
 _MAX_SMALL_MODEL_BYTES = 16 << 20
+_MAX_QUICK_TRIAL_SECONDS = 0.2
 
 _RAW_PIXELS: Range = (0, 255)
 _WIDER_IMAGE_RANGES: tuple[Range, ...] = ((-2.5, 2.5), _RAW_PIXELS)
@@ -143,7 +144,7 @@ def _describe_shapes(shapes: Shapes) -> str:
 
 def _choose_sample_count(model: ModelFile, result: TrialResult, is_comparison: bool) -> int:
     if result.value_count <= _MAX_FEW_VALUES and model.file_bytes <= _MAX_SMALL_MODEL_BYTES:
-        return _SAMPLES_FOR_FEW_VALUES
+        return _SAMPLES_FOR_FEW_VALUES if result.seconds <= _MAX_QUICK_TRIAL_SECONDS else sampling.DEFAULT_SAMPLES
     return sampling.DEFAULT_SAMPLES if is_comparison else SUITE_SAMPLES
 
 

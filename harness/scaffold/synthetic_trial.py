@@ -1,5 +1,6 @@
 """The trial of a model on two synthetic samples, which shows whether some shapes and ranges suit it."""
 
+import time
 from collections.abc import Mapping
 from dataclasses import dataclass
 from itertools import chain
@@ -28,10 +29,12 @@ class TrialResult(NamedTuple):
     Attributes:
         is_telling: Whether its outputs would show a change: they differ between the two, and are not all next to 0.
         value_count: The number of values in all outputs of one run.
+        seconds: The time of one run.
     """
 
     is_telling: bool
     value_count: int
+    seconds: float
 
 
 @dataclass(frozen=True)
@@ -57,21 +60,24 @@ class SyntheticTrial:
         dataset: Dataset = synthetic
         if self.is_comparison:
             dataset, _ = make_lifelike(synthetic, model, model.path.parent)
-        runs = self._compute_outputs(dataset)
+        runs, seconds = self._compute_outputs(dataset)
         if any(output.dtype.kind == "f" and np.isnan(output).any() for output in chain.from_iterable(runs)):
             inputs = ", ".join(map(_describe_plan, plan_inputs(model, shapes, ranges)))
             raise HarnessError(f"{model.path.name} gives NaN for {inputs}.", "Give real data.")
-        return TrialResult(_are_telling(runs), sum(output.size for output in runs[0]))
+        return TrialResult(_are_telling(runs), sum(output.size for output in runs[0]), seconds)
 
-    def _compute_outputs(self, dataset: Dataset) -> list[list[Array]]:
-        """Return the tensors that the model gives for each feed."""
+    def _compute_outputs(self, dataset: Dataset) -> tuple[list[list[Array]], float]:
+        """Return the tensors that the model gives for each feed, and the seconds of its quickest call."""
         model = self.model
         runs = []
+        durations = []
         for feed in make_model_feeds(stream_samples(dataset, model.path.parent), model, model.path.name, batch_size=1):
+            start = time.monotonic()
             with wrap_errors(f"{model.path.name} failed", "Give real data."):
                 outputs = self.session(feed.arrays)
+            durations.append(time.monotonic() - start)
             runs.append([np.array(output) for output in outputs if isinstance(output, np.ndarray)])
-        return runs
+        return runs, min(durations)
 
 
 def _are_telling(runs: list[list[Array]]) -> bool:

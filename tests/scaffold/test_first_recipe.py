@@ -89,7 +89,7 @@ def test_a_recipe_gets_a_warning_if_its_ratio_hides_lost_scores(project, command
     np.save("x.npy", normal(1, 60, 20, 8))
     report = json.loads(command("init", "model.onnx", "--data", "x.npy", "--json")[1])
     assert "The int8 recipe gives" in " ".join(report["gated"])
-    assert ("is lost beside larger values" in " ".join(report["warnings"])) == is_lost
+    assert ("is lost, which the larger values beside it hide" in " ".join(report["warnings"])) == is_lost
 
 
 @pytest.mark.slow

@@ -44,8 +44,8 @@ def suggest_next_step(comparison: Comparison) -> str | None:
             precision = f"float ({_FLOAT_OPTIONS})" if comparison.is_quantized else "float32"
             if comparison.is_quantized and not comparison.has_channel_scales and not verdict.is_sound:
                 return (
-                    "To make it closer, first give its weights a scale for each channel (per_channel=True). If that is "
-                    f"not enough, leave {names} in {precision}."
+                    "To make it closer, first give its weights a scale for each channel (per_channel=True, which needs "
+                    f"opset 13). If that is not enough, leave {names} in {precision}."
                 )
             return f"To make it closer, leave {names} in {precision}, and compare again."
     if not comparison.is_quantized:

@@ -94,7 +94,7 @@ def judge_worst_slice(output: OutputChange) -> Judgement | None:
     if output.worst_slice_snr_db is None:
         return None
     state = "lost" if output.has_lost_slice else "far off"
-    return Judgement(Grade.DAMAGED, f"{state} beside larger values")
+    return Judgement(Grade.DAMAGED, f"{state}, which the larger values beside it hide")
 
 
 def _judge_candidates(snr_db: float, is_rounded: bool) -> Judgement:

@@ -36,10 +36,10 @@ def rank_layers(comparison: Comparison, models: ModelPair, is_thorough: bool) ->
     if verdict.is_sound and comparison.sample_seconds > _MAX_QUICK_SECONDS and not is_thorough:
         return BlameReport([], None, 0, ["The layers of so slow a model take minutes to rank. -v ranks them."])
     takes_shortcuts = comparison.file_bytes.first > _LARGE_MODEL_BYTES and not is_thorough
-    if takes_shortcuts and grade is Grade.SAME:
-        return BlameReport(
-            [], None, 0, ["The layers of so large a model are not ranked for float noise. -v ranks them."]
-        )
+    takes_long = comparison.sample_seconds > _MAX_SECONDS_FOR_BLAME_SAMPLES and not is_thorough
+    if (takes_shortcuts or takes_long) and grade is Grade.SAME:
+        note = "The layers of so large or slow a model are not ranked for float noise. -v ranks them."
+        return BlameReport([], None, 0, [note])
 
     first = models.get_model(FIRST)
     second = models.get_model(SECOND)

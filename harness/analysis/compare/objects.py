@@ -25,7 +25,7 @@ MAX_SOUND_SHARE = 0.05
 _MIN_IOU = 0.5
 # A box that overlaps its match by less than this has shifted, which weighs half as much as losing it.
 _MIN_STEADY_IOU = 0.7
-_MIN_OBJECTS = 20
+_MIN_OBJECTS = 10
 _DECIMALS = 4
 
 

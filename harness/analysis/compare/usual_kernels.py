@@ -20,7 +20,7 @@ from harness.core.quantities import format_number
 from harness.runtimes import OnnxRuntime, OpenVINO
 
 _MIN_LOSS_DB = 3
-_RUNTIME_NAME = "the usual kernels"
+_RUNTIME_NAME = "this processor's own int8 kernels"
 
 
 def find_kernel_loss(

@@ -26,6 +26,10 @@ _UNEXPLAINED = (
     "changed. It is not quantized, so rounding does not explain this. A sound conversion adds only float noise."
 )
 _IN_DOUBT = "in doubt. It is far off on these inputs, but so are many sound models that round their activations."
+_LIKELY_DAMAGED = (
+    "likely to be damaged. It is far from the original on these inputs, but so are some sound models. Run it on real "
+    "ones before you decide."
+)
 _LOSES_ACCURACY = "damaged. Its {metric} is clearly worse than the original's on these samples."
 _KEEPS_ACCURACY = (
     "not broken, but noisy. Its results differ in places, yet its {metric} stays within 2% of the original's on these "
@@ -125,7 +129,9 @@ def _judge_by_outputs(comparison: Comparison) -> ModelVerdict:
     if _may_be_due_to_inputs(grade, output, comparison):
         return ModelVerdict(None, _IN_DOUBT, output)
     sound_count = sum(other_grade <= Grade.NOISY for other_grade, _ in graded_outputs)
-    if grade >= Grade.DAMAGED and sound_count and not output.is_decoded:
+    # The first output is mostly the one that is used.
+    is_first_as_bad = graded_outputs[0][0] is grade
+    if grade >= Grade.DAMAGED and sound_count and not output.is_decoded and not is_first_as_bad:
         return ModelVerdict(grade, _describe_partial_harm(grade, sound_count, comparison), output)
     if output.waveform is not None:
         return ModelVerdict(grade, _SENTENCES_FOR_WAVEFORM[grade], output)
@@ -137,6 +143,9 @@ def _describe_whole_model(grade: Grade, output: OutputChange, comparison: Compar
     is_unproven = comparison.is_calibrated and not comparison.data.is_lifelike
     if is_unproven and grade in _SENTENCES_FOR_UNPROVEN:
         return _SENTENCES_FOR_UNPROVEN[grade]
+    may_be_sound = comparison.is_quantized and not comparison.data.is_lifelike and output.worst_slice is None
+    if grade is Grade.DAMAGED and may_be_sound:
+        return _LIKELY_DAMAGED
     effect = describe_effect(output, comparison)
     if effect is None or grade is Grade.SAME:
         return _SENTENCES[grade]
@@ -176,7 +185,7 @@ def _may_be_due_to_inputs(grade: Grade, output: OutputChange, comparison: Compar
     into states in which any rounding of its activations is amplified.
     """
     # Scores are lost beside boxes on any input, and a text that the first model reads is a fair sample.
-    if grade < Grade.DAMAGED or comparison.data.is_lifelike or output.worst_slice or output.texts:
+    if grade < Grade.DAMAGED or comparison.data.is_lifelike or output.has_lost_slice or output.texts:
         return False
     if not comparison.rounds_activations and not comparison.was_quantized:
         return False
@@ -202,7 +211,7 @@ def _is_beyond_float_noise(output: OutputChange, grade: Grade, comparison: Compa
 def _describe_partial_harm(grade: Grade, sound_count: int, comparison: Comparison) -> str:
     verb = "is" if sound_count == 1 else "are"
     finding = f"{grade.name.lower()} in part: {sound_count} of its {len(comparison.outputs)} outputs {verb} sound."
-    return f"{finding} If you use any other, measure its accuracy before you ship it."
+    return f"{finding} If you use one of the rest, measure its accuracy before you ship it."
 
 
 def _get_telling_snr_db(output: OutputChange) -> float:

@@ -185,7 +185,10 @@ def test_scores_that_are_far_off_beside_boxes_get_a_row(project, command):
         models.save(project.path / name, [node("Mul", "x gain", "y")], {"x": ["n", 5, 6]}, {"y": None}, weights)
     # An error of a quarter is 12.0 dB.
     out = " ".join(command("compare", "a.onnx", "b.onnx")[1].split())
-    assert (f"12.0 {ABSENT} far off beside larger values" in out, "model is damaged" in out) == (True, True)
+    assert (f"12.0 {ABSENT} far off, which the larger values beside it hide" in out, "model is damaged" in out) == (
+        True,
+        True,
+    )
 
 
 @pytest.mark.slow
@@ -281,7 +284,10 @@ def test_a_damaged_model_is_told_of_scales_for_each_channel_before_it_gives_up_a
     quantize_dynamic("a.onnx", "b.onnx", reduce_range=True)
     np.save("x.npy", normal(1, 4, 64) * (1 - np.eye(1, 64, dtype="f")))
     out = command("compare", "a.onnx", "b.onnx", "--data", "x.npy")[1]
-    assert "for each channel (per_channel=True). If that is not enough, leave 'dense' in float" in out
+    assert (
+        "for each channel (per_channel=True, which needs opset 13). If that is not enough, leave 'dense' in float"
+        in out
+    )
 
 
 def test_noise_that_comes_with_a_transpose_is_put_down_to_the_calibrated_range(project, command):
@@ -315,4 +321,4 @@ def test_an_output_with_a_lost_slice_is_shown_before_noisier_sound_ones(project,
     np.save("x.npy", normal(0, 16, 20, 8))
     out = command("compare", "a.onnx", "b.onnx", "--data", "x.npy")[1]
     assert "... and 1 closer" in out
-    assert "lost beside larger values" in out
+    assert "lost, which the larger values beside it hide" in out

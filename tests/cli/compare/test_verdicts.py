@@ -6,6 +6,10 @@ import pytest
 from onnxruntime.quantization import quantize_dynamic
 from scipy.special import rel_entr, softmax
 
+from harness.analysis.compare.findings import ComparedData, Comparison
+from harness.analysis.compare.grades import Grade
+from harness.analysis.compare.outputs import OutputChange
+from harness.analysis.compare.verdict import reach_verdict
 from tests.support import exports, models
 from tests.support.models import node
 from tests.support.ordinary_graphs import has_exact_int8_kernels
@@ -342,3 +346,17 @@ def test_rounded_weights_that_both_models_have_explain_no_noise(project, compare
     models.linear(project.path / "a.onnx", weight)
     models.linear(project.path / "b.onnx", weight * 1.01)
     assert "rounding does not explain" in compare("a.onnx", "b.onnx")["words"]
+
+
+@pytest.mark.parametrize(("ratios", "is_in_part"), [((0, 40), False), ((40, 0), True), ((12, 40, 0), True)])
+def test_a_model_is_broken_only_in_part_unless_its_first_output_is(ratios, is_in_part):
+    outputs = [OutputChange(f"y{index}", snr_db) for index, snr_db in enumerate(ratios)]
+    verdict = reach_verdict(Comparison(ComparedData("photos", is_synthetic=False, is_lifelike=True), outputs=outputs))
+    assert (verdict.grade, "in part" in verdict.words) == (Grade.BROKEN, is_in_part)
+
+
+@pytest.mark.parametrize(("is_lifelike", "start"), [(True, "damaged."), (False, "likely to be damaged.")])
+def test_made_up_pictures_only_suggest_that_a_quantized_model_is_damaged(is_lifelike, start):
+    data = ComparedData("pictures", is_synthetic=not is_lifelike, is_lifelike=is_lifelike)
+    verdict = reach_verdict(Comparison(data, is_quantized=True, outputs=[OutputChange("y", 12)]))
+    assert (verdict.grade, verdict.words.startswith(start)) == (Grade.DAMAGED, True)
