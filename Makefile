@@ -16,7 +16,7 @@ test-slow: $(VENV)/.dev compile  ## Installation from a wheel and from git, othe
 	$(BIN)/pytest tests -n auto --dist worksteal --durations 20 -m slow
 
 suites: $(VENV)/.dev  ## Gate every model; those on public data need HARNESS_DATA
-	$(BIN)/harness check model_suites
+	$(BIN)/harness check model_suites -n auto --dist worksteal
 	$(BIN)/harness prune --check
 
 benchmark: $(VENV)/.dev compile  ## Speed and memory beside the peers, on an idle machine

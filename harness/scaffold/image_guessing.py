@@ -233,7 +233,7 @@ def _guess_by_shape(
     options = None
     if port is not None:
         shape = read_shipped_shapes(suite_source).get(port.name, port.shape)
-        sides = settings.input_size or choose_working_size(_list_models(suite_source), likely_sizes)
+        sides = settings.input_size or choose_working_size(suite_source.model, likely_sizes)
         options = guess_image_options(_fill_free_sizes(shape, sides))
     if options is None:
         inputs = describe_inputs(suite_source.model)
@@ -245,7 +245,7 @@ def _guess_by_shape(
     return options
 
 
-def _fill_free_sizes(shape: tuple[int | None, ...] | None, sides: tuple[int, int]) -> tuple[int | None, ...] | None:
+def _fill_free_sizes(shape: tuple[int | None, ...] | None, sides: ImageSize) -> tuple[int | None, ...] | None:
     """Give a shape this height and width where it has none. optimum leaves even the channels free."""
     if shape is None or shape[1:] == (None, None, None):
         shape = (None, 3, None, None)

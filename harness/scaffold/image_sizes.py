@@ -61,18 +61,18 @@ def holds_lines_of_text(folder: Path) -> bool:
     return sum(is_line_of_text(*size) for size in sizes) > len(sizes) / 2
 
 
-def choose_working_size(models: list[ModelFile], likely_sizes: Sequence[ImageSize]) -> ImageSize:
-    """Return the first of these sizes, or else of the usual ones, on which all models run. Failing that, the first."""
-    if _take_any_size(models):
+def choose_working_size(model: ModelFile, likely_sizes: Sequence[ImageSize]) -> ImageSize:
+    """Return the first of these sizes, or else of the usual ones, on which a model runs. Failing that, the first."""
+    if _takes_any_size(model):
         for size in (*likely_sizes, *USUAL_SIZES):
-            if all(_runs_on(model, [size]) for model in models):
+            if _runs_on(model, [size]):
                 return size
     return likely_sizes[0]
 
 
 def take_own_sizes(models: list[ModelFile], folder: Path) -> bool:
     """Return whether all of these models run on the images of a folder without a resize, and those are not huge."""
-    if not _take_any_size(models):
+    if not all(map(_takes_any_size, models)):
         return False
     sizes = read_image_sizes(folder)
     gives_maps = any(map(is_map, read_outputs(models[0])))
@@ -90,8 +90,8 @@ def take_own_sizes(models: list[ModelFile], folder: Path) -> bool:
     return all(_runs_on(model, trial_sizes) for model in models)
 
 
-def _take_any_size(models: list[ModelFile]) -> bool:
-    return all(has_free_sides(model) and len(model.signature.inputs) == 1 for model in models)
+def _takes_any_size(model: ModelFile) -> bool:
+    return has_free_sides(model) and len(model.signature.inputs) == 1
 
 
 def _runs_on(model: ModelFile, sizes: list[ImageSize]) -> bool:

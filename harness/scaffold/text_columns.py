@@ -5,6 +5,7 @@ from pathlib import Path
 
 from harness.core.errors import HarnessError
 from harness.data.readers.table import has_columns, read_rows
+from harness.data.readers.text_labels import parse_number
 from harness.language.companions import read_companion_config
 from harness.models.file import ModelFile
 from harness.scaffold.class_guessing import read_config_classes
@@ -51,7 +52,6 @@ def find_class_column(model: ModelFile, path: Path) -> str | None:
     if class_count is None or gives_embeddings(model):
         return None
     class_names = {name.casefold() for name in read_config_classes(model) or ()}
-    indices = {str(index) for index in range(class_count)}
     try:
         column = find_first_column(path, LABEL_NAMES)
         if column is None:
@@ -59,7 +59,8 @@ def find_class_column(model: ModelFile, path: Path) -> str | None:
         labels = {str(row.cells[0]).strip().casefold() for row in read_rows(path, [column], header=False)}
     except HarnessError:
         return None  # The texts may still be read.
-    return column if labels <= indices or labels <= class_names else None
+    are_indices = all(parse_number(label) in range(class_count) for label in labels)
+    return column if are_indices or labels <= class_names else None
 
 
 def _find_usual_names(path: Path) -> tuple[str, ...] | None:

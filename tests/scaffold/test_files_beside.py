@@ -165,6 +165,7 @@ def test_parquet_tables(project, guess_dataset):
         ("a.tsv", "label\ttext_a\n1\tgood\n", None, 'text="text_a", label="label"'),
         ("a.csv", "sentence,label\ngood,1\nbad,8\n", None, 'text="sentence"'),
         ("a.csv", "sentence,label\ngood,1\nbad,-1\n", None, 'text="sentence"'),
+        ("a.csv", "sentence,label\ngood,1.0\n", None, 'text="sentence", label="label"'),
         ("a.csv", "sentence,label\ngood,0.5\n", None, 'text="sentence"'),
         ("a.csv", "Judged pairs\n\nQuery;Passage\ngood;bad\n", None, 'text=["query", "passage"]'),
         ("a.csv", "sentence1,sentence2\ngood,bad\n", "BertModel", 'text="sentence1"'),
