@@ -18,6 +18,7 @@ _SCORE_NAME = re.compile(r"score|conf|prob", re.IGNORECASE)
 _CLASS_NAME = re.compile(r"label|class|categor", re.IGNORECASE)
 # The columns of a whole table: four corners, a score and a class.
 _TABLE_WIDTH = 6
+_CORNERS = 4
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -86,6 +87,8 @@ def _join_outputs(outputs: Mapping[str, Array]) -> Array:
         # The classes come first, since a name such as "class_scores" is of scores.
         classes = _pop_column(columns, _CLASS_NAME, kinds="iu", unless=_SCORE_NAME)
         scores = _pop_column(columns, _SCORE_NAME, kinds="f", unless=None)
+        if classes is None and scores is None and table.shape[1] == _CORNERS:
+            scores, classes = _tell_columns_by_values(list(columns.values()))
         if classes is None and scores is not None and not columns:
             classes = np.zeros(len(table))  # A detector of one kind of object gives no classes.
         missing_columns = [scores, classes][table.shape[1] - 4 :]
@@ -101,7 +104,23 @@ def _join_outputs(outputs: Mapping[str, Array]) -> Array:
 def _find_boxes(arrays: Mapping[str, Array]) -> str | None:
     """Return the name of the output with the corners. One with a single row may have lost its first axis."""
     names = [name for name, array in arrays.items() if array.ndim in (1, 2) and 4 <= array.shape[-1] <= _TABLE_WIDTH]
-    return max(names, key=lambda name: arrays[name].ndim, default=None)
+    # Of two tables, the longer one has the boxes before NMS.
+    return max(names, key=lambda name: (arrays[name].ndim, -len(arrays[name])), default=None)
+
+
+def _tell_columns_by_values(columns: list[Array]) -> tuple[Array | None, Array | None]:
+    """Return the scores and the classes among floats that have no telling names, as TensorFlow's detectors give them.
+
+    Only the scores have fractions. Any other whole numbers are the indices of anchors, which go higher than classes.
+    """
+    fractions = [column for column in columns if np.any(column % 1)]
+    whole_numbers = [column for column in columns if not np.any(column % 1)]
+    if not fractions and len(whole_numbers) > 1 and not all(column.any() for column in whole_numbers):
+        nothing = np.zeros(len(columns[0]))  # The scores are all 0, so each row is padding.
+        return nothing, nothing
+    if len(fractions) != 1 or not whole_numbers:
+        return None, None
+    return fractions[0], min(whole_numbers, key=np.max)
 
 
 def _pop_column(

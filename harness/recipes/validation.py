@@ -90,7 +90,8 @@ def count_quantized_constants(graph: "Graph") -> int:
             constants.extend(body.constants.values())
     for constant in constants:
         dtype = constant.type.dtype
-        if is_integer(dtype) and BITS[dtype] <= _MAX_QUANTIZED_BITS:
+        # A float model may keep a flag in a single byte.
+        if is_integer(dtype) and BITS[dtype] <= _MAX_QUANTIZED_BITS and constant.type.shape != ():
             count += 1
     return count
 

@@ -14,6 +14,7 @@ from harness.analysis.compare.objects import MAX_SOUND_SHARE, ObjectChange, comp
 from harness.analysis.compare.output_kinds import find_outputs_with_frames_last
 from harness.analysis.compare.output_tally import OutputHints, describe_outputs
 from harness.analysis.compare.outputs import FLOAT_NOISE_DB, MAX_SNR_DB, OutputChange
+from harness.analysis.compare.ranked_rows import describe_ranked_rows
 from harness.analysis.trials import thin_out_tokens
 from harness.checks import Fidelity
 from harness.checks.pairing import match_output_names
@@ -82,6 +83,8 @@ def _describe_outputs(models: ModelPair, data: ComparedData) -> list[OutputChang
     if models.get_model(FIRST).random_node or waveforms.may_be_synthesizer(first_file):
         outputs = [_add_spectrogram(output, models) for output in outputs]
     outputs = [_add_inner_logits(output, models, data.is_lifelike) for output in outputs]
+    if selects_results(first_file):
+        outputs = [describe_ranked_rows(output, models.iter_outputs(output.output)) for output in outputs]
     finds_nothing = all(output.is_constant and output.snr_db >= MAX_SNR_DB for output in outputs)
     if finds_nothing and selects_results(first_file):
         snr_db = measure_candidate_snr_db(models)

@@ -360,3 +360,11 @@ def test_made_up_pictures_only_suggest_that_a_quantized_model_is_damaged(is_life
     data = ComparedData("pictures", is_synthetic=not is_lifelike, is_lifelike=is_lifelike)
     verdict = reach_verdict(Comparison(data, is_quantized=True, outputs=[OutputChange("y", 12)]))
     assert (verdict.grade, verdict.words.startswith(start)) == (Grade.DAMAGED, True)
+
+
+def test_a_flag_in_one_byte_does_not_excuse_a_change_as_quantization(project, compare):
+    for name, gain in (("a.onnx", 1), ("b.onnx", 1.02)):
+        nodes = [node("Cast", "flag", "one", to=onnx.TensorProto.FLOAT), node("Sum", "x one b", "y")]
+        weights = {"flag": np.uint8(1), "b": np.full((4, 40), 9 * gain, "f")}
+        models.save(project.path / name, nodes, {"x": ["n", 4, 40]}, {"y": None}, weights)
+    assert compare("a.onnx", "b.onnx")["words"].startswith("changed. It is not quantized")
