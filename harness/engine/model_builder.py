@@ -102,7 +102,7 @@ class ModelBuilder:
         """Return the path or paths of a prebuilt model. A function that gives them is called once in a run."""
 
         def find_paths(_folder: Path) -> str | dict[str, str]:
-            self._progress(f"finding the files of {name[0]}")
+            self._progress(f"opening {name[0]}")
             paths = _resolve_model_paths(recipe, name[0])
             if isinstance(paths, dict):
                 return {part: str(suite.root / path) for part, path in paths.items()}

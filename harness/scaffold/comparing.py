@@ -119,16 +119,16 @@ def _list_guesses(draft: SuiteSource, comparison: Comparison) -> list[str]:
         notes.append("The first model finds too few objects here to compare those. Give more images, or --samples.")
     if draft.has_guessed_scaling and not reach_verdict(comparison).is_sound:
         notes.append(
-            "A wrong scaling can make a sound model look worse. To be sure, give --data an .npz file of inputs that "
-            "your own code has prepared."
+            "A wrong scaling or size can make a sound model look worse. To set both, put a preprocessor_config.json "
+            "beside the model, or give --data an .npz file of inputs that your own code has prepared."
         )
     return notes
 
 
 def _lacks_objects(draft: SuiteSource, comparison: Comparison) -> bool:
-    """Return whether a YOLO's outputs have moved on real images, and its objects could not be counted."""
+    """Return whether a detector's only output has moved on real images, and its objects could not be counted."""
     decoder = guess_decoder(draft.model) if takes_images(draft.model) else None
-    if decoder is None or not decoder.uses_letterbox or comparison.data.is_synthetic:
+    if decoder is None or len(comparison.outputs) != 1 or comparison.data.is_synthetic:
         return False
     return comparison.objects is None and comparison.problem is None and not reach_verdict(comparison).is_sound
 

@@ -26,11 +26,12 @@ from harness.scaffold.image_sizes import (
     has_free_sides,
     holds_lines_of_text,
     is_line_of_text,
+    list_sizes_like_own,
     read_image_sizes,
     take_own_sizes,
 )
 from harness.scaffold.input_roles import find_main_input
-from harness.scaffold.output_guessing import gives_pictures, guess_decoder, read_outputs
+from harness.scaffold.output_guessing import gives_pictures, guess_decoder, is_map, read_outputs
 from harness.scaffold.raw_pixels import takes_raw_pixels
 from harness.scaffold.shipped_shapes import read_shipped_shapes
 from harness.scaffold.source import NoteKind, SuiteSource
@@ -63,7 +64,8 @@ def guess_classifier_options(suite_source: SuiteSource, path: Path) -> dict[str,
     """Return the options for a model of no known task, which mostly looks at the middle of a photograph."""
     settings = read_image_settings(suite_source.model)
     options = _guess_by_shape(suite_source, path, settings, _list_likely_sizes(suite_source.model, path))
-    if is_line_of_text(*_get_input_size(options)) and _locates_things(suite_source.model):
+    gives_frames = _locates_things(suite_source.model) and not is_map(read_outputs(suite_source.model)[0])
+    if gives_frames and is_line_of_text(*_get_input_size(options)):
         # A recognizer needs its letters in shape, and is mostly trained on pixels from -1 to 1.
         return _add_scaling(suite_source, options | {"letterbox": True}, settings, _SYMMETRIC_SCALING)
     if settings.input_size is not None and settings.input_size == _get_input_size(options):
@@ -101,7 +103,7 @@ def guess_detector_options(suite_source: SuiteSource, path: Path) -> dict[str, A
     decoder = guess_decoder(suite_source.model)
     if decoder is not None and decoder.uses_letterbox:
         options["letterbox"] = True
-        suite_source.add_note(NoteKind.GUESS, "The images are padded to the model's shape, as is usual for a YOLO.")
+        suite_source.add_note(NoteKind.GUESS, "The images are padded to the model's shape, as is usual for a detector.")
     is_detr = decoder is not None and decoder.class_name == "Detr"
     return _add_scaling(suite_source, options, settings, usual_scaling=_IMAGENET_SCALING if is_detr else _UNIT_SCALING)
 
@@ -110,8 +112,12 @@ def _list_likely_sizes(model: ModelFile, path: Path) -> Sequence[ImageSize]:
     """Return the sizes to try first for a model of no known task, in case it leaves them free."""
     if find_varying_outputs(model):
         return [_DETECTOR_SIZE]
-    if has_free_sides(model) and holds_lines_of_text(path):
+    if not has_free_sides(model):
+        return [_CLASSIFIER_SIZE]
+    if holds_lines_of_text(path):
         return LINE_SIZES
+    if is_map(read_outputs(model)[0]) and not gives_pictures(model):
+        return [*list_sizes_like_own(path), _DETECTOR_SIZE]  # Small things, such as letters, vanish in a small image.
     return [_CLASSIFIER_SIZE]
 
 

@@ -26,6 +26,8 @@ LINE_SIZES = ((48, 320), (32, 320), (64, 320))
 USUAL_SIZES = ((224, 224), (256, 256), (320, 320), (384, 384), (512, 512), (640, 640), *LINE_SIZES, (28, 28))
 
 _MIN_LINE_ASPECT = 3
+_USUAL_STRIDE = 32
+_MAX_ROUNDED_SIDE = 960
 _MAX_INSPECTED_IMAGES = 1000
 _MAX_PIXELS = 4_000_000
 # The outputs of every sample are stored, and a map grows with its image.
@@ -59,6 +61,17 @@ def holds_lines_of_text(folder: Path) -> bool:
     """Return whether most of the sizes of a folder's images are those of strips."""
     sizes = read_image_sizes(folder)
     return sum(is_line_of_text(*size) for size in sizes) > len(sizes) / 2
+
+
+def list_sizes_like_own(folder: Path) -> list[ImageSize]:
+    """Return the size that suits most strides and is nearest to that of a folder's images. A table gives none."""
+    sizes = read_image_sizes(folder)
+    if not sizes:
+        return []
+    sides = np.median(list(sizes), axis=0)
+    sides *= min(_MAX_ROUNDED_SIDE / sides.max(), 1)
+    height, width = (max(round(side / _USUAL_STRIDE), 1) * _USUAL_STRIDE for side in sides)
+    return [(height, width)]
 
 
 def choose_working_size(model: ModelFile, likely_sizes: Sequence[ImageSize]) -> ImageSize:

@@ -8,8 +8,11 @@ from harness.language.companions import read_companion_config
 from harness.models.file import ModelFile
 from harness.scaffold.image_settings import PREPROCESSOR_CONFIG, ImageSettings
 from harness.scaffold.image_sizes import USUAL_SIZES
+from harness.scaffold.output_guessing import gives_pictures
 from harness.scaffold.shipped_shapes import ShippedShapes
 
+# An upscaler is slow, and treats each part of a picture alike.
+_PATCH_SIZE = (96, 96)
 _LENGTHS = (512, 128, 16, 8, 4, 3000, 16_000)
 # Some models take each sample in several forms, such as mirrored, and so run on no batch of 1.
 _BATCH_SIZES = (2, 4, 8)
@@ -42,6 +45,8 @@ def _iter_candidate_shapes(model: ModelFile, settings: ImageSettings) -> Iterato
 
     if images and settings.input_size:
         yield usual_shapes | {plan.port.name: _resize_image(plan, settings.input_size) for plan in images}
+    if images and gives_pictures(model):
+        yield usual_shapes | {plan.port.name: _resize_image(plan, _PATCH_SIZE) for plan in images}
     yield usual_shapes | _read_feature_shapes(model, others)
     for sides in USUAL_SIZES[1:] if images else ():
         yield usual_shapes | {plan.port.name: _resize_image(plan, sides) for plan in images}

@@ -285,3 +285,11 @@ def test_a_detector_with_a_row_for_each_object_gets_whole_images_and_no_top_clas
     save_photos(project.path / "photos")
     assert "crop" not in guess_dataset(project.model, project.path / "photos")
     assert guess_agreement_metric(open_model(project.model)) is None
+
+
+@pytest.mark.parametrize(("size", "expected"), [((110, 85), (96, 96)), ((1100, 850), (960, 736))])
+def test_a_map_that_needs_multiples_of_its_stride_gets_about_the_size_of_the_images(project, size, expected):
+    nodes = [node("SpaceToDepth", "x", "cells", blocksize=32), node("ReduceMax", "cells channels", "y")]
+    models.save(project.model, nodes, {"x": [1, 3, "h", "w"]}, {"y": [1, 1, "rows", "columns"]}, {"channels": [1]})
+    save_photos(project.path / "pages", size=size)
+    assert f"resize={expected}" in guess_dataset(project.model, project.path / "pages")

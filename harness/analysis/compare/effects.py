@@ -34,7 +34,7 @@ def describe_effect(output: OutputChange, comparison: Comparison) -> str | None:
     if output.psnr_db is not None:
         return f"gives pictures with a PSNR of {output.psnr_db:.1f} dB against the original's"
     if output.overlap is not None:
-        return f"agrees with the original on {output.overlap:.1%} of the places that either marks, near ties aside"
+        return f"gives masks that overlap the original's by {output.overlap:.1%}"
     if output.swapped_pairs is not None:
         return f"ranks {output.swapped_pairs:.1%} of the pairs of samples in the other order"
     return _describe_relative_error(output)

@@ -42,7 +42,7 @@ def find_kernel_loss(
     verdict = reach_verdict(usual)
     if verdict.grade is Grade.CLOSE:
         return None
-    worst = min(worse_outputs, key=lambda output: output.snr_db)
+    worst = min(worse_outputs, key=lambda output: (output is not verdict.output, output.snr_db))
     option = "reduce_range=True" if is_onnx else "NNCF's OverflowFix.ENABLE"
     sentences = [
         *_describe_loss(worst, portable_ratios[worst.output], usual),

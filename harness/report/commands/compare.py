@@ -68,7 +68,7 @@ def _format_verdict(comparison: Comparison, verbose: bool) -> str:
             f"as in the figures above, it is {verdict.words}"
         )
     if verdict.is_sound and kernel_loss is not None:
-        return f"{line} On this processor it loses more than that."
+        return f"{line} With this processor's own kernels it is noisier."
     if verdict.output is not None and not verdict.is_sound and len(comparison.outputs) > 1:
         return f"{line} Its worst output is {_shorten(verdict.output.output, verbose)!r}."
     return line
