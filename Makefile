@@ -12,7 +12,7 @@ gate: $(VENV)/.base  ## Gate the digits model
 test: $(VENV)/.dev compile  ## Run the project's own tests
 	$(BIN)/pytest tests -n auto --dist worksteal --durations 20 -m "not slow"
 
-test-slow: $(VENV)/.dev compile  ## Installation from a wheel and from git, other processors, memory at scale
+test-slow: $(VENV)/.dev compile  ## Installation, other processors, memory at scale, and the longer workflows
 	$(BIN)/pytest tests -n auto --dist worksteal --durations 20 -m slow
 
 suites: $(VENV)/.dev  ## Gate every model; those on public data need HARNESS_DATA

@@ -35,6 +35,7 @@ def save(path, tail, weights):
     return models.save(path, nodes, {"x": ["n", 8]}, {"y": None}, {"w": normal(0, 8, 8) / 3, **weights})
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(("kind", "needed"), [("add", {"raise", "lower"}), ("sigmoid", {"widen", "squash"})])
 def test_the_nodes_that_cause_the_noise_are_left_in_float(tmp_path, kind, needed):
     path = save(tmp_path / "m.onnx", *TAILS[kind])

@@ -163,6 +163,7 @@ def test_a_sound_model_on_other_data_needs_only_a_reason(branch, project):
     assert not any(branch.objections().values())
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("edit", ["restored", "removed"])
 def test_a_reason_covers_the_digest_of_the_model(branch, project, edit):
     sound_digest = project.baseline(KEY)["provenance"]["model"]

@@ -182,6 +182,7 @@ def test_an_unlucky_draw_needs_only_a_reason(project, command, calibrate):
     assert command("diff", "--base", "main")[0] == 1
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(
     "spoil", [lambda images: images[:1], lambda images: images * 2, lambda images: images / 2], ids=["one", "2", "0.5"]
 )

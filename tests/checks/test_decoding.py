@@ -40,6 +40,7 @@ def refresh_then_check(root, suite, damage):
         return {result.recipe: result for result in gate.check(suite)}
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("export", LLAMA_EXPORTS)
 def test_every_export_of_one_model_decodes_as_the_original_does(export):
     figures = measure(checks.Decoding(), EXPORTS / "past", EXPORTS / export, evaluation=windows()).metrics

@@ -21,6 +21,7 @@ def audit(command):
     return audit
 
 
+@pytest.mark.slow
 def test_a_weak_suite_is_told_what_to_add_and_nothing_is_written(project, audit, command):
     project.suite(evaluation="DATA.split(40)[0]", checks="[checks.Accuracy(max_drop=0.2)]")
     assert "fails with no fault planted" in audit()["error"]

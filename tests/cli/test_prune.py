@@ -16,6 +16,7 @@ def recorded(project):
     return set(project.files())
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(
     "arguments", ["", "-k nothing", "test_a.py", "test_a.py::test_x", "--ignore test_b.py", "-p xdist -n 2", "--lf"]
 )

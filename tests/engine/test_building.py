@@ -49,6 +49,7 @@ return model"""
     assert not (project.path / "litter").exists()
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(
     ("body", "said"),
     [

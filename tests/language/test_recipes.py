@@ -29,6 +29,7 @@ def build_and_decode(model, recipe):
         return figures, {path.name: path.read_bytes() for path in built.parent.iterdir()}
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(
     ("export", "recipe", "max_kl"),
     [

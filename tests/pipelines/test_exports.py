@@ -72,6 +72,7 @@ def test_the_generation_config_counts(tmp_path, settings, errors):
     assert observed.metrics["wer"] == pytest.approx(errors / WORD_COUNT)
 
 
+@pytest.mark.slow
 def test_a_damaged_decoder_shows_the_transcripts_and_the_layer(project, command):
     exports.write_clips(project.path / "clips")
     exports.whisper(project.path / "export")

@@ -155,6 +155,7 @@ def test_marks_and_junit(project):
     ]
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(
     ("source", "banned"),
     [

@@ -32,6 +32,7 @@ def recorded(project):
     return project
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(
     ("change", "row"),
     [

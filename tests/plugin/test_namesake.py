@@ -25,6 +25,7 @@ def test_their_package_is_the_one_that_their_tests_get(tmp_path, command):
     run(command, tmp_path)
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("autoload", ["", "1"], ids=["with autoload", "without"])
 def test_naming_our_plugin_still_works(tmp_path, monkeypatch, autoload):
     monkeypatch.setenv("PYTEST_DISABLE_PLUGIN_AUTOLOAD", autoload)

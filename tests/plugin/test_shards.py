@@ -36,6 +36,7 @@ def test_the_report_merges_shards_and_notices_what_is_wrong(project, command, wh
     assert "of different runs" in command("report", "out")[1]
 
 
+@pytest.mark.slow
 def test_a_shard_with_no_test_passes_only_if_others_have_some(project, whole):
     assert project.gate("--harness-shard=9/9").status == 0
     assert project.command("check", "--harness-shard=9/9", "-p", "xdist", "-n", "1").returncode == 0

@@ -1,5 +1,6 @@
 """A short search for graphs on which a recipe is wrong. `benchmarks/graphs.py` has the long one."""
 
+import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
@@ -10,6 +11,7 @@ from tests.support.random_graphs import RECIPES, is_documented_refusal, random_m
 ONNX_RECIPES = [entry for entry in RECIPES if "Nncf" not in repr(entry)]
 
 
+@pytest.mark.slow
 @settings(max_examples=40)
 @given(random_models(), st.sampled_from(ONNX_RECIPES))
 def test_a_random_graph_is_built_well_or_meets_a_documented_limit(model, recipe_and_ratio):

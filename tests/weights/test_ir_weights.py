@@ -80,6 +80,7 @@ def test_every_stored_type(tmp_path_factory, dtype, rows, columns, seed, tile, t
     assert record["magnitude"] == pytest.approx(np.sqrt(np.mean(np.square(values, dtype=np.float64))))
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("dtype", ["u8", "i8", "u4", "i4", "u2", "u1"])
 @given(
     shape=st.tuples(sides, st.integers(1, 3), st.sampled_from([1, 3, 4, 8, 16, 1032])),

@@ -76,6 +76,7 @@ def test_every_stored_type(tmp_path_factory, dtype, rows, columns, seed, tile, p
     assert_structure(record, zeros)
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("dtype", INTEGERS)
 @given(
     shape=st.tuples(st.integers(1, 20), st.integers(1, 20)),

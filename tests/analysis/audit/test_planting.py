@@ -59,6 +59,7 @@ QUANTIZERS = {
 }
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(
     "form", [pytest.param(form, marks=[pytest.mark.slow] * form.startswith("NNCF")) for form in QUANTIZERS]
 )

@@ -55,6 +55,7 @@ RECIPES = {
 }
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("name", [pytest.param(n, marks=[pytest.mark.slow] * ("nncf" in n)) for n in RECIPES])
 def test_damage_stands_out_under_every_recipe(tmp_path, original, name):
     release = build(RECIPES[name], tmp_path, [{"x": residual.X}], original)

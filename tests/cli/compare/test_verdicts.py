@@ -270,6 +270,7 @@ def test_noise_of_a_guessed_scale_does_not_condemn_a_model_that_rounds_it(
     assert compare("a.onnx", "b.onnx", "--data", "x.npy")["verdict"] == verdict_with_data
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(("gain", "verdict"), [(0.8, None), (-1, "broken")])
 def test_pictures_condemn_a_calibrated_model_only_if_little_is_left(project, compare, gain, verdict):
     image = {"x": ["n", 3, 32, 32]}

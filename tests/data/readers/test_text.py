@@ -107,6 +107,7 @@ def test_a_block_may_end_inside_a_character_or_a_line_end(tmp_path, monkeypatch,
     assert list(read_lines(tmp_path / "a.txt", encoding)) == ["é😀\n", "\n", "a\u2028b\x0cc\n", "d\n"]
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(("saved_as", "encoding"), [("utf-8", None), ("utf-16", None), ("cp1252", "cp1252")])
 def test_a_large_file_streams_and_a_long_line_is_refused_before_its_end(tmp_path, monkeypatch, saved_as, encoding):
     monkeypatch.setattr(limits, "LINE", limits.Limit(10_000, "characters"))

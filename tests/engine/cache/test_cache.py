@@ -264,6 +264,7 @@ def keys_asked_for(folder, choice):
     return asked
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("name", INPUTS)
 @settings(max_examples=4)
 @given(st.fixed_dictionaries(INPUTS), st.data())

@@ -183,6 +183,7 @@ def break_a_language_model(project):
     return "this model writes"
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("break_a_model", [break_a_transcriber, break_a_language_model])
 def test_the_texts_that_a_failure_quotes_reach_a_report_only_on_request(project, command, break_a_model):
     quote = break_a_model(project)

@@ -24,6 +24,7 @@ def must_be_refused(activation, weight, quant_format):
     )
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("quant_format", ["qdq", "qoperator"])
 @pytest.mark.parametrize("activation", LEAST_DB)
 def test_each_combination_is_as_close_as_its_bits_allow_or_is_refused(tmp_path, activation, quant_format):
@@ -63,6 +64,7 @@ def test_a_kernel_that_is_not_portable_says_what_to_do(tmp_path):
         assert decibels(WANTED, got) > 38
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(
     "options",
     [
