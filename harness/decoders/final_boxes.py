@@ -104,8 +104,12 @@ def _join_outputs(outputs: Mapping[str, Array]) -> Array:
 def _find_boxes(arrays: Mapping[str, Array]) -> str | None:
     """Return the name of the output with the corners. One with a single row may have lost its first axis."""
     names = [name for name, array in arrays.items() if array.ndim in (1, 2) and 4 <= array.shape[-1] <= _TABLE_WIDTH]
-    # Of two tables, the longer one has the boxes before NMS.
-    return max(names, key=lambda name: (arrays[name].ndim, -len(arrays[name])), default=None)
+    return max(names, key=lambda name: (arrays[name].ndim, _has_scores(arrays[name], arrays)), default=None)
+
+
+def _has_scores(table: Array, arrays: Mapping[str, Array]) -> bool:
+    """Return whether boxes have a column of scores, in their table or beside it. Those before NMS have none."""
+    return table.shape[-1] > _CORNERS or any(array.size == table.size // _CORNERS for array in arrays.values())
 
 
 def _tell_columns_by_values(columns: list[Array]) -> tuple[Array | None, Array | None]:

@@ -43,7 +43,7 @@ from harness.recipes.validation import is_quantized, rounds_coarsely
 from harness.suite import SuiteDeclaration
 
 _PEAK = "peak_activation_bytes"
-# A step of a stream is a few hundredths of a second, so it takes more of them than of other samples.
+# A step of a stream covers only a few hundredths of a second, so more of them are needed than of other samples.
 _STEPS_PER_SAMPLE = 4
 
 

@@ -99,6 +99,8 @@ def _is_damaged_only_by_rounding(verdict: ModelVerdict, comparison: Comparison) 
     if len(comparison.outputs) == 1:
         return True
     unread_outputs = [output for output in comparison.outputs if not output.is_decoded]
+    if any(output.worst_slice for output in unread_outputs):
+        return False
     grades = [judge_output(output, comparison).grade for output in unread_outputs]
     return all(grade is not None and grade <= Grade.NOISY for grade in grades)
 

@@ -85,6 +85,7 @@ def test_only_a_fair_score_of_many_objects_or_pixels_vouches_for_a_model(metric,
         ([], True, 2, Grade.BROKEN),
         ([], False, 12, Grade.DAMAGED),
         ([OutputChange("depth", 12)], True, 40, Grade.DAMAGED),
+        ([OutputChange("rows", 40, worst_slice="rows[:, 4]", worst_slice_snr_db=0)], True, 40, Grade.DAMAGED),
     ],
 )
 def test_a_score_that_holds_excuses_only_the_rounding_of_the_output_that_it_reads(
