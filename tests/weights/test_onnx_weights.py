@@ -295,3 +295,25 @@ def test_an_omitted_output_is_not_taken_for_an_omitted_input(tmp_path):
     weights = {"stored_bias": np.ones(2, np.float32), "codes": np.eye(2, dtype=np.int8), "scale": np.float32(0.5)}
     table = weight_table(models.save(tmp_path / "m.onnx", nodes, {"x": [1, 2]}, {"y": [1, 2]}, weights))
     assert table[["layer", "sparsity"]].to_numpy().tolist() == [["dense", 0.5]]
+
+
+@pytest.mark.parametrize(
+    ("opset", "stored_shape", "step"),
+    [
+        (12, (4, 3), node("Unsqueeze", "stored", "w", axes=[0])),
+        (12, (1, 4, 3), node("Squeeze", "stored", "w", axes=[0])),
+        (12, (2, 4, 3), node("ReduceSum", "stored", "w", axes=[0], keepdims=0)),
+        (12, (4, 6), node("Split", "stored", "w rest", axis=1, split=[2, 4])),
+        (9, (6, 3), node("Slice", "stored", "w", starts=[1], ends=[5], axes=[0])),
+        (10, (4, 3), node("Clip", "stored", "w", min=0.0, max=2.0)),
+        (10, (3, 3), node("Pad", "stored", "w", pads=[1, 0, 0, 0])),
+    ],
+    ids=lambda value: getattr(value, "op_type", None),
+)
+def test_a_weight_behind_an_operator_whose_attributes_later_became_inputs(tmp_path, opset, stored_shape, step):
+    stored = np.arange(np.prod(stored_shape), dtype="f").reshape(stored_shape) - 3
+    nodes = [step, node("MatMul", "x w", "y")]
+    path = models.save(tmp_path / "m.onnx", nodes, {"x": [4, 4]}, {"y": None}, {"stored": stored}, opset)
+    (weight,) = models.run(path, {"x": np.eye(4, dtype="f")})
+    [record] = records(path)
+    assert record["sparsity"] == pytest.approx(np.mean(weight == 0), abs=1e-4)

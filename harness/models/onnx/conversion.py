@@ -156,5 +156,10 @@ def _evaluate_node(opsets: dict[str, int], node: Node, get_value: Callable[[str]
     proto = helper.make_node(node.op, node.inputs, node.outputs, **node.attributes)
     input_values = {name: get_value(name) for name in node.reads}
     require_computable(node, input_values)
-    evaluator = ReferenceEvaluator(proto, opsets={_STANDARD_DOMAIN: version})
+    # For a lone node, the evaluator ignores `opsets` and takes the newest version.
+    inputs = [helper.make_empty_tensor_value_info(name) for name in input_values]
+    outputs = [helper.make_empty_tensor_value_info(name) for name in node.outputs]
+    evaluator = ReferenceEvaluator(
+        helper.make_graph([proto], "node", inputs, outputs), opsets={_STANDARD_DOMAIN: version}
+    )
     return cast(list[Array], evaluator.run(None, input_values))
