@@ -21,6 +21,7 @@ from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Any
 
+from harness.analysis.compare.output_kinds import is_named_as_features
 from harness.core.errors import HarnessError
 from harness.core.text import display_path, quote_names
 from harness.data.readers.columns import Column
@@ -189,8 +190,9 @@ def _guess_text_columns(suite_source: SuiteSource, path: Path) -> list[str] | No
 
 def _may_give_several_scores(model: ModelFile) -> bool:
     """Return whether a model may be a classifier, as opposed to one that gives an embedding or a single rating."""
-    has_one_value = all(size == 1 for size in (read_outputs(model)[0].shape or (None, None))[1:])
-    return not has_one_value and not gives_embeddings(model)
+    output = read_outputs(model)[0]
+    has_one_value = all(size == 1 for size in (output.shape or (None, None))[1:])
+    return not has_one_value and not is_named_as_features(output.name) and not gives_embeddings(model)
 
 
 def _guess_class_column(suite_source: SuiteSource, path: Path) -> str | None:

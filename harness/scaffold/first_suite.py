@@ -164,9 +164,11 @@ def _judge_shipped_model(suite_source: SuiteSource, request: SuiteRequest, runne
     sentences += [note for note in comparison.notes if note == SYNTHETIC_CAVEAT]
     suite_source.add_note(NoteKind.FINDING if verdict.is_sound else NoteKind.WARNING, " ".join(sentences))
     kernel_loss = comparison.kernel_loss
-    if kernel_loss is not None:
-        kind = NoteKind.WARNING if kernel_loss.is_harmful else NoteKind.FINDING
-        suite_source.add_note(kind, f"The shipped model may not be as good in use. {kernel_loss.words}")
+    if kernel_loss is not None and kernel_loss.is_harmful:
+        finding = f"In use on this processor, the shipped model is {kernel_loss.state}."
+        suite_source.add_note(NoteKind.WARNING, f"{finding} {kernel_loss.words}")
+    elif kernel_loss is not None:
+        suite_source.add_note(NoteKind.FINDING, f"The shipped model may not be as good in use. {kernel_loss.words}")
 
 
 def _configure_without_data(suite_source: SuiteSource, error: HarnessError) -> None:

@@ -25,7 +25,10 @@ _SENTENCES_FOR_UNPROVEN = {
 _UNEXPLAINED = (
     "changed. It is not quantized, so rounding does not explain this. A sound conversion adds only float noise."
 )
-_IN_DOUBT = "in doubt. It is far off on these inputs, but so are many sound models that round their activations."
+_IN_DOUBT = (
+    "in doubt. It is far off on these inputs. That may be real harm, but many sound models that round their "
+    "activations are as far off."
+)
 _LIKELY_DAMAGED = (
     "likely to be damaged. It is far from the original on these inputs, but so are some sound models. Run it on real "
     "ones before you decide."

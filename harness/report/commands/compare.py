@@ -62,7 +62,7 @@ def _format_verdict(comparison: Comparison, verbose: bool) -> str:
     verdict = reach_verdict(comparison)
     line = f"Verdict: the second model is {verdict.words}"
     kernel_loss = comparison.kernel_loss
-    if verdict.is_sound and kernel_loss is not None and kernel_loss.is_harmful:
+    if kernel_loss is not None and _is_far_worse_on_this_processor(comparison):
         return (
             f"Verdict: the second model is {kernel_loss.state} on this processor. Where int8 kernels do not saturate, "
             f"as in the figures above, it is {verdict.words}"
@@ -72,6 +72,15 @@ def _format_verdict(comparison: Comparison, verbose: bool) -> str:
     if verdict.output is not None and not verdict.is_sound and len(comparison.outputs) > 1:
         return f"{line} Its worst output is {_shorten(verdict.output.output, verbose)!r}."
     return line
+
+
+def _is_far_worse_on_this_processor(comparison: Comparison) -> bool:
+    """Return whether the usual int8 kernels harm a sound model, or break a damaged one."""
+    kernel_loss = comparison.kernel_loss
+    if kernel_loss is None or not kernel_loss.is_harmful:
+        return False
+    verdict = reach_verdict(comparison)
+    return verdict.is_sound or (verdict.grade is Grade.DAMAGED and kernel_loss.state == _name_grade(Grade.BROKEN))
 
 
 def _split_lines(notes: Sequence[str]) -> list[str]:

@@ -6,6 +6,9 @@ import pytest
 from onnxruntime.quantization import quantize_dynamic
 
 from harness import recipes
+from harness.analysis.compare.findings import ComparedData, Comparison, KernelLoss
+from harness.analysis.compare.outputs import OutputChange
+from harness.report.commands.compare import format_answer
 from harness.report.figures import ABSENT
 from tests.support import decoders, exports, models
 from tests.support.models import node
@@ -322,3 +325,16 @@ def test_an_output_with_a_lost_slice_is_shown_before_noisier_sound_ones(project,
     out = command("compare", "a.onnx", "b.onnx", "--data", "x.npy")[1]
     assert "... and 1 closer" in out
     assert "lost, which the larger values beside it hide" in out
+
+
+@pytest.mark.parametrize(
+    ("snr_db", "state", "start"),
+    [(25, "damaged", "damaged on this"), (12, "broken", "broken on this"), (12, "damaged", "damaged. It")],
+)
+def test_the_verdict_starts_with_the_usual_kernels_if_they_make_it_worse(snr_db, state, start):
+    comparison = Comparison(
+        ComparedData("photos", is_synthetic=False, is_lifelike=True),
+        outputs=[OutputChange("y", snr_db)],
+        kernel_loss=KernelLoss(state, "They saturate.", is_harmful=True),
+    )
+    assert f"Verdict: the second model is {start}" in format_answer(comparison, verbose=False)
