@@ -120,3 +120,8 @@ class Signature:
     outputs: tuple[str, ...]
     output_dtypes: tuple[str, ...]
     state: tuple[Port, ...] = ()
+
+
+def takes_floats(port: Port) -> bool:
+    """Return whether an input has a type of floats."""
+    return not is_integer(port.dtype) and port.dtype not in ("bool", "string")

@@ -1,6 +1,6 @@
 """The state of a recurrent model that takes it as an input, and gives its next value as an output."""
 
-from harness.core.tensors import is_integer
+from harness.core.tensors import takes_floats
 from harness.models.file import ModelFile
 
 # Exporters name the next value of the input `h` as one of these, in any letter case.
@@ -12,9 +12,7 @@ def find_next_states(model: ModelFile) -> dict[str, str]:
     """Map each input of floats whose next value is an output to that output, to go by their names."""
     outputs_by_lower_name = {name.lower(): name for name in model.signature.outputs}
     next_states = {}
-    for port in model.signature.inputs:
-        if is_integer(port.dtype) or port.dtype in ("bool", "string"):
-            continue
+    for port in filter(takes_floats, model.signature.inputs):
         for name in _name_next_states(port.name.lower()):
             if name in outputs_by_lower_name:
                 next_states[port.name] = outputs_by_lower_name[name]

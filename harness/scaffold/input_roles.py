@@ -8,8 +8,8 @@ from collections.abc import Container
 from enum import Enum
 from typing import NamedTuple
 
-from harness.core.tensors import Port
-from harness.data.synthetic.plan import split_words, takes_floats
+from harness.core.tensors import Port, takes_floats
+from harness.data.synthetic.plan import split_words
 from harness.models.file import ModelFile
 from harness.models.states import find_next_states
 

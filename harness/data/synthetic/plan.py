@@ -10,7 +10,7 @@ from enum import Enum, auto
 from typing import NamedTuple
 
 from harness.core.errors import HarnessError
-from harness.core.tensors import NUMPY_NAMES, Port, is_integer
+from harness.core.tensors import NUMPY_NAMES, Port, takes_floats
 from harness.core.text import did_you_mean, display_path, format_shape
 from harness.models.file import ModelFile
 from harness.models.input_uses import InputUses
@@ -217,11 +217,6 @@ def _choose_whole_numbers(
 def split_words(name: str) -> set[str]:
     """Return the words in the name of an input, in lower case."""
     return {word.lower() for word in _WORD.findall(name)}
-
-
-def takes_floats(port: Port) -> bool:
-    """Return whether an input has a type of floats."""
-    return not is_integer(port.dtype) and port.dtype not in ("bool", "string")
 
 
 def _is_mask(port: Port) -> bool:

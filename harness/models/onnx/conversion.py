@@ -159,7 +159,6 @@ def _evaluate_node(opsets: dict[str, int], node: Node, get_value: Callable[[str]
     # For a lone node, the evaluator ignores `opsets` and takes the newest version.
     inputs = [helper.make_empty_tensor_value_info(name) for name in input_values]
     outputs = [helper.make_empty_tensor_value_info(name) for name in node.outputs]
-    evaluator = ReferenceEvaluator(
-        helper.make_graph([proto], "node", inputs, outputs), opsets={_STANDARD_DOMAIN: version}
-    )
+    graph = helper.make_graph([proto], "node", inputs, outputs)
+    evaluator = ReferenceEvaluator(graph, opsets={_STANDARD_DOMAIN: version})
     return cast(list[Array], evaluator.run(None, input_values))
