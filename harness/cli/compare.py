@@ -12,6 +12,7 @@ from harness.analysis.compare.findings import Comparison
 from harness.analysis.compare.sampling import MAX_SAMPLES, SampleLimit
 from harness.cli.first_steps import add_data_flags, open_temporary_runner, read_text_options
 from harness.cli.flags import CommandParser
+from harness.cli.image_flags import format_image_flags, read_image_flags
 from harness.cli.status import PASS, REGRESSION, UNUSABLE
 from harness.cli.terminal import erase_progress
 from harness.core import arguments
@@ -47,7 +48,7 @@ def run(args: argparse.Namespace) -> int:
     if args.snr_db is not None and not math.isfinite(args.snr_db):
         raise HarnessError(f"--snr-db is {args.snr_db}, and it must be finite.", "Give a ratio in dB, such as 20.")
 
-    request = SuiteRequest(args.first, args.second, args.data, read_text_options(args))
+    request = SuiteRequest(args.first, args.second, args.data, read_text_options(args), read_image_flags(args))
     # An exit status must not depend on the speed of the machine.
     limit = SampleLimit(args.samples, may_take_fewer=args.snr_db is None)
     with open_temporary_runner() as runner:
@@ -90,4 +91,5 @@ def _format_gate_command(args: argparse.Namespace) -> str:
             words += [flag, quote_for_shell(str(value))]
     if args.text:
         words += ["--text", *(quote_for_shell(str(column)) for column in args.text)]
+    words += format_image_flags(args)
     return f"harness init {' '.join(words)} && harness refresh"

@@ -7,6 +7,7 @@ from contextlib import closing, contextmanager
 from pathlib import Path
 
 from harness.cli.flags import CommandParser
+from harness.cli.image_flags import add_image_flags
 from harness.cli.terminal import show_progress
 from harness.engine.jobs.executors import Executors
 from harness.engine.runner import ModelRunner
@@ -14,7 +15,7 @@ from harness.scaffold import TextOptions
 
 
 def add_data_flags(parser: CommandParser) -> None:
-    """Declare `--data`, and the flags that say how to read text."""
+    """Declare `--data`, and the flags that say how to read text and to prepare images."""
     parser.add_flag(
         "data",
         type=Path,
@@ -29,6 +30,7 @@ def add_data_flags(parser: CommandParser) -> None:
         "text", nargs="+", type=_parse_column, metavar="COLUMN", help="the column of a table's text, or a pair"
     )
     parser.add_flag("label", type=_parse_column, metavar="COLUMN", help="the column of a table's labels")
+    add_image_flags(parser)
 
 
 def read_text_options(args: argparse.Namespace) -> TextOptions:

@@ -12,6 +12,7 @@ from pathlib import Path
 
 from harness.cli.first_steps import add_data_flags, open_temporary_runner, read_text_options
 from harness.cli.flags import CommandParser
+from harness.cli.image_flags import read_image_flags
 from harness.cli.status import PASS
 from harness.core.errors import HarnessError
 from harness.core.files import require_writable, write_text_atomically
@@ -52,6 +53,7 @@ def add_arguments(parser: CommandParser) -> None:
 
 def run(args: argparse.Namespace) -> int:
     """Write the suite's file, and the example's model and data if they are asked for, and print what was written."""
+    image_flags = read_image_flags(args)
     if args.example:
         if args.data:
             raise HarnessError("The example has data of its own.", "Leave --data out, or give a model.")
@@ -66,7 +68,7 @@ def run(args: argparse.Namespace) -> int:
         data_path = args.data
         written_files = [suite_file]
 
-    request = SuiteRequest(model_file, args.shipped, data_path, read_text_options(args))
+    request = SuiteRequest(model_file, args.shipped, data_path, read_text_options(args), image_flags)
     with open_temporary_runner() as runner:
         first_suite = build_first_suite(request, suite_file, runner)
     source = first_suite.format_source()

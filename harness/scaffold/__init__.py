@@ -10,10 +10,12 @@ from harness.scaffold.coverage import Coverage, describe_coverage
 from harness.scaffold.data_guessing import TextOptions
 from harness.scaffold.draft import SuiteRequest, open_main_model
 from harness.scaffold.first_suite import build_first_suite
+from harness.scaffold.image_flags import ImageFlags
 from harness.scaffold.source import choose_suite_name
 
 __all__ = [
     "Coverage",
+    "ImageFlags",
     "SuiteRequest",
     "TextOptions",
     "build_first_suite",

@@ -119,8 +119,8 @@ def _list_guesses(draft: SuiteSource, comparison: Comparison) -> list[str]:
         notes.append("The first model finds too few objects here to compare those. Give more images, or --samples.")
     if draft.has_guessed_scaling and not reach_verdict(comparison).is_sound:
         notes.append(
-            "A wrong scaling or size can make a sound model look worse. To set both, put a preprocessor_config.json "
-            "beside the model, or give --data an .npz file of inputs that your own code has prepared."
+            "A wrong guess can make a sound model look worse. If your own code prepares the images in another way, "
+            "compare again with those flags, or give --data an .npz file of its inputs."
         )
     return notes
 

@@ -4,12 +4,13 @@
 """
 
 from collections.abc import Callable
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 from pathlib import Path
 from typing import TypeVar
 
 from harness.analysis.compare.sampling import WRITTEN_TEXTS
 from harness.core.errors import HarnessError
+from harness.core.text import display_path
 from harness.data.readers.test_data_sets import holds_test_data_sets
 from harness.engine.inference import is_batch_failure
 from harness.engine.runner import ModelRunner
@@ -21,6 +22,7 @@ from harness.scaffold import synthetic_guessing
 from harness.scaffold.annotated_data import find_annotated_data
 from harness.scaffold.data_guessing import TextOptions, configure_with_data, find_tokenizer, is_text_file
 from harness.scaffold.generation import configure_generation
+from harness.scaffold.image_flags import ImageFlags, require_fitting_input
 from harness.scaffold.language_model import configure_language_model, format_memory_check
 from harness.scaffold.output_guessing import (
     gives_embeddings,
@@ -52,6 +54,7 @@ class SuiteRequest:
         data: The file or folder of the data. If it is None, `test_data_set_*` folders beside the model are used if
             there are any, and otherwise synthetic inputs.
         columns: The tokenizer and the columns to use if the data are text.
+        images: What the flags say about the preparation of images.
         synthetic_samples: The number of synthetic samples, or None for as many as suit the model.
         is_comparison: Whether the suite is only run once, so that its inputs need not be the same on every machine.
         is_unbatched: Whether the models get one sample at a time, since one has failed on a batch.
@@ -61,6 +64,7 @@ class SuiteRequest:
     shipped: Path | None
     data: Path | None
     columns: TextOptions
+    images: ImageFlags = field(default_factory=ImageFlags)
     synthetic_samples: int | None = None
     is_comparison: bool = False
     is_unbatched: bool = False
@@ -84,6 +88,8 @@ def start_suite(request: SuiteRequest, target: Path) -> SuiteSource:
     """Return the source of a suite that has only its models, and the checks that need no data."""
     model = open_main_model(request.model)
     suite_source = SuiteSource(target, model, checks={"weights": "checks.Weights()", "memory": "checks.Memory()"})
+    suite_source.image_flags = request.images
+    require_fitting_input(model, request.images)
     if request.is_unbatched:
         suite_source.batch_size = 1
         suite_source.add_note(NoteKind.FINDING, "A batch of several samples failed, so they run one at a time.")
@@ -113,6 +119,8 @@ def add_data(suite_source: SuiteSource, request: SuiteRequest, runner: ModelRunn
         _configure_output_checks(suite_source, data, columns)
     if data is None:
         _configure_synthetic_checks(suite_source, runner, request)
+    else:
+        _refuse_unused_image_flags(suite_source, data)
     if model.random_node:
         _configure_random_model(suite_source, model.random_node)
 
@@ -132,6 +140,15 @@ def open_main_model(path: Path) -> ModelFile:
     if parts is None:
         return open_model(path)
     return open_model(parts[ENCODER])
+
+
+def _refuse_unused_image_flags(suite_source: SuiteSource, data: Path) -> None:
+    flags = suite_source.image_flags.list_given()
+    if flags and not suite_source.has_image_data:
+        raise HarnessError(
+            f"{flags[0]} is for files of images, but the data {display_path(data)} go to the model as they are.",
+            "Leave it out, or give a folder of images.",
+        )
 
 
 def _configure_synthetic_checks(suite_source: SuiteSource, runner: ModelRunner, request: SuiteRequest) -> None:

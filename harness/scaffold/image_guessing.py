@@ -1,6 +1,6 @@
 """The choice of `harness init` of the preprocessing of images.
 
-What the files beside the model say comes first. The rest is guessed from the shape of the model's input and its task.
+What the flags and the files beside the model say comes first. The rest is guessed from the model's input and its task.
 """
 
 from collections.abc import Sequence
@@ -18,7 +18,8 @@ from harness.models.file import ModelFile
 from harness.models.varying_shapes import find_varying_outputs
 from harness.scaffold.array_guessing import NPZ_REMEDY, describe_inputs
 from harness.scaffold.calibrated_ranges import read_calibrated_ranges
-from harness.scaffold.image_settings import ImageSettings, read_image_settings
+from harness.scaffold.image_flags import choose_image_settings
+from harness.scaffold.image_settings import ImageSettings
 from harness.scaffold.image_sizes import (
     LINE_SIZES,
     ImageSize,
@@ -62,7 +63,7 @@ _COMMON_SCALINGS = (_IMAGENET_SCALING, _UNIT_SCALING, _SYMMETRIC_SCALING, _RAW_S
 
 def guess_classifier_options(suite_source: SuiteSource, path: Path) -> dict[str, Any]:
     """Return the options for a model of no known task, which mostly looks at the middle of a photograph."""
-    settings = read_image_settings(suite_source.model)
+    settings = choose_image_settings(suite_source.model, suite_source.image_flags)
     options = _guess_by_shape(suite_source, path, settings, _list_likely_sizes(suite_source.model, path))
     gives_frames = _locates_things(suite_source.model) and not is_map(read_outputs(suite_source.model)[0])
     if gives_frames and is_line_of_text(*_get_input_size(options)):
@@ -82,23 +83,28 @@ def guess_classifier_options(suite_source: SuiteSource, path: Path) -> dict[str,
     elif "crop" in options and read_image_sizes(path) == {_get_input_size(options)}:
         options = _drop_crop(options)  # Someone has already cut them to fit.
     elif "crop" in options:
-        suite_source.add_note(NoteKind.GUESS, "The images are cropped to their middle, as is usual for ImageNet.")
+        suite_source.add_note(
+            NoteKind.GUESS, "The images are cropped to their middle, as is usual for ImageNet. --size keeps them whole."
+        )
     is_grey = "channels" in options  # Colour is the default, so only grey images need that option.
     if is_grey or gives_pictures(suite_source.model):
         return _add_scaling(suite_source, options, settings, usual_scaling=_UNIT_SCALING)
+    if "layout" in options:
+        # Channels come last in the models of TensorFlow, which seldom use ImageNet's mean and deviation.
+        return _add_scaling(suite_source, options, settings, usual_scaling=_SYMMETRIC_SCALING)
     return _add_scaling(suite_source, options, settings, usual_scaling=_IMAGENET_SCALING)
 
 
 def guess_segmenter_options(suite_source: SuiteSource, path: Path) -> dict[str, Any]:
     """Return the options for a model that gives a class to each pixel."""
-    settings = read_image_settings(suite_source.model)
+    settings = choose_image_settings(suite_source.model, suite_source.image_flags)
     options = _guess_whole_image(suite_source, path, settings)
     return _add_scaling(suite_source, options, settings, usual_scaling=_UNIT_SCALING)
 
 
 def guess_detector_options(suite_source: SuiteSource, path: Path) -> dict[str, Any]:
     """Return the options that are usual for the family of a detector."""
-    settings = read_image_settings(suite_source.model)
+    settings = choose_image_settings(suite_source.model, suite_source.image_flags)
     options = _guess_whole_image(suite_source, path, settings)
     decoder = guess_decoder(suite_source.model)
     if decoder is not None and decoder.uses_letterbox:
@@ -143,7 +149,9 @@ def _note_guessed_size(suite_source: SuiteSource, options: dict[str, Any], setti
     """Tell the user of a size that neither the models nor a file beside them gives."""
     if "resize" in options and settings.input_size is None and all(map(has_free_sides, _list_models(suite_source))):
         height, width = _get_input_size(options)
-        suite_source.add_note(NoteKind.GUESS, f"The images' size is a guess: {height} by {width} pixels.")
+        suite_source.add_note(
+            NoteKind.GUESS, f"The images' size is a guess: {height} by {width} pixels. --size sets it."
+        )
 
 
 def _guess_whole_image(suite_source: SuiteSource, path: Path, settings: ImageSettings) -> dict[str, Any]:
@@ -176,30 +184,34 @@ def _add_scaling(
         suite_source.add_note(NoteKind.FINDING, f"The images' {what} is from {sources}.")
     image_input = find_main_input(suite_source.model)
     assert image_input is not None  # The options are for its shape.
+    is_grey = "channels" in options
+    known_options = _fit_channels(settings.options, is_grey)
     if is_integer(image_input.dtype):
-        channels = {name: value for name, value in settings.options.items() if name == "channels"}
-        return {**channels, **options, "scale": 1}
+        channels = {name: value for name, value in known_options.items() if name == "channels"}
+        return options | channels | _RAW_SCALING.options
     if settings.has_scaling:
-        return {**options, **_fit_channels(settings.options, is_grey="channels" in options)}
+        return options | known_options
+
     suite_source.has_guessed_scaling = True
-    order = "" if "channels" in options else ", in RGB"
-    ending = f"{order}. Make it that of the model's training."
-    calibrated_range = read_calibrated_ranges(suite_source).get(image_input.name)
+    scaling, origin = _guess_scaling(suite_source, image_input.name, is_grey, usual_scaling)
+    finding = f"The images' scaling is {origin}: {scaling.name}"
+    if is_grey or "channels" in known_options:
+        suite_source.add_note(NoteKind.GUESS, f"{finding}. --mean, --std and --scale set it.")
+    else:
+        suite_source.add_note(NoteKind.GUESS, f"{finding}, in RGB. --mean, --std, --scale and --bgr set it.")
+    return options | known_options | scaling.options
+
+
+def _guess_scaling(
+    suite_source: SuiteSource, input_name: str, is_grey: bool, usual_scaling: _Scaling
+) -> tuple[_Scaling, str]:
+    """Return the likeliest scaling, and the words for what that rests on."""
+    calibrated_range = read_calibrated_ranges(suite_source).get(input_name)
     if calibrated_range is not None:
-        calibrated_scaling = _match_scaling(calibrated_range, is_grey="channels" in options)
-        suite_source.add_note(
-            NoteKind.GUESS,
-            f"The images' scaling is a guess from the calibration: {calibrated_scaling.name}{ending}",
-        )
-        return options | calibrated_scaling.options
+        return _match_scaling(calibrated_range, is_grey), "a guess from the calibration"
     if takes_raw_pixels(suite_source.model):
-        suite_source.add_note(
-            NoteKind.GUESS,
-            f"The images' scaling is a guess from the model's first layer: from 0 to 255{ending}",
-        )
-        return options | {"scale": 1}
-    suite_source.add_note(NoteKind.GUESS, f"The images' scaling is a guess: {usual_scaling.name}{ending}")
-    return options | usual_scaling.options
+        return _RAW_SCALING, "a guess from the model's first layer"
+    return usual_scaling, "a guess"
 
 
 def _match_scaling(calibrated_range: Range, is_grey: bool) -> _Scaling:

@@ -57,8 +57,10 @@ class ImageSettings:
         return round(-mean / std, 2) + 0.0, round((highest - mean) / std, 2)
 
     def set_scaling(self, mean: object = None, std: object = None, scale: float | None = None) -> None:
-        """Note a scaling, in which each value becomes `(pixel * scale - mean) / std`."""
+        """Note a scaling, in which each value becomes `(pixel * scale - mean) / std`. It replaces any other."""
         self.has_scaling = True
+        for name in ("scale", "mean", "std"):
+            self.options.pop(name, None)
         if scale is not None and not math.isclose(scale, 1 / _MAX_PIXEL):
             self.options["scale"] = scale
         for name, values, default in (("mean", _to_numbers(mean), 0), ("std", _to_numbers(std), 1)):

@@ -94,7 +94,7 @@ def _warn_of_unproven_calibration(suite_source: SuiteSource, suite: SuiteDeclara
             NoteKind.WARNING,
             f"The {name} recipe is calibrated with the guessed scaling. If the model takes another, such as pixels "
             "from 0 to 255, the recipe is ruined however well it measures here. Set `scale`, `mean` and `std` in the "
-            "suite before you refresh.",
+            "suite before you refresh, or write it again with those flags.",
         )
     state = next(iter(find_next_states(suite_source.model)), None)
     if state is not None and isinstance(suite.recipes[name], Static):

@@ -31,6 +31,7 @@ from typing import Any, NamedTuple
 from harness.data import Dataset
 from harness.models.file import ModelFile, open_model
 from harness.pipelines.exports import is_export_folder
+from harness.scaffold.image_flags import ImageFlags
 from harness.suite import SuiteDeclaration, get_declaration
 
 # The name of the recipe for the second model.
@@ -40,6 +41,7 @@ SHIPPED = "shipped"
 _GENERIC_MODEL_NAMES = ("model", "openvino_model", "decoder_model_merged", "encoder_model", "openvino_encoder_model")
 _NOT_LETTERS_OR_DIGITS = re.compile(r"[\W_]+", re.ASCII)
 _MAX_SUITE_NAME_LENGTH = 60
+_IMAGE_DATASETS = ("data.ImageFolder(", "data.ImageTable(", "data.Coco(", "data.Yolo(", "data.Masks(")
 # Checks that are longer than this together get a line each.
 _MAX_CHECKS_LENGTH = 106
 
@@ -108,6 +110,7 @@ class SuiteSource:
         shipped: The model that is gated beside the original, if the user gave one.
         runtime: The expression for the suite's runtime, if it needs another than the default.
         batch_size: The suite's batch size, if it needs another than the default.
+        image_flags: What the user has said about the preparation of the images.
         has_guessed_scaling: Whether nothing said how the pixels of its images are to be scaled.
         guessed_decoder: The name of the class in `harness.decoders` that `Agreement` was given, if it got one.
         functions: The lines of each function that prepares the samples. They may call NumPy as `np`.
@@ -128,6 +131,7 @@ class SuiteSource:
     shipped: ShippedModel | None = None
     runtime: str | None = None
     batch_size: int | None = None
+    image_flags: ImageFlags = field(default_factory=ImageFlags)
     has_guessed_scaling: bool = False
     guessed_decoder: str | None = None
     functions: list[Sequence[str]] = field(default_factory=list)
@@ -152,6 +156,11 @@ class SuiteSource:
     def has_text_data(self) -> bool:
         """Whether the suite's samples are tokenized texts."""
         return self.dataset is not None and self.dataset.startswith("data.Text(")
+
+    @property
+    def has_image_data(self) -> bool:
+        """Whether the suite's samples are made from files of images."""
+        return self.dataset is not None and self.dataset.startswith(_IMAGE_DATASETS)
 
     @property
     def is_slow(self) -> bool:

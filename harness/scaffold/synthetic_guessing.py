@@ -20,7 +20,8 @@ from harness.data.synthetic.plan import InputPlan, Range, ValueKind, has_channel
 from harness.engine.runner import ModelRunner
 from harness.models.file import ModelFile
 from harness.scaffold.calibrated_ranges import read_calibrated_ranges
-from harness.scaffold.image_settings import ImageSettings, read_image_settings
+from harness.scaffold.image_flags import choose_image_settings
+from harness.scaffold.image_settings import ImageSettings
 from harness.scaffold.raw_pixels import takes_raw_pixels
 from harness.scaffold.shipped_shapes import ShippedShapes, read_shipped_shapes
 from harness.scaffold.sound_guessing import streams_sound
@@ -64,7 +65,7 @@ def configure_synthetic_data(
         HarnessError: The model runs on none of those that were tried. The error is that of the first try.
     """
     model = suite_source.model
-    settings = read_image_settings(model)
+    settings = choose_image_settings(model, suite_source.image_flags)
     trial = _start_trial(model, "the original", runner, is_comparison)
     calibrated_ranges = {} if settings.has_scaling else read_calibrated_ranges(suite_source)
     known_ranges = calibrated_ranges
