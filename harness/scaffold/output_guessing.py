@@ -96,6 +96,8 @@ def guess_decoder(model: ModelFile) -> DecoderGuess | None:
     _, rows, columns = shape
     if _is_final_table(outputs[0]):
         return DecoderGuess("FinalBoxes", uses_letterbox=True)
+    if any(_has_same_anchors(outputs[0], port) for port in outputs[1:]):
+        return None  # A YOLO has its scores in one output with its boxes.
     if _has_anchors(values=rows, anchors=columns):
         return DecoderGuess("YoloV8", uses_letterbox=True)
     if _has_anchors(values=columns, anchors=rows):
@@ -180,6 +182,12 @@ def _has_boxes_beside_scores(outputs: Sequence[Port]) -> bool:
 def _list_long_sizes(output: Port) -> list[int | None]:
     """Return the sizes of one sample of an output that are not 1."""
     return [size for size in (output.shape or ())[1:] if size != 1]
+
+
+def _has_same_anchors(first: Port, other: Port) -> bool:
+    """Return whether two outputs both have a row for each of many anchors."""
+    anchors = max((size or 0 for size in _list_long_sizes(first)), default=0)
+    return len(other.shape or ()) <= 3 and anchors >= _MIN_ANCHORS and anchors in _list_long_sizes(other)
 
 
 def _has_anchors(values: int | None, anchors: int | None) -> bool:

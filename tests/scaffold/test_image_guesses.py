@@ -293,3 +293,23 @@ def test_a_map_that_needs_multiples_of_its_stride_gets_about_the_size_of_the_ima
     models.save(project.model, nodes, {"x": [1, 3, "h", "w"]}, {"y": [1, 1, "rows", "columns"]}, {"channels": [1]})
     save_photos(project.path / "pages", size=size)
     assert f"resize={expected}" in guess_dataset(project.model, project.path / "pages")
+
+
+@pytest.mark.parametrize(("other_shape", "class_name"), [([1, 896, 1], None), ([1, 32, 28], "YoloV5")])
+def test_rows_whose_scores_are_another_output_are_no_yolo(tmp_path, other_shape, class_name):
+    nodes = [node("Reshape", "x rows", "regressors"), node("ReduceMax", "regressors", "top", axes=[2])]
+    nodes.append(node("Reshape", "top shape", "other"))
+    weights = {"rows": np.int64([1, 896, 168]), "shape": np.int64(other_shape)}
+    outputs = {"regressors": [1, 896, 168], "other": other_shape}
+    guess = guess_decoder(open_model(models.save(tmp_path / "m.onnx", nodes, IMAGE, outputs, weights)))
+    assert (guess and guess.class_name) == class_name
+
+
+@pytest.mark.parametrize(("shape", "scaling"), [([1, 8, 8, 3], "mean=0.5, std=0.5"), ([1, 3, 8, 8], "mean=(0.485")])
+def test_a_model_with_channels_last_is_taken_for_one_of_tensorflow(project, shape, scaling):
+    nodes = [node("Flatten", "x", "flat"), node("MatMul", "flat w", "y")]
+    models.save(project.model, nodes, {"x": shape}, {"y": [1, 10]}, {"w": normal(0, 192, 10)})
+    save_photos(project.path / "photos")
+    suite_source = SuiteSource(project.path / "test_model.py", open_model(project.model))
+    configure_with_data(suite_source, project.path / "photos", TextOptions())
+    assert scaling in suite_source.dataset

@@ -3,14 +3,13 @@
 from harness.analysis.blame.pipelines import WHOLE_PART
 from harness.analysis.compare.findings import Comparison
 from harness.analysis.compare.grades import Grade
-from harness.analysis.compare.verdict import reach_verdict
+from harness.analysis.compare.verdict import ModelVerdict, reach_verdict
 from harness.core.names import drop_part
 
 # A few layers are worth leaving in float if they cause this share of the noise together.
 _MIN_CULPRIT_SHARE = 0.5
 _MAX_CULPRITS = 3
 _MOVING_OPS = ("Transpose", "Reshape")
-_FLOAT_OPTIONS = "nodes_to_exclude in ONNX Runtime, ignored_scope in NNCF"
 
 
 def suggest_next_step(comparison: Comparison) -> str | None:
@@ -18,8 +17,15 @@ def suggest_next_step(comparison: Comparison) -> str | None:
     verdict = reach_verdict(comparison)
     if verdict.grade is None or verdict.grade < Grade.NOISY or not comparison.layers:
         return None
-    if verdict.is_sound and comparison.kernel_warning is not None:
+    if comparison.kernel_warning is None:
+        return _suggest_from_layers(comparison, verdict)
+    if verdict.is_sound:
         return None  # The warning has named the remedy for the larger loss.
+    return f"It needs more than the warning's remedy. {_suggest_from_layers(comparison, verdict)}"
+
+
+def _suggest_from_layers(comparison: Comparison, verdict: ModelVerdict) -> str:
+    float_option = _name_float_option(comparison)
     if not comparison.is_rounded:
         return f"Look at {comparison.layers[0].layer!r} first, and at the nodes just after it."
     if comparison.was_quantized:
@@ -27,7 +33,7 @@ def suggest_next_step(comparison: Comparison) -> str | None:
     if comparison.is_calibrated and verdict.output is not None and verdict.output.has_lost_slice:
         return (
             f"The small values of {verdict.output.output!r} are rounded away, as when scores share a scale with boxes. "
-            f"First leave the node that joins them, mostly the last Concat, in float ({_FLOAT_OPTIONS})."
+            f"First leave the node that joins them, mostly the last Concat, in float ({float_option})."
         )
     worst = comparison.layers[0]
     if comparison.is_calibrated and worst.op_type in _MOVING_OPS and worst.share >= _MIN_CULPRIT_SHARE:
@@ -41,16 +47,24 @@ def suggest_next_step(comparison: Comparison) -> str | None:
             break  # That is no node which could be left out.
         if sum(layer.share for layer in culprits) >= _MIN_CULPRIT_SHARE:
             names = repr(culprits[0].layer) if count == 1 else f"the first {count} of these"
-            precision = f"float ({_FLOAT_OPTIONS})" if comparison.is_quantized else "float32"
+            precision = f"float ({float_option})" if comparison.is_quantized else "float32"
             if comparison.is_quantized and not comparison.has_channel_scales and not verdict.is_sound:
+                option = "as NNCF does by default" if comparison.is_ir else "per_channel=True, which needs opset 13"
                 return (
-                    "To make it closer, first give its weights a scale for each channel (per_channel=True, which needs "
-                    f"opset 13). If that is not enough, leave {names} in {precision}."
+                    f"To make it closer, first give its weights a scale for each channel ({option}). "
+                    f"If that is not enough, leave {names} in {precision}."
                 )
             return f"To make it closer, leave {names} in {precision}, and compare again."
     if not comparison.is_quantized:
         return "The noise comes from many layers. Try the same conversion in float32, to see if 16 bits are the cause."
     return f"The noise comes from many layers. To make it closer, {_suggest_finer_rounding(comparison)}."
+
+
+def _name_float_option(comparison: Comparison) -> str:
+    """Name the option that leaves a node in float. Only NNCF writes an IR, and either tool may have written ONNX."""
+    if comparison.is_ir:
+        return "ignored_scope in NNCF"
+    return "nodes_to_exclude in ONNX Runtime, ignored_scope in NNCF"
 
 
 def _suggest_finer_rounding(comparison: Comparison) -> str:

@@ -102,6 +102,7 @@ class ModelComparer:
             second_weights = self._models.observe(SECOND, Weights())
             comparison.interface = describe_interface_changes(first_weights, second_weights)
             comparison.weights = describe_weight_changes(first_weights, second_weights)
+        with self._note_failure("The scales of the weights"):
             comparison.has_channel_scales = any(map(has_channel_scales, self._models.list_files(SECOND)))
         with self._note_failure("The peak memory"):
             comparison.peak_activation_bytes = BytesChange(self._measure_peak(FIRST), self._measure_peak(SECOND))
@@ -256,6 +257,7 @@ def _start_record(models: ModelPair, data: ComparedData) -> Comparison:
         data,
         is_rounded=any(map(rounds_coarsely, second_files)),
         is_quantized=any(map(is_quantized, second_files)),
+        is_ir=models.get_model(SECOND).format == "ir",
         has_one_format=models.get_model(FIRST).format == models.get_model(SECOND).format,
         was_quantized=any(map(_rounds_activations, first_files)),
         rounds_activations=any(map(_rounds_activations, second_files)),

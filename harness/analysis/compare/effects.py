@@ -9,6 +9,7 @@ from harness.checks.poor_models import MIN_SOUND_SNR_DB
 _MIN_ROWS_FOR_SHARE = 200
 _MIN_SHOWN_SHARE = 0.001
 _MAX_SHARE_WITH_DECIMAL = 0.1
+_MAX_SHOWN_PART = 0.99
 
 
 def describe_effect(output: OutputChange, comparison: Comparison) -> str | None:
@@ -23,14 +24,16 @@ def describe_effect(output: OutputChange, comparison: Comparison) -> str | None:
     if output.texts is not None:
         return f"reads {output.texts.changed_letters:.1%} of the letters differently"
     if output.neighbours is not None:
-        return f"keeps {output.neighbours.kept:.0%} of each sample's {NEIGHBOUR_COUNT} nearest neighbours"
+        return (
+            f"keeps {_format_kept_share(output.neighbours.kept)} of each sample's {NEIGHBOUR_COUNT} nearest neighbours"
+        )
     if output.mean_iou is not None and output.top_class_changed is not None:
         masks = f"its masks have a mean IoU of {output.mean_iou:.2f} with the original's"
         return f"changes the class of {output.top_class_changed:.1%} of the pixels, and {masks}"
     if output.top_class_changed is not None:
         return f"changes {_describe_changed_answers(output, output.top_class_changed)}"
     if output.kept_tags is not None:
-        return f"keeps {output.kept_tags:.0%} of each sample's {TAG_COUNT} best labels"
+        return f"keeps {_format_kept_share(output.kept_tags)} of each sample's {TAG_COUNT} best labels"
     if output.psnr_db is not None:
         return f"gives pictures with a PSNR of {output.psnr_db:.1f} dB against the original's"
     if output.overlap is not None:
@@ -48,6 +51,13 @@ def _describe_relative_error(output: OutputChange) -> str | None:
     if output.confident_snr_db is not None and output.confident_snr_db >= MIN_SOUND_SNR_DB:
         return f"moves its confident values by {_format_share(output.confident_snr_db)} of their size"
     return f"moves its values by {_format_share(output.snr_db)} of their size"
+
+
+def _format_kept_share(share: float) -> str:
+    """Write a share in whole percent. One that is short of all is never rounded up to that."""
+    if _MAX_SHOWN_PART < share < 1:
+        return f"over {_MAX_SHOWN_PART:.0%}"
+    return f"{share:.0%}"
 
 
 def _format_share(snr_db: float) -> str:

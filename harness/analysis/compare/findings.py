@@ -6,6 +6,7 @@ from typing import NamedTuple
 
 from harness.analysis.blame.attribution import LayerBlame
 from harness.analysis.compare.accuracy import AccuracyChange
+from harness.analysis.compare.grades import Grade
 from harness.analysis.compare.objects import ObjectChange
 from harness.analysis.compare.outputs import OutputChange
 from harness.core.errors import HarnessError
@@ -23,14 +24,22 @@ class KernelLoss(NamedTuple):
     """What the usual int8 kernels of this processor do to a model that they make worse.
 
     Attributes:
-        state: The word for what the model is with those kernels, such as "damaged".
+        grade: The model's grade with those kernels, or None if the samples do not tell.
         words: Sentences with the figures and the remedy.
-        is_harmful: Whether the model is then no longer sound.
     """
 
-    state: str
+    grade: Grade | None
     words: str
-    is_harmful: bool
+
+    @property
+    def state(self) -> str:
+        """The word for what the model then is, such as "damaged"."""
+        return "worse" if self.grade is None else self.grade.name.lower()
+
+    @property
+    def is_harmful(self) -> bool:
+        """Whether the model is then no longer known to be sound."""
+        return self.grade is None or self.grade > Grade.NOISY
 
 
 class ComparedData(NamedTuple):
@@ -67,6 +76,7 @@ class Comparison:
         sample_seconds: The time that both models together take for one sample, or 0 if it was not measured.
         is_rounded: Whether the second model is quantized or has 16-bit weights, which explains some noise.
         is_quantized: Whether it has integers of 8 bits or fewer, or rounds its activations.
+        is_ir: Whether it is an OpenVINO IR.
         has_one_format: Whether both models have the same format, and so run on the same kernels.
         was_quantized: Whether the first model already computes with rounded activations.
         rounds_activations: Whether the second model does.
@@ -97,6 +107,7 @@ class Comparison:
     sample_seconds: float = 0
     is_rounded: bool = True
     is_quantized: bool = False
+    is_ir: bool = False
     has_one_format: bool = False
     was_quantized: bool = False
     rounds_activations: bool = False

@@ -48,8 +48,7 @@ def find_kernel_loss(
         *_describe_loss(worst, portable_ratios[worst.output], usual),
         f"Those kernels saturate on any processor without VNNI. To ship to one, quantize with {option}.",
     ]
-    state = "worse" if verdict.grade is None else verdict.grade.name.lower()
-    return KernelLoss(state, " ".join(sentences), is_harmful=not verdict.is_sound)
+    return KernelLoss(verdict.grade, " ".join(sentences))
 
 
 def _describe_loss(output: OutputChange, portable_db: float, usual: Comparison) -> list[str]:

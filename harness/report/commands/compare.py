@@ -55,6 +55,8 @@ def _format_gate(comparison: Comparison, gate_command: str) -> list[str]:
     line = f"To make this a gate: {gate_command}"
     if reach_verdict(comparison).grade is Grade.BROKEN:
         return ["Mend it first, since a gate holds a model only to what was recorded of it.", line]
+    if _is_far_worse_on_this_processor(comparison):
+        return ["Mend it first if you ship to such processors, since a gate does not run their usual kernels.", line]
     return [line]
 
 
@@ -80,7 +82,7 @@ def _is_far_worse_on_this_processor(comparison: Comparison) -> bool:
     if kernel_loss is None or not kernel_loss.is_harmful:
         return False
     verdict = reach_verdict(comparison)
-    return verdict.is_sound or (verdict.grade is Grade.DAMAGED and kernel_loss.state == _name_grade(Grade.BROKEN))
+    return verdict.is_sound or (verdict.grade is Grade.DAMAGED and kernel_loss.grade is Grade.BROKEN)
 
 
 def _split_lines(notes: Sequence[str]) -> list[str]:

@@ -6,7 +6,11 @@ import pytest
 from onnxruntime.quantization import quantize_dynamic
 
 from harness import recipes
+from harness.analysis.blame.attribution import LayerBlame
+from harness.analysis.compare.advice import suggest_next_step
+from harness.analysis.compare.effects import describe_effect
 from harness.analysis.compare.findings import ComparedData, Comparison, KernelLoss
+from harness.analysis.compare.grades import Grade
 from harness.analysis.compare.outputs import OutputChange
 from harness.report.commands.compare import format_answer
 from harness.report.figures import ABSENT
@@ -335,6 +339,26 @@ def test_the_verdict_starts_with_the_usual_kernels_if_they_make_it_worse(snr_db,
     comparison = Comparison(
         ComparedData("photos", is_synthetic=False, is_lifelike=True),
         outputs=[OutputChange("y", snr_db)],
-        kernel_loss=KernelLoss(state, "They saturate.", is_harmful=True),
+        kernel_loss=KernelLoss(Grade[state.upper()], "They saturate."),
     )
     assert f"Verdict: the second model is {start}" in format_answer(comparison, verbose=False)
+
+
+@pytest.mark.parametrize("is_ir", [False, True])
+def test_the_advice_names_only_the_tools_that_write_the_format(is_ir):
+    comparison = Comparison(
+        ComparedData("photos", is_synthetic=False, is_lifelike=True),
+        outputs=[OutputChange("y", 12)],
+        layers=[LayerBlame("dense", "MatMul", share=1, snr_db=12)],
+        is_quantized=True,
+        is_ir=is_ir,
+    )
+    advice = suggest_next_step(comparison)
+    assert "ignored_scope in NNCF" in advice
+    assert ("nodes_to_exclude" in advice, "opset" in advice) == (not is_ir, not is_ir)
+
+
+@pytest.mark.parametrize(("kept", "words"), [(1, "keeps 100% of"), (0.997, "keeps over 99% of"), (0.8, "keeps 80% of")])
+def test_a_share_that_is_short_of_all_is_not_rounded_up_to_it(kept, words):
+    comparison = Comparison(ComparedData("photos", is_synthetic=False, is_lifelike=True))
+    assert describe_effect(OutputChange("y", 35, kept_tags=kept), comparison).startswith(words)
