@@ -21,7 +21,6 @@ from harness.data.readers.test_data_sets import holds_reference_outputs
 from harness.engine.observing import observe
 from harness.engine.runner import ModelRunner
 from harness.engine.synthetic_caveat import SYNTHETIC_CAVEAT
-from harness.models.operands import CLASSICAL_MODEL_OPS
 from harness.recipes.validation import rounds_coarsely
 from harness.scaffold import synthetic_guessing
 from harness.scaffold.agreement import drop_lone_agreement, drop_top1_of_other_numbers, note_guessed_decoder
@@ -216,14 +215,14 @@ def _add_reference_check(suite_source: SuiteSource, request: SuiteRequest, runne
     suite_source.add_first_check(ReferenceOutputs.name, source)
 
 
-def _list_optional_checks(suite_source: SuiteSource) -> set[str]:
-    """Return the names of the checks that the suite can do without."""
+def _list_optional_checks(suite_source: SuiteSource, error: HarnessError) -> set[str]:
+    """Return the names of the checks that the suite can do without, if they fail with this error."""
     names = {"accuracy", "agreement", "memory"}
     if suite_source.has_synthetic_data:
         names.add("decoding")
-    # The weights of a classical model are attributes and cannot be read, but the suite can still gate its outputs.
-    graph = suite_source.model.reader.read_graph(suite_source.model.path)
-    if suite_source.dataset and any(node.op in CLASSICAL_MODEL_OPS for node in graph.all_nodes):
+    # Some weights cannot be read, such as those of a tree, but the suite can still gate the outputs. A weight that was
+    # read and has a NaN is a fault of the model.
+    if suite_source.dataset and error.bad_input:
         names.add("weights")
     return names
 
@@ -236,7 +235,7 @@ def _remove_failed_part(suite_source: SuiteSource, failure: _CaseFailure) -> Non
         if any(choice.name == failed_recipe.name for choice in suite_source.recipe_choices):
             return
         removed_part = f"the {failed_recipe.name} recipe"
-    elif case.check.name in _list_optional_checks(suite_source):
+    elif case.check.name in _list_optional_checks(suite_source, error):
         removed_part = suite_source.checks.pop(case.check.name)
     else:
         raise error

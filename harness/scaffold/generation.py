@@ -7,7 +7,8 @@ from harness.data.readers.transcripts import find_table
 from harness.pipelines.exports import ENCODER, find_export_parts, find_unused_decoder
 from harness.recipes.validation import is_quantized
 from harness.scaffold.annotated_data import find_annotated_data
-from harness.scaffold.data_guessing import TextOptions, find_tokenizer
+from harness.scaffold.data_guessing import TextOptions, configure_with_data, find_tokenizer
+from harness.scaffold.output_guessing import takes_images
 from harness.scaffold.source import NoteKind, RecipeSource, SuiteSource
 
 # These quantize the weights of the matrix products, and need no calibration data.
@@ -40,6 +41,10 @@ def _configure_data(suite_source: SuiteSource, data: Path, columns: TextOptions)
         has_labels = data.is_file() or find_table(data) is not None
         suite_source.set_dataset("Audio", [data], options={})
         metric = "metrics.Wer()"
+    elif takes_images(encoder):
+        configure_with_data(suite_source, data, columns)
+        has_labels = False  # Those of images are classes, and no texts.
+        metric = "metrics.Cer()"
     else:
         has_labels = columns.label is not None
         suite_source.set_dataset("Text", [data], _choose_text_options(encoder.path, data, columns))

@@ -4,6 +4,7 @@ import json
 
 import numpy as np
 import pytest
+from PIL import Image
 
 from tests.support import exports, models, scenes
 from tests.support.models import node
@@ -81,6 +82,19 @@ def test_t5(project, init):
     exports.write_pairs(project.path / "pairs.tsv")
     arguments = ["--data", "pairs.tsv", "--text", "source", "--label", "target"]
     assert init(exports.t5(project.path / "export"), *arguments)[2] == {"accuracy": {"bleu": 100}}
+
+
+def test_an_export_that_reads_pictures_takes_a_folder_of_them(project, init, command):
+    (project.path / "lines").mkdir()
+    for number, colours in enumerate([[0, 1], [1, 1, 0], [0]]):
+        pixels = np.zeros((4, exports.SLOTS, 3), np.uint8)
+        pixels[:, range(len(colours)), colours] = 255
+        Image.fromarray(pixels).save(project.path / f"lines/{number}.png")
+    source, _, _ = init(exports.reader(project.path / "export"), "--data", "lines")
+    assert 'data.ImageFolder("lines", resize=(4, 5))' in source
+    assert "checks.Agreement(metrics.Cer())" in source
+    status, out, _ = command("compare", "export", "export", "--data", "lines")
+    assert (status, "On 3 samples of lines" in out, "not broken" in out) == (0, True, True)
 
 
 @pytest.mark.parametrize("shape", [[1, "t"], ["n", 1, "t"], [1, "t", 1]])

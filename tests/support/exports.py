@@ -100,6 +100,27 @@ def t5(folder, form="two files"):
     return _finish(folder, "t5", {}, [START], first_state=1, form=form)
 
 
+def reader(folder, form="two files"):
+    """It takes a picture of five columns. A red one is "good", a green one "bad", and a black one ends the text."""
+    folder.mkdir(parents=True, exist_ok=True)
+    see = np.zeros((3, VOCABULARY), np.float32)
+    see[[0, 1], text.ids("good bad")] = 1
+    darkness = np.zeros(VOCABULARY, np.float32)
+    darkness[END] = 0.5
+    nodes = [
+        node("ReduceMean", "pixel_values height", "columns", keepdims=0),
+        node("Transpose", "columns", "colours", perm=[0, 2, 1]),
+        node("MatMul", "colours see", "seen", "see"),
+        node("Add", "seen darkness", "last_hidden_state"),
+    ]
+    weights = {"see": see, "darkness": darkness, "height": [2]}
+    outputs = {"last_hidden_state": [1, SLOTS, VOCABULARY]}
+    save(folder / "encoder_model.onnx", nodes, {"pixel_values": [1, 3, 4, SLOTS]}, outputs, weights)
+    config = {"do_normalize": False, "size": {"height": 4, "width": SLOTS}}
+    (folder / "preprocessor_config.json").write_text(json.dumps(config))
+    return _finish(folder, "vision-encoder-decoder", {}, [START], first_state=0, form=form)
+
+
 def _finish(folder, model_type, settings, prompt, first_state, form):
     (folder / "config.json").write_text(json.dumps({"model_type": model_type}))
     settings = {"decoder_start_token_id": START, "eos_token_id": END, **settings}
