@@ -16,7 +16,7 @@ from harness.checks.parts import drop_other_parts
 from harness.checks.protocol import Subject
 from harness.core import arguments
 from harness.core.errors import DeclarationError, HarnessError
-from harness.core.tensors import Port, load_numpy_type
+from harness.core.tensors import Port, load_numpy_type, resolve_aliases
 from harness.core.text import did_you_mean, display_path, format_shape
 from harness.data.sample import Tensors
 from harness.language.feeding import SuppliedFeed
@@ -80,6 +80,7 @@ class MeasurementInputs:
             return next(subject.inputs(), None)
 
         model = open_model(subject.path)
+        input_shapes = resolve_aliases(input_shapes, model.signature.inputs)
         own_shapes = drop_other_parts(input_shapes, subject, model.signature.inputs)
         return cls(model, own_shapes, format_remedy, read_first_sample, subject)
 

@@ -4,9 +4,12 @@ A `dtype` in this package is a short name such as "f32" or "u4". It is OpenVINO'
 """
 
 import math
-from collections.abc import Sequence
-from dataclasses import dataclass
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, field
 from importlib import import_module
+from typing import TypeVar
+
+_Value = TypeVar("_Value")
 
 # The width of one element of each dtype.
 BITS = {
@@ -86,12 +89,14 @@ def count_stored_bytes(dtype: str, shape: tuple[int, ...]) -> int:
 class Port:
     """The declared name, type and shape of a tensor, usually an input of a model.
 
-    In `shape`, a free dimension is None. The whole shape is None if even the rank is unknown.
+    In `shape`, a free dimension is None. The whole shape is None if even the rank is unknown. `aliases` are the
+    other names of the same tensor, which it may have in an IR.
     """
 
     name: str
     dtype: str
     shape: tuple[int | None, ...] | None
+    aliases: tuple[str, ...] = field(default=(), compare=False, repr=False)
 
     @property
     def for_one_sample(self) -> tuple[int, ...] | None:
@@ -125,3 +130,16 @@ class Signature:
 def takes_floats(port: Port) -> bool:
     """Return whether an input has a type of floats."""
     return not is_integer(port.dtype) and port.dtype not in ("bool", "string")
+
+
+def resolve_aliases(values: Mapping[str, _Value], ports: Sequence[Port]) -> dict[str, _Value]:
+    """Return values by name, with a port's own name in the place of any alias of it.
+
+    OpenVINO's converter drops a Cast that changes nothing, and gives its name to the input too. Callers still use the
+    name that the input had before.
+    """
+    own_names = {}
+    for port in ports:
+        if port.name not in values:
+            own_names.update(dict.fromkeys(port.aliases, port.name))
+    return {own_names.get(name, name): value for name, value in values.items()}

@@ -11,7 +11,7 @@ from typing import NamedTuple
 import numpy as np
 
 from harness.core.errors import HarnessError
-from harness.core.tensors import NUMPY_NAMES, Port, load_numpy_type
+from harness.core.tensors import NUMPY_NAMES, Port, load_numpy_type, resolve_aliases
 from harness.core.text import did_you_mean, format_shape, pluralize, quote_names
 from harness.data.sample import Array, Sample, Tensors, is_text
 
@@ -86,7 +86,8 @@ def _name_arrays(sample: Sample, ports: Sequence[Port], model: str) -> Mapping[s
     """Return the sample's arrays by the names of the model's inputs. Arrays with no names are taken in order."""
     input_names = [port.name for port in ports]
     if isinstance(sample.inputs, Mapping):
-        missing_names = [name for name in input_names if name not in sample.inputs]
+        named_arrays = resolve_aliases(sample.inputs, ports)
+        missing_names = [name for name in input_names if name not in named_arrays]
         if missing_names:
             raise _make_mismatch_error(
                 sample,
@@ -94,7 +95,7 @@ def _name_arrays(sample: Sample, ports: Sequence[Port], model: str) -> Mapping[s
                 f"it needs the input {missing_names[0]!r}, and {sample.origin} has {quote_names(sample.inputs)}.",
                 _suggest_name_remedy(list(sample.inputs), ports, missing_names),
             )
-        return sample.inputs
+        return named_arrays
 
     arrays = sample.inputs
     if not isinstance(arrays, tuple):

@@ -7,7 +7,7 @@ import numpy as np
 
 from harness.core.batch import Outputs, Pipeline
 from harness.core.errors import HarnessError, wrap_errors
-from harness.core.tensors import Port, Signature
+from harness.core.tensors import Port, Signature, resolve_aliases
 from harness.core.text import did_you_mean, format_shape, quote_names
 from harness.data.fitting import convert_to_port_type
 from harness.data.sample import Array, Inputs, Tensors, as_outputs
@@ -47,6 +47,8 @@ class Part:
         return self._run(resume, inputs)
 
     def _run(self, call: Session, inputs: Mapping[str, Array]) -> Outputs:
+        if isinstance(inputs, Mapping):
+            inputs = resolve_aliases(inputs, self.signature.inputs)
         feed = {port.name: self._fit_input(inputs, port) for port in self.signature.inputs}
         self._on_call(self.name, feed)
         with wrap_errors(f"The part {self.name!r} failed", "Check what the pipeline gives it."):

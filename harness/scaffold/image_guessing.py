@@ -40,6 +40,8 @@ from harness.scaffold.source import NoteKind, SuiteSource
 # The size at which a detector or a segmenter with a free height and width is run.
 _DETECTOR_SIZE = (640, 640)
 _CLASSIFIER_SIZE = (224, 224)
+# A classifier may give its features beside its scores. A model with more outputs mostly finds points in the image.
+_MAX_CLASSIFIER_OUTPUTS = 2
 # A calibration may cut off the ends of a range, or make it symmetric. This is a share of its width.
 _MAX_RANGE_ERROR = 0.15
 _MAX_PIXEL = 255
@@ -82,6 +84,8 @@ def guess_classifier_options(suite_source: SuiteSource, path: Path) -> dict[str,
             suite_source.add_note(NoteKind.GUESS, "The images keep their own sizes, since the model takes any.")
     elif "crop" in options and read_image_sizes(path) == {_get_input_size(options)}:
         options = _drop_crop(options)  # Someone has already cut them to fit.
+    elif len(suite_source.model.signature.outputs) > _MAX_CLASSIFIER_OUTPUTS:
+        options = _drop_crop(options)
     elif "crop" in options:
         suite_source.add_note(
             NoteKind.GUESS, "The images are cropped to their middle, as is usual for ImageNet. --size keeps them whole."

@@ -313,3 +313,14 @@ def test_a_model_with_channels_last_is_taken_for_one_of_tensorflow(project, shap
     suite_source = SuiteSource(project.path / "test_model.py", open_model(project.model))
     configure_with_data(suite_source, project.path / "photos", TextOptions())
     assert scaling in suite_source.dataset
+
+
+@pytest.mark.parametrize(("output_count", "is_cropped"), [(2, True), (3, False)])
+def test_a_model_with_many_outputs_is_no_classifier_and_sees_the_whole_image(project, output_count, is_cropped):
+    nodes = [node("ReduceMean", "x axes", f"y{number}", keepdims=0) for number in range(output_count)]
+    outputs = {f"y{number}": [1, 3] for number in range(output_count)}
+    models.save(project.model, nodes, IMAGE, outputs, {"axes": np.int64([2, 3])})
+    save_photos(project.path / "photos")
+    suite_source = SuiteSource(project.path / "test_model.py", open_model(project.model))
+    configure_with_data(suite_source, project.path / "photos", TextOptions())
+    assert ("crop=224" in suite_source.dataset) == is_cropped

@@ -41,6 +41,11 @@ def _suggest_from_layers(comparison: Comparison, verdict: ModelVerdict) -> str:
             f"{worst.layer!r} only moves values, so its noise is that of rounding them. See whether they lie in the "
             "range that was calibrated there."
         )
+    if _has_noisy_dynamic_convolutions(comparison):
+        return (
+            "Dynamic quantization suits convolutions poorly, and they cause most of the noise. To make it closer, "
+            'leave them in float (op_types_to_quantize=["MatMul"]), or quantize statically with per_channel=True.'
+        )
     for count in range(1, _MAX_CULPRITS + 1):
         culprits = comparison.layers[:count]
         if drop_part(culprits[-1].layer) == WHOLE_PART.layer:
@@ -58,6 +63,13 @@ def _suggest_from_layers(comparison: Comparison, verdict: ModelVerdict) -> str:
     if not comparison.is_quantized:
         return "The noise comes from many layers. Try the same conversion in float32, to see if 16 bits are the cause."
     return f"The noise comes from many layers. To make it closer, {_suggest_finer_rounding(comparison)}."
+
+
+def _has_noisy_dynamic_convolutions(comparison: Comparison) -> bool:
+    """Return whether the noise is mostly that of ConvInteger, whose weight has one scale whatever the options say."""
+    is_dynamic = comparison.rounds_activations and not comparison.is_calibrated and not comparison.is_ir
+    convolution_share = sum(layer.share for layer in comparison.layers if layer.op_type == "Conv")
+    return is_dynamic and convolution_share >= _MIN_CULPRIT_SHARE
 
 
 def _name_float_option(comparison: Comparison) -> str:

@@ -24,7 +24,12 @@ from harness.analysis.compare.model_pair import FIRST, SECOND, ModelPair
 from harness.analysis.compare.non_finite import describe_nan_source
 from harness.analysis.compare.rounded_floats import has_rounded_floats
 from harness.analysis.compare.sampling import SampleLimit
-from harness.analysis.compare.structure import describe_interface_changes, describe_weight_changes, has_channel_scales
+from harness.analysis.compare.structure import (
+    describe_interface_changes,
+    describe_weight_changes,
+    has_channel_scales,
+    list_synonyms,
+)
 from harness.analysis.compare.usual_kernels import find_kernel_loss
 from harness.analysis.compare.verdict import reach_verdict
 from harness.analysis.trials import find_accuracy_check
@@ -100,7 +105,8 @@ class ModelComparer:
         with self._note_failure("The interface and the weights"):
             first_weights = self._models.observe(FIRST, Weights())
             second_weights = self._models.observe(SECOND, Weights())
-            comparison.interface = describe_interface_changes(first_weights, second_weights)
+            synonyms = list_synonyms([*self._models.list_files(FIRST), *self._models.list_files(SECOND)])
+            comparison.interface = describe_interface_changes(first_weights, second_weights, synonyms)
             comparison.weights = describe_weight_changes(first_weights, second_weights)
         with self._note_failure("The scales of the weights"):
             comparison.has_channel_scales = any(map(has_channel_scales, self._models.list_files(SECOND)))

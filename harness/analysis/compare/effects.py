@@ -1,5 +1,6 @@
 """What the noise in an output does to the model's task, in words that need no knowledge of decibels."""
 
+from harness.analysis.compare.ctc import TextChange
 from harness.analysis.compare.findings import Comparison
 from harness.analysis.compare.neighbours import NEIGHBOUR_COUNT
 from harness.analysis.compare.outputs import OutputChange
@@ -22,7 +23,7 @@ def describe_effect(output: OutputChange, comparison: Comparison) -> str | None:
         shifted = f", shifts the boxes of {objects.shifted:,}" if objects.shifted else ""
         return f"{lost}{shifted}, and adds {objects.added:,}"
     if output.texts is not None:
-        return f"reads {output.texts.changed_letters:.1%} of the letters differently"
+        return _describe_changed_texts(output.texts)
     if output.neighbours is not None:
         return (
             f"keeps {_format_kept_share(output.neighbours.kept)} of each sample's {NEIGHBOUR_COUNT} nearest neighbours"
@@ -41,6 +42,12 @@ def describe_effect(output: OutputChange, comparison: Comparison) -> str | None:
     if output.swapped_pairs is not None:
         return f"ranks {output.swapped_pairs:.1%} of the pairs of samples in the other order"
     return _describe_relative_error(output)
+
+
+def _describe_changed_texts(texts: TextChange) -> str:
+    if not texts.changed_texts:
+        return "reads every text as the original does"
+    return f"reads {texts.changed_letters:.1%} of the letters differently, in {texts.changed_texts:.1%} of the texts"
 
 
 def _describe_relative_error(output: OutputChange) -> str | None:

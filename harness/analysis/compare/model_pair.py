@@ -2,8 +2,10 @@
 
 from collections.abc import Iterator
 from dataclasses import dataclass, replace
+from functools import cache, partial
 from typing import Any
 
+from harness.analysis.compare.output_kinds import find_outputs_with_time_first, has_inner_batch_axis
 from harness.analysis.compare.streams import StreamSubject
 from harness.checks import Check, Fidelity
 from harness.checks.fidelity.snr import compare_with_original
@@ -90,10 +92,17 @@ class ModelPair:
         return compare_with_original(self.make_subject(SECOND), self.make_subject(FIRST), check.max_drop, check.cap)
 
     def iter_outputs(self, name: str | None = None) -> Iterator[OutputPair]:
-        """Stream the outputs of both models side by side, or only the one with this name."""
+        """Stream the outputs of both models side by side, or only the one with this name.
+
+        An output of frames by samples by values, as a recurrent layer gives it, comes as samples by frames by values.
+        """
+        get_time_first_outputs = cache(partial(find_outputs_with_time_first, self.get_file(FIRST)))
         for pair in pair_outputs(self.make_subject(FIRST), self.make_subject(SECOND)):
-            if name is None or pair.name == name:
-                yield pair
+            if name is not None and pair.name != name:
+                continue
+            if has_inner_batch_axis(pair) and pair.name in get_time_first_outputs():
+                pair = pair._replace(original=pair.original[:, :, 0], changed=pair.changed[:, :, 0])
+            yield pair
 
     def _get_runtime(self, which: str) -> Runtime | None:
         return self.second_runtime if which == SECOND else None

@@ -59,6 +59,20 @@ def find_outputs_with_frames_last(model: ModelFile) -> set[str]:
     return names
 
 
+def find_outputs_with_time_first(model: ModelFile) -> set[str]:
+    """Return the names of the outputs whose declared shapes allow for frames by samples by values."""
+    names = set()
+    for port in model.reader.read_interface(model.path).outputs:
+        if port.shape is not None and len(port.shape) == _TOKEN_SCORES_RANK and port.shape[1] in (None, 1):
+            names.add(port.name)
+    return names
+
+
+def has_inner_batch_axis(pair: OutputPair) -> bool:
+    """Return whether each sample of an output has three axes, of which the middle one may be a batch of one."""
+    return pair.original.ndim == _MAP_RANK and pair.original.shape[2] == 1
+
+
 def move_classes_last(pair: OutputPair, has_frames_last: bool) -> OutputPair:
     """Turn a map with a channel for each class into a row of scores for each pixel or frame. Others stay as they are.
 

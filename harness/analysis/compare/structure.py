@@ -3,7 +3,7 @@
 import math
 import re
 from collections import Counter
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from contextlib import suppress
 from dataclasses import replace
 
@@ -27,6 +27,10 @@ from harness.weights.layers import find_layers
 
 # A smaller move of the share of zeros comes from rounding, and not from pruning.
 _MIN_SPARSITY_MOVE = 0.05
+# Rounding moves the magnitude of a weight by less than this share.
+_MAX_ROUNDING_CHANGE = 0.002
+_CONVERTER_SUFFIX = "/WithoutBiases"
+_MAX_NAMED_LAYERS = 3
 _CACHE_TENSOR = re.compile("past|present|beam_idx$|use_cache_branch$")
 _FIGURE_WORDS = {
     "bias_mean": "bias",
@@ -36,7 +40,16 @@ _FIGURE_WORDS = {
 }
 
 
-def describe_interface_changes(first: Observation, second: Observation) -> list[str]:
+def list_synonyms(files: Iterable[ModelFile]) -> list[set[str]]:
+    """Return the names of each input and output that has several, as a tensor of an IR may."""
+    synonyms = []
+    for file in files:
+        interface = file.reader.read_interface(file.path)
+        synonyms += [{port.name, *port.aliases} for port in (*interface.inputs, *interface.outputs) if port.aliases]
+    return synonyms
+
+
+def describe_interface_changes(first: Observation, second: Observation, synonyms: Sequence[set[str]]) -> list[str]:
     """Return a phrase for each input, output, version and key of metadata that differs, given what `Weights` saw."""
     first_rows, second_rows = _index_rows(first.interface), _index_rows(second.interface)
     first_format, second_format = _find_format(first.interface), _find_format(second.interface)
@@ -47,6 +60,8 @@ def describe_interface_changes(first: Observation, second: Observation) -> list[
     has_other_cache = False
     for name in {**first_rows, **second_rows}:
         before, after = first_rows.get(name), second_rows.get(name)
+        if before and after and _have_same_tensor(before, after, synonyms):
+            after = {**after, PORT_NAME: before[PORT_NAME]}
         is_version = VERSION in (before or after or {})
         if before == after or (is_version and first_format != second_format):
             continue
@@ -62,6 +77,10 @@ def describe_interface_changes(first: Observation, second: Observation) -> list[
     for fate, keys in metadata_keys_by_fate.items():
         phrases.append(f"the metadata {quote_names(keys)}: {fate}")
     return phrases
+
+
+def _have_same_tensor(before: Row, after: Row, synonyms: Sequence[set[str]]) -> bool:
+    return any({before.get(PORT_NAME), after.get(PORT_NAME)} <= names for names in synonyms)
 
 
 def _index_rows(rows: Sequence[Row]) -> dict[str, Row]:
@@ -92,6 +111,7 @@ def describe_weight_changes(first: Observation, second: Observation) -> list[str
     """Return phrases for the layers that changed their type or their values, and for those that came or went."""
     if _find_format(first.interface) != _find_format(second.interface):
         first, second = _forget_layouts(first), _forget_layouts(second)
+        second = _follow_first_model(second, first)
     matches = match_layers(first.layers, second.layers)
     type_changes: Counter[str] = Counter()
     retyped_names = set()
@@ -114,7 +134,7 @@ def describe_weight_changes(first: Observation, second: Observation) -> list[str
                 words = "only in the second model" if shift.observed else "only in the first model"
             layers_by_figure.setdefault(words, []).append(shift.row)
     for words, names in layers_by_figure.items():
-        phrases.append(f"{words}: {quote_names(dict.fromkeys(names))}")
+        phrases.append(f"{words}: {quote_names(dict.fromkeys(names), limit=_MAX_NAMED_LAYERS)}")
 
     first_sparsity, second_sparsity = first.reported.get("sparsity", 0), second.reported.get("sparsity", 0)
     if abs(second_sparsity - first_sparsity) >= _MIN_SPARSITY_MOVE:
@@ -131,6 +151,39 @@ def _forget_layouts(weights: Observation) -> Observation:
         flat_row = {column: value for column, value in row.items() if column != ARRANGEMENT}
         rows.append({**flat_row, "shape": [row["numel"]]})
     return replace(weights, layers=rows)
+
+
+def _follow_first_model(second: Observation, first: Observation) -> Observation:
+    """Return the second model's layers with the names and the order that their counterparts have in the first.
+
+    OpenVINO's converter renames layers, and may order parallel branches in another way. A counterpart has the same
+    name but for a suffix, or else as many values of about the same magnitude.
+    """
+    open_rows = {row["name"]: row for row in first.layers}
+    rows_by_first_name = {}
+    renamed_rows = []
+    for row in second.layers:
+        name = row["name"].removesuffix(_CONVERTER_SUFFIX)
+        if open_rows.pop(name, None) is None:
+            renamed_rows.append(row)
+        else:
+            rows_by_first_name[name] = row
+    other_rows = []
+    for row in renamed_rows:
+        twin_name = next((name for name, other in open_rows.items() if _are_alike(row, other)), None)
+        if twin_name is None:
+            other_rows.append(row)
+        else:
+            del open_rows[twin_name]
+            rows_by_first_name[twin_name] = row
+    first_names = [row["name"] for row in first.layers if row["name"] in rows_by_first_name]
+    paired_rows = [{**rows_by_first_name[name], "name": name} for name in first_names]
+    return replace(second, layers=paired_rows + other_rows)
+
+
+def _are_alike(first: Row, second: Row) -> bool:
+    has_same_size = first["numel"] == second["numel"]
+    return has_same_size and math.isclose(first["magnitude"], second["magnitude"], rel_tol=_MAX_ROUNDING_CHANGE)
 
 
 def _find_format(rows: Sequence[Row]) -> str:

@@ -81,5 +81,5 @@ def _decode_ports(ports: list[list[Any]]) -> tuple[Port, ...]:
 
 
 def _decode_port(fields: list[Any]) -> Port:
-    name, dtype, shape = fields
-    return Port(name, dtype, None if shape is None else tuple(shape))
+    name, dtype, shape, aliases = fields
+    return Port(name, dtype, None if shape is None else tuple(shape), tuple(aliases))

@@ -71,7 +71,9 @@ def convert_port(port: Any) -> Port:
     shape = None
     if not partial_shape.rank.is_dynamic:
         shape = tuple(_get_fixed_size(dimension) for dimension in partial_shape)
-    return Port(get_port_name(port), get_dtype(port), shape)
+    name = get_port_name(port)
+    aliases = tuple(sorted(port.get_names() - {name}))
+    return Port(name, get_dtype(port), shape, aliases)
 
 
 def convert_metadata(model: Any) -> dict[str, str]:

@@ -106,6 +106,23 @@ def test_a_recognizer_goes_by_its_text_and_not_by_its_frames(compare_maps, last_
     assert (texts["changed_texts"], report["verdict"]) == (second_text != PANGRAM, verdict)
 
 
+@pytest.mark.parametrize("batch", [1, "n"])
+def test_a_recognizer_may_give_its_frames_before_its_batch(project, compare, batch):
+    second_text = PANGRAM.replace("q", "g")
+    for name, words in (("a.onnx", PANGRAM), ("b.onnx", second_text)):
+        nodes = [
+            node("Cast", "stored", "frames", to=TensorProto.FLOAT),
+            node("Add", "x frames", "rows"),
+            node("Transpose", "rows", "logits", perm=[1, 0, 2]),
+        ]
+        outputs = {"logits": [3 * len(PANGRAM), batch, 27]}
+        models.save(project.path / name, nodes, {"x": [batch, 1, 1]}, outputs, {"stored": np.float16(spell(words))})
+    np.save("x.npy", normal(1, 4, 1, 1))
+    (change,) = compare("a.onnx", "b.onnx", "--data", "x.npy")["outputs"]
+    assert change["texts"]["changed_letters"] == pytest.approx(jiwer.cer(PANGRAM, second_text), abs=1e-4)
+    assert change["mean_iou"] is None
+
+
 def test_a_recognizer_that_reads_nothing_is_broken(compare_maps):
     assert (
         compare_maps(spell(PANGRAM), np.minimum(spell(PANGRAM), 4.9) + np.eye(27)[0], "Softmax")["verdict"] == "broken"

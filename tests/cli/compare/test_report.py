@@ -362,3 +362,18 @@ def test_the_advice_names_only_the_tools_that_write_the_format(is_ir):
 def test_a_share_that_is_short_of_all_is_not_rounded_up_to_it(kept, words):
     comparison = Comparison(ComparedData("photos", is_synthetic=False, is_lifelike=True))
     assert describe_effect(OutputChange("y", 35, kept_tags=kept), comparison).startswith(words)
+
+
+@pytest.mark.parametrize(
+    ("op", "is_calibrated", "is_told"), [("Conv", False, True), ("Conv", True, False), ("MatMul", False, False)]
+)
+def test_dynamic_convolutions_are_to_stay_in_float_since_they_get_no_scale_for_each_channel(op, is_calibrated, is_told):
+    comparison = Comparison(
+        ComparedData("photos", is_synthetic=False, is_lifelike=True),
+        outputs=[OutputChange("y", 12)],
+        layers=[LayerBlame(f"layer{number}", op, share=0.1, snr_db=22) for number in range(10)],
+        is_quantized=True,
+        rounds_activations=True,
+        is_calibrated=is_calibrated,
+    )
+    assert ('op_types_to_quantize=["MatMul"]' in suggest_next_step(comparison)) == is_told

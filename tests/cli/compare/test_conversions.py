@@ -1,0 +1,67 @@
+"""An ONNX model beside the IR that OpenVINO's converter writes for it, with other names and in another order."""
+
+import numpy as np
+import openvino as ov
+import pytest
+from onnx import TensorProto
+
+from harness.analysis.compare.structure import describe_weight_changes
+from harness.core.observation import Observation
+from tests.support import models
+from tests.support.models import node
+from tests.support.recipes import normal
+
+
+@pytest.fixture
+def converted(project):
+    """Save a model whose inputs go through a Cast that changes nothing, its IR, and data by the inputs' names."""
+    nodes = [
+        node("Cast", "x", "/Cast_output_0", to=TensorProto.FLOAT),
+        node("Cast", "y", "/Cast_1_output_0", to=TensorProto.FLOAT),
+        node("MatMul", "/Cast_output_0 w", "product", "dense"),
+        node("Sub", "product /Cast_1_output_0", "z"),
+    ]
+    models.save(project.model, nodes, {"x": ["n", 4], "y": ["n", 4]}, {"z": ["n", 4]}, {"w": normal(0, 4, 4)})
+    ir = ov.convert_model(project.model)
+    assert ir.inputs[0].get_names() == {"x", "/Cast_output_0"}
+    ov.save_model(ir, project.path / "model.xml", compress_to_fp16=False)
+    np.savez(project.path / "test.npz", x=normal(1, 8, 4), y=normal(2, 8, 4))
+
+
+@pytest.mark.usefixtures("converted")
+def test_an_input_that_gains_a_second_name_has_not_changed(compare):
+    report = compare("model.onnx", "model.xml", "--data", "test.npz")
+    assert (report["verdict"], report["interface"]) == ("same", ["ONNX → OpenVINO IR"])
+
+
+@pytest.mark.usefixtures("converted")
+def test_the_gate_feeds_such_an_input_by_either_name(project):
+    project.suite(
+        evaluation='data.Npz("test.npz")',
+        recipes='{"ir": recipes.Prebuilt("model.xml")}',
+        checks='[checks.Fidelity(), checks.Memory(input_shapes={"x": (2, 4), "y": (2, 4)})]',
+    )
+    project.record()
+    run = project.gate()
+    assert (run.status, len(run.passed)) == (0, 4), run.output
+
+
+def observe_layers(format_name, dtype, magnitudes_by_name):
+    rows = [
+        {"name": name, "dtype": dtype, "shape": [4, 4], "numel": 16, "magnitude": magnitude}
+        for name, magnitude in magnitudes_by_name.items()
+    ]
+    return Observation(metrics={}, tolerances={}, layers=rows, interface=[{"name": f"{format_name} IR"}])
+
+
+@pytest.mark.parametrize(
+    ("second_layers", "phrases"),
+    [
+        ({"c/WithoutBiases": 3, "b/WithoutBiases": 2, "a/WithoutBiases": 1}, ["f32 → f16 in 3 of 3 layers"]),
+        ({"Tile": 3.001, "a": 1, "Multiply": 2}, ["f32 → f16 in 3 of 3 layers"]),
+        ({"c": 3, "a": 1}, ["f32 → f16 in 2 of 3 layers", "only in the first model: 'b'"]),
+    ],
+)
+def test_layers_are_paired_whatever_their_names_and_order_in_the_ir(second_layers, phrases):
+    first = observe_layers("ONNX", "f32", {"a": 1, "b": 2, "c": 3})
+    assert describe_weight_changes(first, observe_layers("OpenVINO", "f16", second_layers)) == phrases
