@@ -35,10 +35,18 @@ def describe_poor_figure(metrics: Mapping[str, float]) -> str | None:
         name, divergence = describe_divergence(metrics)
         if divergence > MAX_SOUND_KL:
             return f"{name} is {divergence:.2g}, where a sound language model has under {MAX_SOUND_KL:g}"
+    output_name = find_poor_output(metrics)
+    if output_name is None:
+        return None
+    # Just under the line, it must not be rounded up to that.
+    snr_db = min(metrics[f"snr_db[{output_name}]"], MIN_SOUND_SNR_DB - 0.1)
+    return f"{output_name!r} has {snr_db:.1f} dB, where most sound models have over {MIN_SOUND_SNR_DB:g}"
+
+
+def find_poor_output(metrics: Mapping[str, float]) -> str | None:
+    """Return the name of the output that has the lowest ratio in `Fidelity`, or None if that ratio is sound."""
     ratios = {name: value for name, value in metrics.items() if name.startswith("snr_db[")}
     worst_name = min(ratios, key=ratios.__getitem__, default=None)
     if worst_name is None or ratios[worst_name] >= MIN_SOUND_SNR_DB:
         return None
-    output_name = worst_name.removeprefix("snr_db[").removesuffix("]")
-    snr_db = min(ratios[worst_name], MIN_SOUND_SNR_DB - 0.1)  # Just under the line, it must not be rounded up to that.
-    return f"{output_name!r} has {snr_db:.1f} dB, where most sound models have over {MIN_SOUND_SNR_DB:g}"
+    return worst_name.removeprefix("snr_db[").removesuffix("]")

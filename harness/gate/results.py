@@ -7,7 +7,7 @@ from pathlib import Path
 from harness.baselines import file_format
 from harness.baselines.acceptance import get_valid_acceptance
 from harness.baselines.noisy_figures import has_noisy_improvement, is_from_another_processor
-from harness.checks.poor_models import describe_poor_figure, may_overstate_harm
+from harness.checks.poor_models import describe_poor_figure, find_poor_output, may_overstate_harm
 from harness.core.observation import ORIGINAL_MODEL, RANDOM_NODE, Observation
 from harness.core.text import pluralize
 from harness.engine.judging import Outcome
@@ -97,6 +97,9 @@ def _warn_of_poor_first_baseline(observed: Observation, outcome: Outcome) -> lis
     ]
     if RANDOM_NODE in observed.provenance:
         return [*lines, "It draws random numbers, so its ratio says little. `harness compare` says more."]
+    flip_share = observed.reported.get(f"flips[{find_poor_output(observed.metrics)}]")
+    if flip_share is not None:
+        lines.append(f"Its top class differs from the original's for {flip_share:.1%} of the samples.")
     remedy = "`harness blame` finds the layers, and `harness tune` looks for a better recipe."
     if may_overstate_harm(observed.metrics):
         lines.append(

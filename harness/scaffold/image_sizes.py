@@ -4,15 +4,16 @@ Such a model seldom runs on every size, and does not say on which. Where it does
 a fault may show only at the sizes that it really gets, and an image that is enlarged costs time.
 """
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from pathlib import Path
 
 import numpy as np
 
 from harness.core.errors import HarnessError, wrap_errors
-from harness.core.tensors import load_numpy_type
+from harness.core.tensors import Port, load_numpy_type
 from harness.data.readers.image_files import open_image
 from harness.data.readers.image_listing import find_images
+from harness.data.sample import Array
 from harness.data.synthetic.plan import has_channels_last
 from harness.models.file import ModelFile
 from harness.runtimes import OnnxRuntime, OpenVINO
@@ -77,8 +78,9 @@ def list_sizes_like_own(folder: Path) -> list[ImageSize]:
 def choose_working_size(model: ModelFile, likely_sizes: Sequence[ImageSize]) -> ImageSize:
     """Return the first of these sizes, or else of the usual ones, on which a model runs. Failing that, the first."""
     if _takes_any_size(model):
+        runs_on = _start_size_trial(model)
         for size in (*likely_sizes, *USUAL_SIZES):
-            if _runs_on(model, [size]):
+            if runs_on(size):
                 return size
     return likely_sizes[0]
 
@@ -100,27 +102,42 @@ def take_own_sizes(models: list[ModelFile], folder: Path) -> bool:
         # Many networks need multiples of their stride. One that runs on two neighbouring sizes needs none.
         trial_sizes.append((height + 1, width + 1))
         trial_sizes.append(max(sizes))
-    return all(_runs_on(model, trial_sizes) for model in models)
+    for model in models:
+        runs_on = _start_size_trial(model)
+        if not all(map(runs_on, trial_sizes)):
+            return False
+    return True
 
 
 def _takes_any_size(model: ModelFile) -> bool:
     return has_free_sides(model) and len(model.signature.inputs) == 1
 
 
-def _runs_on(model: ModelFile, sizes: list[ImageSize]) -> bool:
-    """Return whether a model runs on a black image of each height and width."""
+def _start_size_trial(model: ModelFile) -> Callable[[ImageSize], bool]:
+    """Load a model, and return a function that says whether it runs on a black image of some height and width."""
     (port,) = model.signature.inputs
-    assert port.shape is not None
     runtime = OnnxRuntime() if model.format == "onnx" else OpenVINO()
     try:
-        with wrap_errors("The model failed", "Resize the images."):
+        with wrap_errors("The model cannot be loaded", "Export it again."):
             session = runtime.load(model.path)
-            for sides in sizes:
-                if has_channels_last(port.shape):
-                    sample_shape = (*sides, port.shape[3] or 3)
-                else:
-                    sample_shape = (port.shape[1] or 3, *sides)
-                session({port.name: np.zeros((port.shape[0] or 1, *sample_shape), load_numpy_type(port.dtype))})
     except HarnessError:
-        return False
-    return True
+        return lambda size: False  # The first real run meets this error again, and reports it.
+
+    def runs_on(size: ImageSize) -> bool:
+        try:
+            with wrap_errors("The model failed", "Resize the images."):
+                session({port.name: _make_black_batch(port, size)})
+        except HarnessError:
+            return False
+        return True
+
+    return runs_on
+
+
+def _make_black_batch(port: Port, size: ImageSize) -> Array:
+    assert port.shape is not None
+    if has_channels_last(port.shape):
+        sample_shape = (*size, port.shape[3] or 3)
+    else:
+        sample_shape = (port.shape[1] or 3, *size)
+    return np.zeros((port.shape[0] or 1, *sample_shape), load_numpy_type(port.dtype))

@@ -4,6 +4,7 @@ from contextlib import suppress
 from pathlib import Path
 
 from harness.core.errors import HarnessError
+from harness.data.readers.columns import MissingColumnError
 from harness.data.readers.table import has_columns, read_rows
 from harness.data.readers.text_labels import parse_number
 from harness.language.companions import read_companion_config
@@ -40,7 +41,7 @@ def find_text_columns(model: ModelFile, path: Path) -> list[str] | None:
         names = _find_usual_names(path)
         if names is not None:
             return list(names[:1] if _is_bare_encoder(model) else names)
-        if "has no column" not in error.problem:
+        if not isinstance(error, MissingColumnError):
             raise
         raise HarnessError(error.problem, f"Name the column of text with --text. {error.remedy}") from error
     return None

@@ -9,7 +9,7 @@ from PIL import Image
 
 from harness import recipes
 from tests.support import models
-from tests.support.recipes import attention, build
+from tests.support.recipes import attention, build, normal
 
 # Nearly each plays a whole workflow, from init to a gate.
 pytestmark = pytest.mark.slow
@@ -110,6 +110,19 @@ def test_a_ruined_shipped_model_gets_a_warning_here_and_in_the_first_refresh(pro
     )
     assert project.record().output.count("far from its original") == 1
     assert "far from its original" not in project.record().output + project.gate().output
+
+
+def test_the_warning_of_a_first_refresh_says_how_many_answers_change(project):
+    weight = normal(0, 8, 5)
+    inputs = normal(1, 200, 8)
+    noisy_weight = weight + normal(2, 8, 5) / 3
+    models.linear(project.model, weight)
+    models.linear(project.shipped, noisy_weight)
+    np.save("x.npy", inputs)
+    shipped = '{"shipped": recipes.Prebuilt("shipped.onnx")}'
+    project.suite(evaluation='data.Npy("x.npy")', recipes=shipped, checks="[checks.Fidelity()]")
+    share = np.mean((inputs @ weight).argmax(axis=1) != (inputs @ noisy_weight).argmax(axis=1))
+    assert f"differs from the original's for {share:.1%} of the samples" in project.record().output
 
 
 @pytest.mark.parametrize("kind", ["ir", "quantized"])

@@ -10,6 +10,10 @@ from harness.data.readers.header import find_similar_names
 Column = str | int
 
 
+class MissingColumnError(HarnessError):
+    """The error for a table that has no column of the name that was asked for."""
+
+
 def is_column(column: object) -> bool:
     """Return whether a value is the name of a column, or its number from 0."""
     if isinstance(column, str):
@@ -33,7 +37,7 @@ def find_column(column: Column, names: Sequence[str], width: int, subject: str) 
     if not indices:
         indices = find_similar_names(column, names)
     if not indices:
-        raise HarnessError(
+        raise MissingColumnError(
             f"{subject} has no column {column!r}.",
             f"{did_you_mean(column, names)} With no header, give columns by number.",
         )

@@ -12,7 +12,7 @@ from pathlib import Path
 
 from harness.core.errors import HarnessError
 from harness.core.text import display_path, pluralize
-from harness.data.readers.columns import Column, find_column
+from harness.data.readers.columns import Column, MissingColumnError, find_column
 from harness.data.readers.delimited import DIALECTS_BY_SUFFIX, Dialect, TableRow, find_layout, split_rows
 from harness.data.readers.header import choose_header, drop_header, has_names, refuse_heading
 from harness.data.readers.parquet import is_parquet, read_parquet_rows
@@ -58,10 +58,8 @@ def has_columns(path: Path, names: Sequence[str]) -> bool:
     """Return whether a table has columns with all of these names. Any other fault of it is raised."""
     try:
         next(read_rows(path, names, header=False), None)
-    except HarnessError as error:
-        if "has no column" in error.problem:
-            return False
-        raise
+    except MissingColumnError:
+        return False
     return True
 
 
