@@ -55,8 +55,9 @@ def run(args: argparse.Namespace) -> int:
     """Write the suite's file, and the example's model and data if they are asked for, and print what was written."""
     image_flags = read_image_flags(args)
     if args.example:
-        if args.data:
-            raise HarnessError("The example has data of its own.", "Leave --data out, or give a model.")
+        data_flags = ["--data"] if args.data else image_flags.list_given()
+        if data_flags:
+            raise HarnessError("The example has data of its own.", f"Leave {data_flags[0]} out, or give a model.")
         suite_file = args.output or Path("test_example.py")
         model_file, data_path = _write_example(suite_file)
         written_files = [model_file, data_path, suite_file]

@@ -87,9 +87,9 @@ def retry_unbatched(attempt: Callable[[SuiteRequest], _Result], request: SuiteRe
 def start_suite(request: SuiteRequest, target: Path) -> SuiteSource:
     """Return the source of a suite that has only its models, and the checks that need no data."""
     model = open_main_model(request.model)
-    suite_source = SuiteSource(target, model, checks={"weights": "checks.Weights()", "memory": "checks.Memory()"})
-    suite_source.image_flags = request.images
     require_fitting_input(model, request.images)
+    checks = {"weights": "checks.Weights()", "memory": "checks.Memory()"}
+    suite_source = SuiteSource(target, model, checks=checks, image_flags=request.images)
     if request.is_unbatched:
         suite_source.batch_size = 1
         suite_source.add_note(NoteKind.FINDING, "A batch of several samples failed, so they run one at a time.")

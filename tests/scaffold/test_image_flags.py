@@ -155,3 +155,8 @@ def test_synthetic_inputs_follow_the_flags(project, command):
     command("init", "model.onnx", "--size", "20", "30", "--scale", "1")
     source = (project.path / "test_model.py").read_text()
     assert 'shapes={"x": (1, 3, 20, 30)}, ranges={"x": (0.0, 255.0)}' in source
+
+
+def test_the_example_refuses_a_flag_before_it_writes_a_file(project, command):
+    status, _, error = command("init", "--example", "--size", "8")
+    assert (status, "Leave --size out" in error, list(project.path.glob("example.*"))) == (2, True, [])
