@@ -24,7 +24,7 @@ from harness.scaffold.lifelike import speech
 from harness.scaffold.lifelike.choice import make_lifelike
 from harness.scaffold.lifelike.masked_words import find_mask_token, mask_one_word
 from harness.scaffold.lifelike.pairs import PAIRS, choose_pair_columns
-from harness.scaffold.lifelike.sentences import SENTENCES, can_read_sentences
+from harness.scaffold.lifelike.sentences import SENTENCES, can_read_sentences, require_english_vocabulary
 from harness.scaffold.output_guessing import guess_decoder, takes_images
 from harness.scaffold.source import NoteKind, SuiteSource
 from harness.scaffold.stream_steps import add_stream
@@ -58,6 +58,7 @@ def _compare_on_sentences(
     request: SuiteRequest, model: ModelFile, limit: SampleLimit, runner: ModelRunner
 ) -> ModelComparer:
     assert request.shipped is not None
+    require_english_vocabulary(find_tokenizer(model.path, SENTENCES, request.columns))
     suite, name = _draft_suite_of_sentences(request, model, runner)
     data = ComparedData(name, is_synthetic=True, is_lifelike=True)
     return ModelComparer(suite, request.shipped.absolute(), data, limit, runner)

@@ -33,3 +33,11 @@ def tokenizer(path, **settings):
     }
     path.write_text(json.dumps(document))
     return path
+
+
+def english_tokenizer(path):
+    """It takes any English word for one of the few above, by its first letter."""
+    steps = [{"type": "Lowercase"}]
+    for letters, word in (("a-f", "bad"), ("g-n", "good"), ("o-s", "film"), ("t-z", "very")):
+        steps.append({"type": "Replace", "pattern": {"Regex": rf"\b[{letters}]\w*"}, "content": word})
+    return tokenizer(path, normalizer={"type": "Sequence", "normalizers": steps})

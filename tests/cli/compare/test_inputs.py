@@ -29,6 +29,9 @@ def test_a_model_of_text_gets_sentences_or_is_told_why_not(project, compare):
     assert compare("a.onnx", "b.onnx")["data"] == "the synthetic inputs"
     text.tokenizer(project.path / "tokenizer.json")
     report = compare("a.onnx", "b.onnx")
+    assert (report["data"], "English words" in report["notes"][-1]) == ("the synthetic inputs", True)
+    text.english_tokenizer(project.path / "tokenizer.json")
+    report = compare("a.onnx", "b.onnx")
     assert (report["data"], report["synthetic"], "sentences.txt" in str(report)) == (
         "synthetic English text",
         True,
@@ -94,7 +97,7 @@ def test_a_model_of_colour_images_gets_pictures_in_its_range(project, compare, s
 @pytest.mark.parametrize("flags", [[], ["--data", "texts.txt"]])
 def test_a_model_that_fills_gaps_is_judged_at_a_masked_word(project, compare, flags):
     (project.path / "texts.txt").write_text("a very good film\n[MASK] very good film\n")
-    tokenizer = Tokenizer.from_file(str(text.tokenizer(project.path / "tokenizer.json")))
+    tokenizer = Tokenizer.from_file(str(text.english_tokenizer(project.path / "tokenizer.json")))
     tokenizer.add_special_tokens(["[MASK]"])
     tokenizer.save(str(project.path / "tokenizer.json"))
     (project.path / "config.json").write_text('{"architectures": ["BertForMaskedLM"]}')
@@ -140,7 +143,7 @@ def test_init_warns_of_a_ruined_model_that_runs_on_sentences_but_not_on_random_t
         inputs = {"input_ids": (onnx.TensorProto.INT64, ["n", "tokens"])}
         models.save(project.path / name, nodes, inputs, {"y": None}, {"table": table, "sign": np.float32([sign])})
     assert "has not been run, so it may be broken" in command("init", "a.onnx", "b.onnx", "-o", "test_first.py")[1]
-    text.tokenizer(project.path / "tokenizer.json")
+    text.english_tokenizer(project.path / "tokenizer.json")
     assert "The shipped model is broken" in command("init", "a.onnx", "b.onnx")[1]
 
 
@@ -154,7 +157,7 @@ def test_init_warns_of_a_ruined_model_that_runs_on_sentences_but_not_on_random_t
     ],
 )
 def test_a_model_that_reads_two_texts_gets_pairs(project, compare, config, first_text):
-    text.tokenizer(project.path / "tokenizer.json")
+    text.english_tokenizer(project.path / "tokenizer.json")
     (project.path / "config.json").write_text(json.dumps(config))
     # The models differ only for the tokens of a second text.
     for name, second_row in (("a.onnx", 1), ("b.onnx", -1)):

@@ -14,7 +14,7 @@ from harness.analysis.compare.grades import Grade
 from harness.analysis.compare.outputs import OutputChange
 from harness.report.commands.compare import format_answer
 from harness.report.figures import ABSENT
-from tests.support import decoders, exports, models
+from tests.support import decoders, exports, models, text
 from tests.support.models import node
 from tests.support.recipes import build, decibels, normal
 
@@ -134,6 +134,7 @@ def test_a_nan_is_below_any_ratio_and_other_shapes_cannot_be_compared(project, c
 def test_language_models_of_two_formats_and_a_broken_cache(project, compare):
     for name in ("past", "stateful"):
         decoders.copy_export(name, project.path / name)
+    text.english_tokenizer(project.path / "past/tokenizer.json")
     report = compare("past", "stateful")
     assert (report["outputs"][0]["snr_db"] > 60, report["decoding"]["same_top"]) == (True, 1)
     assert (report["data"], report["verdict"]) == ("synthetic English text", "same")
