@@ -3,19 +3,17 @@
 import math
 import re
 from collections import Counter
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from contextlib import suppress
-from dataclasses import replace
 
+from harness.analysis.compare.converted_layers import group_converted_layers
 from harness.baselines.matching import match_layers
 from harness.baselines.table_comparison import PRESENCE, compare_tables
 from harness.core.names import drop_part
 from harness.core.observation import (
-    ARRANGEMENT,
     METADATA_ROW_PREFIX,
     OUTPUT_SHAPE,
     PORT_NAME,
-    UNDECODED,
     VERSION,
     Observation,
     Row,
@@ -27,9 +25,6 @@ from harness.weights.layers import find_layers
 
 # A smaller move of the share of zeros comes from rounding, and not from pruning.
 _MIN_SPARSITY_MOVE = 0.05
-# Rounding moves the magnitude of a weight by less than this share.
-_MAX_ROUNDING_CHANGE = 0.002
-_CONVERTER_SUFFIX = "/WithoutBiases"
 _MAX_NAMED_LAYERS = 3
 _CACHE_TENSOR = re.compile("past|present|beam_idx$|use_cache_branch$")
 _FIGURE_WORDS = {
@@ -109,81 +104,49 @@ def has_channel_scales(model: ModelFile) -> bool:
 
 def describe_weight_changes(first: Observation, second: Observation) -> list[str]:
     """Return phrases for the layers that changed their type or their values, and for those that came or went."""
+    groups = [(first, second)]
     if _find_format(first.interface) != _find_format(second.interface):
-        first, second = _forget_layouts(first), _forget_layouts(second)
-        second = _follow_first_model(second, first)
-    matches = match_layers(first.layers, second.layers)
+        groups = group_converted_layers(first, second)
     type_changes: Counter[str] = Counter()
-    retyped_names = set()
-    for second_index, first_index in matches.items():
-        before, after = first.layers[first_index], second.layers[second_index]
-        if before["dtype"] != after["dtype"]:
-            type_changes[f"{before['dtype']} → {after['dtype']}"] += 1
-            retyped_names.add(after["name"])
-    total = pluralize(len(first.layers), "layer")
-    phrases = [f"{change} in {count:,} of {total}" for change, count in type_changes.most_common()]
-
-    # A new type changes all of a layer's figures, so those count only where it kept its type.
     layers_by_figure: dict[str, list[str]] = {}
-    for shift in compare_tables(second, first):
-        # A bias that only one side has was quantized, or lies where the other format puts it.
-        is_moved_bias = shift.figure in ("bias", "bias_mean") and None in (shift.baseline, shift.observed)
-        if shift.table == "layers" and shift.row not in retyped_names and not is_moved_bias:
-            words = _FIGURE_WORDS.get(shift.figure, shift.figure.replace("_", " "))
-            if shift.figure == PRESENCE:
-                words = "only in the second model" if shift.observed else "only in the first model"
-            layers_by_figure.setdefault(words, []).append(shift.row)
+    for first_group, second_group in groups:
+        changes_by_layer = _find_type_changes(first_group, second_group)
+        type_changes.update(changes_by_layer.values())
+        for words, name in _iter_changed_figures(first_group, second_group):
+            if name not in changes_by_layer:  # A new type changes all of a layer's figures.
+                layers_by_figure.setdefault(words, []).append(name)
+
+    total = pluralize(sum(len(group.layers) for group, _ in groups), "layer")
+    phrases = [f"{change} in {count:,} of {total}" for change, count in type_changes.most_common()]
     for words, names in layers_by_figure.items():
         phrases.append(f"{words}: {quote_names(dict.fromkeys(names), limit=_MAX_NAMED_LAYERS)}")
-
     first_sparsity, second_sparsity = first.reported.get("sparsity", 0), second.reported.get("sparsity", 0)
     if abs(second_sparsity - first_sparsity) >= _MIN_SPARSITY_MOVE:
         phrases.append(f"the share that is 0: {first_sparsity:.1%} → {second_sparsity:.1%}")
     return phrases
 
 
-def _forget_layouts(weights: Observation) -> Observation:
-    """Return the layers as flat lists, since each format lays out the same weight in its own way."""
-    rows = []
-    for row in weights.layers:
-        if UNDECODED in row:  # Such a tensor is one format's way to compute something, and has no counterpart.
+def _find_type_changes(first: Observation, second: Observation) -> dict[str, str]:
+    """Return a phrase such as "f32 → i8" for each layer of the second model that has a new type."""
+    changes = {}
+    for second_index, first_index in match_layers(first.layers, second.layers).items():
+        before, after = first.layers[first_index], second.layers[second_index]
+        if before["dtype"] != after["dtype"]:
+            changes[after["name"]] = f"{before['dtype']} → {after['dtype']}"
+    return changes
+
+
+def _iter_changed_figures(first: Observation, second: Observation) -> Iterator[tuple[str, str]]:
+    """Yield the words for each figure that `Weights` would fail, with the name of its layer."""
+    for shift in compare_tables(second, first):
+        # A bias that only one side has was quantized, or lies where the other format puts it.
+        is_moved_bias = shift.figure in ("bias", "bias_mean") and None in (shift.baseline, shift.observed)
+        if shift.table != "layers" or is_moved_bias:
             continue
-        flat_row = {column: value for column, value in row.items() if column != ARRANGEMENT}
-        rows.append({**flat_row, "shape": [row["numel"]]})
-    return replace(weights, layers=rows)
-
-
-def _follow_first_model(second: Observation, first: Observation) -> Observation:
-    """Return the second model's layers with the names and the order that their counterparts have in the first.
-
-    OpenVINO's converter renames layers, and may order parallel branches in another way. A counterpart has the same
-    name but for a suffix, or else as many values of about the same magnitude.
-    """
-    open_rows = {row["name"]: row for row in first.layers}
-    rows_by_first_name = {}
-    renamed_rows = []
-    for row in second.layers:
-        name = row["name"].removesuffix(_CONVERTER_SUFFIX)
-        if open_rows.pop(name, None) is None:
-            renamed_rows.append(row)
-        else:
-            rows_by_first_name[name] = row
-    other_rows = []
-    for row in renamed_rows:
-        twin_name = next((name for name, other in open_rows.items() if _are_alike(row, other)), None)
-        if twin_name is None:
-            other_rows.append(row)
-        else:
-            del open_rows[twin_name]
-            rows_by_first_name[twin_name] = row
-    first_names = [row["name"] for row in first.layers if row["name"] in rows_by_first_name]
-    paired_rows = [{**rows_by_first_name[name], "name": name} for name in first_names]
-    return replace(second, layers=paired_rows + other_rows)
-
-
-def _are_alike(first: Row, second: Row) -> bool:
-    has_same_size = first["numel"] == second["numel"]
-    return has_same_size and math.isclose(first["magnitude"], second["magnitude"], rel_tol=_MAX_ROUNDING_CHANGE)
+        words = _FIGURE_WORDS.get(shift.figure, shift.figure.replace("_", " "))
+        if shift.figure == PRESENCE:
+            words = "only in the second model" if shift.observed else "only in the first model"
+        yield words, shift.row
 
 
 def _find_format(rows: Sequence[Row]) -> str:

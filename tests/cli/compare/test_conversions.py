@@ -65,3 +65,14 @@ def observe_layers(format_name, dtype, magnitudes_by_name):
 def test_layers_are_paired_whatever_their_names_and_order_in_the_ir(second_layers, phrases):
     first = observe_layers("ONNX", "f32", {"a": 1, "b": 2, "c": 3})
     assert describe_weight_changes(first, observe_layers("OpenVINO", "f16", second_layers)) == phrases
+
+
+def test_layers_that_the_converter_has_computed_leave_the_others_paired():
+    first = observe_layers("ONNX", "f32", {"folded": 9, "a": 1, "b": 2})
+    second = observe_layers("OpenVINO", "u8", {"a": 1, "b": 2})
+    second.layers.append({"name": "table", "dtype": "f32", "shape": [99], "numel": 99, "magnitude": 5})
+    assert describe_weight_changes(first, second) == [
+        "f32 → u8 in 2 of 3 layers",
+        "only in the second model: 'table'",
+        "only in the first model: 'folded'",
+    ]
