@@ -167,7 +167,7 @@ def _judge_shipped_model(suite_source: SuiteSource, request: SuiteRequest, runne
         finding = f"In use on this processor, the shipped model is {kernel_loss.state}."
         suite_source.add_note(NoteKind.WARNING, f"{finding} {kernel_loss.words}")
     elif kernel_loss is not None:
-        suite_source.add_note(NoteKind.FINDING, f"The shipped model may not be as good in use. {kernel_loss.words}")
+        suite_source.add_note(NoteKind.GAP, f"The shipped model may not be as good in use. {kernel_loss.words}")
 
 
 def _configure_without_data(suite_source: SuiteSource, error: HarnessError) -> None:

@@ -3,6 +3,7 @@
 from harness.analysis.blame.pipelines import WHOLE_PART
 from harness.analysis.compare.findings import Comparison
 from harness.analysis.compare.grades import Grade
+from harness.analysis.compare.outputs import OutputChange
 from harness.analysis.compare.verdict import ModelVerdict, reach_verdict
 from harness.core.names import drop_part
 
@@ -30,7 +31,7 @@ def _suggest_from_layers(comparison: Comparison, verdict: ModelVerdict) -> str:
         return f"Look at {comparison.layers[0].layer!r} first, and at the nodes just after it."
     if comparison.was_quantized:
         return "The first model is quantized too, which amplifies any difference. Hold both against the float model."
-    if comparison.is_calibrated and verdict.output is not None and verdict.output.has_lost_slice:
+    if comparison.is_calibrated and verdict.output is not None and _has_lost_scores(verdict.output):
         return (
             f"The small values of {verdict.output.output!r} are rounded away, as when scores share a scale with boxes. "
             f"First leave the node that joins them, mostly the last Concat, in float ({float_option})."
@@ -63,6 +64,11 @@ def _suggest_from_layers(comparison: Comparison, verdict: ModelVerdict) -> str:
     if not comparison.is_quantized:
         return "The noise comes from many layers. Try the same conversion in float32, to see if 16 bits are the cause."
     return f"The noise comes from many layers. To make it closer, {_suggest_finer_rounding(comparison)}."
+
+
+def _has_lost_scores(output: OutputChange) -> bool:
+    """Return whether an output has lost a slice, and may join values of several kinds. Class scores are of one kind."""
+    return output.has_lost_slice and output.scores is None
 
 
 def _has_noisy_dynamic_convolutions(comparison: Comparison) -> bool:

@@ -26,6 +26,8 @@ MAX_USUAL_LOGIT_SPREAD = 5
 _MIN_DRIFT_DEVIATIONS = 3.3
 # The IoU of a class with a smaller share of the rows is mostly chance.
 _MIN_CLASS_SHARE = 0.005
+_MIN_USUAL_SHARE = 0.6
+_MIN_MARKS = 50
 _DECIMALS = 4
 
 
@@ -133,6 +135,17 @@ class ScoreTally:
         if len(ious) < 2:
             return None
         return round(sum(ious) / len(ious), _DECIMALS)
+
+    def measure_changed_marks(self) -> float | None:
+        """Return the share that changed of the rows to which either model gives another class than the usual one.
+
+        The result is None unless one class is usual, as "no entity" is for a tagger, and enough rows have another.
+        """
+        ((usual_class, usual_count),) = self.class_sizes.most_common(1)
+        mark_count = self.row_count - usual_count + self.losses[usual_class]
+        if usual_count < _MIN_USUAL_SHARE * self.row_count or mark_count < _MIN_MARKS:
+            return None
+        return round(self.flip_count / mark_count, _DECIMALS)
 
     def summarize(self) -> ScoreChange | None:
         """Return the figures of all rows, or None if there were none."""

@@ -19,6 +19,9 @@ _CONFIDENCE_WORDS = ("conf", "score", "prob")
 _MIN_CONFIDENCE = 0.5
 _MIN_CONFIDENT_VALUES = 20
 _MIN_FOUND_ROWS = 20
+_MIN_ANCHORS = 100
+_MIN_EMPTY_SHARE = 0.8
+_MAX_EMPTY_LOGIT = -1
 _MAP_RANK = 4
 _BEST_ROWS = 10
 # Samples by rows by values.
@@ -57,7 +60,8 @@ def find_confidence_outputs(outputs: Mapping[str, Array], sigmoids: Container[st
         return []
     names = []
     for other_name, confidence in outputs.items():
-        is_confidence = other_name in sigmoids or _is_named_as_confidence(other_name)
+        has_logits = other_name != name and _read_anchor_logits(confidence) is not None
+        is_confidence = other_name in sigmoids or _is_named_as_confidence(other_name) or has_logits
         if is_confidence and _line_up(confidence, outputs[name].shape) is not None:
             names.append(other_name)
     return names
@@ -158,11 +162,30 @@ def _is_named_as_confidence(name: str) -> bool:
     return any(word in name.lower() for word in _CONFIDENCE_WORDS)
 
 
+def _read_anchor_logits(output: Array) -> Array | None:
+    """Return the probabilities that a detector's logits give, or None unless most of many anchors find nothing.
+
+    If the first class is the background, the others count by how far they lie above it.
+    """
+    if output.dtype.kind != "f" or output.ndim != _ROWS_RANK or output.shape[1] < _MIN_ANCHORS or not output.size:
+        return None
+    candidates = [output]
+    if output.shape[2] > 1:
+        candidates.append(output[..., 1:] - output[..., :1])
+    for logits in candidates:
+        if np.quantile(logits.max(axis=-1), _MIN_EMPTY_SHARE) < _MAX_EMPTY_LOGIT:
+            return np.asarray((1 + np.tanh(logits / 2)) / 2)  # This is the sigmoid, in a form that cannot overflow.
+    return None
+
+
 def _line_up(confidence: Array, value_shape: tuple[int, ...]) -> Array | None:
     """Return confidences that broadcast to the values, or None unless each of their places has probabilities.
 
     A place is a frame, an anchor or a cell of a map. If it has a probability for each class, the highest counts.
     """
+    probabilities = _read_anchor_logits(confidence)
+    if probabilities is not None:
+        confidence = probabilities
     if confidence.dtype.kind != "f" or not confidence.size or np.any((confidence < 0) | (confidence > 1)):
         return None
     if confidence.shape == value_shape[: confidence.ndim]:

@@ -31,12 +31,16 @@ def describe_effect(output: OutputChange, comparison: Comparison) -> str | None:
     if output.mean_iou is not None and output.top_class_changed is not None:
         masks = f"its masks have a mean IoU of {output.mean_iou:.2f} with the original's"
         return f"changes the class of {output.top_class_changed:.1%} of the pixels, and {masks}"
+    if output.changed_marks and output.top_class_changed is not None:
+        marks = f"{output.changed_marks:.1%} of those that are not its usual class"
+        return f"changes {_describe_changed_answers(output, output.top_class_changed)}, and {marks}"
     if output.top_class_changed is not None:
         return f"changes {_describe_changed_answers(output, output.top_class_changed)}"
     if output.kept_tags is not None:
         return f"keeps {_format_kept_share(output.kept_tags)} of each sample's {TAG_COUNT} best labels"
     if output.psnr_db is not None:
-        return f"gives pictures with a PSNR of {output.psnr_db:.1f} dB against the original's"
+        pictures = f"pictures with a PSNR of {output.psnr_db:.1f} dB against the original's"
+        return f"gives {pictures}, and {output.worst_psnr_db:.1f} dB at worst"
     if output.overlap is not None:
         return f"gives masks that overlap the original's by {output.overlap:.1%}"
     if output.swapped_pairs is not None:

@@ -20,6 +20,7 @@ _MAX_CHANGED_SHARES = (0.02, 0.1, 0.5)
 _MAX_CHANGED_LETTERS = (0.005, 0.03, 0.5)
 _MAX_MASK_DIFFERENCES = (0.03, 0.1, 0.5)
 _MAX_CLASS_MAP_DIFFERENCES = (0.03, 0.15, 0.7)
+_MAX_CHANGED_MARKS = (0.03, 0.15, 0.7)
 _MAX_SPECTROGRAM_DISTANCES_DB = (2, 4, 8)
 _MAX_DECORRELATIONS = (0.005, 0.05, 0.5)
 _MAX_CHANGED_OBJECTS = (0.01, MAX_SOUND_SHARE, 0.5)
@@ -75,6 +76,8 @@ def _judge_by_kind(output: OutputChange, comparison: Comparison) -> Judgement:
         judgement = judge_class_scores(output, output.scores, comparison.data.is_lifelike)
         if output.mean_iou is not None and comparison.data.is_lifelike:
             return _judge_class_map(judgement, output.mean_iou)
+        if output.changed_marks is not None and comparison.data.is_lifelike:
+            return _judge_tags(judgement, output.changed_marks)
         return judgement
     if output.is_blank and output.snr_db < FLOAT_NOISE_DB:
         return Judgement(None, "cannot be told, since these samples leave it next to 0")
@@ -195,6 +198,14 @@ def _judge_class_map(judgement_of_scores: Judgement, mean_iou: float) -> Judgeme
     if judgement_of_scores.grade is None or grade <= max(judgement_of_scores.grade, Grade.CLOSE):
         return judgement_of_scores
     return Judgement(grade, f"{WORDS[grade]} (its masks have a mean IoU of {mean_iou:.2f})")
+
+
+def _judge_tags(judgement_of_scores: Judgement, changed_marks: float) -> Judgement:
+    """Lower the grade of a tagger's scores if its rare tags differ. The usual tag hides that in any mean."""
+    grade = grade_figure(changed_marks, _MAX_CHANGED_MARKS)
+    if judgement_of_scores.grade is None or grade <= max(judgement_of_scores.grade, Grade.CLOSE):
+        return judgement_of_scores
+    return Judgement(grade, f"{WORDS[grade]} ({changed_marks:.1%} of its rarer tags change)")
 
 
 def _judge_picture(output: OutputChange, psnr_db: float) -> Judgement:

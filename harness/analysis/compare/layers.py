@@ -33,7 +33,8 @@ def rank_layers(comparison: Comparison, models: ModelPair, is_thorough: bool) ->
         return BlameReport([], None, 0, ["The layers are not ranked, since these samples leave the outputs next to 0."])
     verdict = reach_verdict(comparison)
     grade = verdict.grade
-    if verdict.is_sound and comparison.sample_seconds > _MAX_QUICK_SECONDS and not is_thorough:
+    has_no_known_harm = verdict.is_sound or verdict.is_in_doubt
+    if has_no_known_harm and comparison.sample_seconds > _MAX_QUICK_SECONDS and not is_thorough:
         return BlameReport([], None, 0, ["The layers of so slow a model take minutes to rank. -v ranks them."])
     takes_shortcuts = comparison.file_bytes.first > _LARGE_MODEL_BYTES and not is_thorough
     takes_long = comparison.sample_seconds > _MAX_SECONDS_FOR_BLAME_SAMPLES and not is_thorough

@@ -193,12 +193,15 @@ def _describe_output(name: str, tally: _Tally, fidelity: Observation) -> OutputC
     if scores is not None:
         flip_share = tally.scores.flip_count / tally.scores.row_count
         has_pixels = tally.is_map and not tally.is_sigmoid and scores.rows > tally.sample_count
+        has_tokens = scores.rows > tally.sample_count and not tally.is_map and not tally.is_sigmoid
+        has_tags = has_tokens and output.texts is None
         return replace(
             output,
             top_class_changed=flip_share,
             scores=scores,
             is_sure=tally.scores.is_sure and not flip_share,
             mean_iou=tally.scores.measure_mean_iou() if has_pixels else None,
+            changed_marks=tally.scores.measure_changed_marks() if has_tags else None,
         )
     jump_share = round(tally.jump_count / value_count, _DECIMALS) if tally.jump_count else None
     return replace(
@@ -209,6 +212,7 @@ def _describe_output(name: str, tally: _Tally, fidelity: Observation) -> OutputC
         overlap=tally.masks.summarize(),
         kept_tags=tally.tags.summarize(),
         psnr_db=tally.pictures.measure_psnr_db(typical_error),
+        worst_psnr_db=tally.pictures.measure_psnr_db(tally.pictures.worst_error),
     )
 
 

@@ -6,6 +6,8 @@ Most of a picture's signal is its mean brightness, so its own ratio is too kind.
 import math
 from dataclasses import dataclass
 
+import numpy as np
+
 from harness.checks.pairing import OutputPair
 
 _PICTURE_RANK = 4
@@ -15,15 +17,20 @@ _RANGES = ((0, 1), (-1, 1), (0, 255))
 # A model's pictures may overshoot their range by this share of its width, and must fill this share of it.
 _MAX_OVERSHOOT = 0.4
 _MIN_FILLING = 0.25
+_OUTLIER_SHARE = 0.005
 _DECIMALS = 1
 
 
 @dataclass
 class PictureTally:
-    """The darkest and the brightest value of the first model's pictures, in the batches so far."""
+    """The darkest and the brightest value of the first model's pictures so far, and the error of the noisiest one.
+
+    A few values of each batch are left out of that range, since an upscaler overshoots far at sharp edges.
+    """
 
     lowest: float = math.inf
     highest: float = -math.inf
+    worst_error: float = 0
 
     def add(self, pair: OutputPair) -> None:
         """Take in one batch, if it has the shape of pictures."""
@@ -32,8 +39,11 @@ class PictureTally:
         _, first_size, middle_size, last_size = pair.original.shape
         channels, side = sorted((first_size, last_size))
         if channels == _COLOUR_CHANNELS and min(side, middle_size) >= _MIN_SIDE:
-            self.lowest = min(self.lowest, pair.original.min())
-            self.highest = max(self.highest, pair.original.max())
+            lowest, highest = np.quantile(pair.original, [_OUTLIER_SHARE, 1 - _OUTLIER_SHARE])
+            self.lowest = min(self.lowest, lowest)
+            self.highest = max(self.highest, highest)
+            squared_errors = np.square(pair.changed - pair.original).mean(axis=(1, 2, 3))
+            self.worst_error = max(self.worst_error, math.sqrt(squared_errors.max()))
 
     def measure_psnr_db(self, typical_error: float) -> float | None:
         """Return the PSNR for this root mean square error, or None unless the values have a usual range of pixels."""

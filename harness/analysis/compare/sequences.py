@@ -93,7 +93,9 @@ def measure_steps(output: OutputChange, samples: Iterable[_Steps]) -> OutputChan
         signal += sum_of_squares(original)
         noise += sum_of_squares(changed - original)
     snr_db = to_capped_snr_db(noise / (signal or 1))
-    return OutputChange(output.output, snr_db, scores.flip_count / scores.row_count, scores=scores.summarize())
+    flip_share = scores.flip_count / scores.row_count
+    changed_marks = scores.measure_changed_marks()
+    return OutputChange(output.output, snr_db, flip_share, scores=scores.summarize(), changed_marks=changed_marks)
 
 
 def _iter_samples(pairs: Iterable[OutputPair]) -> Iterator[_Steps]:

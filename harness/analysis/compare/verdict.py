@@ -171,6 +171,8 @@ def _describe_cost(output: OutputChange, comparison: Comparison) -> str:
     if output.psnr_db is not None:
         loss_db = 10 * math.log10(1 + 10 ** ((_USUAL_PSNR_DB - output.psnr_db) / 10))
         return f"If the original reaches {_USUAL_PSNR_DB} dB against true pictures, that costs about {loss_db:.1f} dB."
+    if output.changed_marks:
+        return "Some of those are near ties that cost nothing, so measure its F1 on labelled data before you ship it."
     has_other_task = output.texts is not None or output.is_decoded or bool(comparison.decoding)
     if output.scores is not None and not has_other_task:
         points = 100 * output.scores.expected_loss

@@ -23,6 +23,7 @@ _MAX_OUTPUTS = 6
 _MAX_LAYERS = 5
 _MAX_PHRASES = 4
 _MAX_NAME_LENGTH = 40
+_MAX_LAYER_NAME_LENGTH = 90
 _ERROR_DIGITS = 2
 _MIN_NOTABLE_CACHE_KL = 0.1
 
@@ -188,11 +189,11 @@ def _choose_outputs_to_show(comparison: Comparison) -> list[OutputChange]:
     return [first, *others[: _MAX_OUTPUTS - 1]]
 
 
-def _shorten(name: str, verbose: bool) -> str:
+def _shorten(name: str, verbose: bool, max_length: int = _MAX_NAME_LENGTH) -> str:
     """Leave out the middle of a long name. Some exporters put a whole list of classes there."""
-    if verbose or len(name) <= _MAX_NAME_LENGTH:
+    if verbose or len(name) <= max_length:
         return name
-    kept_length = _MAX_NAME_LENGTH // 2
+    kept_length = max_length // 2
     return f"{name[:kept_length]}…{name[-kept_length:]}"
 
 
@@ -267,7 +268,8 @@ def _format_layers(comparison: Comparison, verbose: bool) -> list[str]:
         return []
     shown_layers = layers if verbose else layers[:_MAX_LAYERS]
     rows = [["layer", "op type", f"share of the noise in {pluralize(comparison.ranked_samples, 'sample')}"]]
-    rows += [[layer.layer, layer.op_type, f"{layer.share:.1%}"] for layer in shown_layers]
+    for layer in shown_layers:
+        rows.append([_shorten(layer.layer, verbose, _MAX_LAYER_NAME_LENGTH), layer.op_type, f"{layer.share:.1%}"])
     lines = align_columns(rows, right=(2,))
     hidden_layers = layers[len(shown_layers) :]
     if hidden_layers:

@@ -90,3 +90,25 @@ def test_detectors_that_find_nothing_are_compared_before_their_nms(project, comp
     expected_db = 100 if gain == 1 else -20 * np.log10(gain - 1)
     assert report["outputs"][0]["candidate_snr_db"] == pytest.approx(expected_db, abs=0.01)
     assert (report["verdict"], "are not judged" in " ".join(report["notes"])) == (verdict, True)
+
+
+@pytest.mark.parametrize(("error", "verdict"), [(0.05, "noisy"), (0.25, "damaged")])
+@pytest.mark.parametrize("background", [-8, 2])
+def test_offsets_from_anchors_count_where_the_logits_beside_them_are_high(project, compare, background, error, verdict):
+    logits = make_logits(3)
+    logits[:, 0] = background
+    offsets = np.tile([1.0, -1, 1, -1], (ANCHORS, 1))
+    moved_offsets = offsets + 0.4
+    moved_offsets[0] = offsets[0] + error
+    for name, stored in (("a.onnx", offsets), ("b.onnx", moved_offsets)):
+        nodes = [
+            node("Cast", "stored", "offsets", to=TensorProto.FLOAT),
+            node("Add", "x offsets", "out_0"),
+            node("Add", "x logits", "out_1"),
+        ]
+        weights = {"stored": np.float16(stored), "logits": np.float32(logits)}
+        models.save(project.path / name, nodes, {"x": ["n", 1, 1]}, {"out_0": None, "out_1": None}, weights)
+    np.save("x.npy", normal(1, 8, 1, 1) / 1e3)
+    report = compare("a.onnx", "b.onnx", "--data", "x.npy")
+    assert report["outputs"][0]["confident_snr_db"] == pytest.approx(-20 * np.log10(error), abs=0.1)
+    assert report["verdict"] == verdict

@@ -230,3 +230,31 @@ def test_a_sigmoid_of_many_labels_says_how_many_of_the_best_stay(compare_maps):
     second[[4, 10]] = first[[10, 4]]
     report = compare_maps(first, second, "Sigmoid")
     assert "keeps 80% of each sample's 5 best labels" in report["words"]
+
+
+def test_the_noisiest_picture_has_a_figure_of_its_own(project, compare):
+    for name, gain in (("a.onnx", 1), ("b.onnx", 1.1)):
+        weights = {"gain": np.float32(gain)}
+        models.save(project.path / name, [node("Mul", "x gain", "y")], {"x": ["n", 3, 20, 20]}, {"y": None}, weights)
+    np.save("x.npy", np.float32([0.1, 0.1, 0.1, 0.8]).reshape(4, 1, 1, 1) * np.ones((3, 20, 20), "f"))
+    (output,) = compare("a.onnx", "b.onnx", "--data", "x.npy")["outputs"]
+    assert output["worst_psnr_db"] == pytest.approx(-20 * np.log10(0.08), abs=0.1)
+
+
+def test_a_few_values_that_overshoot_do_not_widen_the_range_of_a_picture(compare_maps):
+    picture = np.tile(np.linspace(0.1, 0.9, 20), (3, 20, 1))
+    picture[0, 0, :2] = -0.5, 1.5
+    (output,) = compare_maps(picture, picture + 0.02, "Identity")["outputs"]
+    assert output["psnr_db"] == pytest.approx(-20 * np.log10(0.02), abs=0.3)
+
+
+@pytest.mark.parametrize(("changed_count", "verdict"), [(8, "noisy"), (40, "damaged")])
+def test_a_tagger_goes_by_the_tags_that_are_not_its_usual_one(compare_maps, changed_count, verdict):
+    first = np.tile([6, 0, 0.0], (2000, 1))
+    first[:100] = 0, 6, 5.9
+    second = first.copy()
+    second[:changed_count] = 0, 5.9, 6
+    report = compare_maps(first, second, "Identity", "logits")
+    assert report["outputs"][0]["changed_marks"] == pytest.approx(changed_count / 100)
+    assert report["verdict"] == verdict
+    assert f"{changed_count:.1f}% of those that are not its usual class" in report["words"]
