@@ -24,6 +24,8 @@ from harness.scaffold.image_sizes import (
     LINE_SIZES,
     ImageSize,
     choose_working_size,
+    fit_line_width,
+    get_declared_sides,
     has_free_sides,
     holds_lines_of_text,
     is_line_of_text,
@@ -122,6 +124,9 @@ def _list_likely_sizes(model: ModelFile, path: Path) -> Sequence[ImageSize]:
     """Return the sizes to try first for a model of no known task, in case it leaves them free."""
     if find_varying_outputs(model):
         return [_DETECTOR_SIZE]
+    height, width = get_declared_sides(model) or _CLASSIFIER_SIZE
+    if height is not None and width is None and holds_lines_of_text(path):
+        return [fit_line_width(path, height)]
     if not has_free_sides(model):
         return [_CLASSIFIER_SIZE]
     if holds_lines_of_text(path):
@@ -151,7 +156,8 @@ def _list_models(suite_source: SuiteSource) -> list[ModelFile]:
 
 def _note_guessed_size(suite_source: SuiteSource, options: dict[str, Any], settings: ImageSettings) -> None:
     """Tell the user of a size that neither the models nor a file beside them gives."""
-    if "resize" in options and settings.input_size is None and all(map(has_free_sides, _list_models(suite_source))):
+    has_free_side = all(None in get_declared_sides(model) for model in _list_models(suite_source))
+    if "resize" in options and settings.input_size is None and has_free_side:
         height, width = _get_input_size(options)
         suite_source.add_note(
             NoteKind.GUESS, f"The images' size is a guess: {height} by {width} pixels. --size sets it."

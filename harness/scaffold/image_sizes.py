@@ -4,6 +4,7 @@ Such a model seldom runs on every size, and does not say on which. Where it does
 a fault may show only at the sizes that it really gets, and an image that is enlarged costs time.
 """
 
+import math
 from collections.abc import Callable, Sequence
 from pathlib import Path
 
@@ -27,6 +28,8 @@ LINE_SIZES = ((48, 320), (32, 320), (64, 320))
 USUAL_SIZES = ((224, 224), (256, 256), (320, 320), (384, 384), (512, 512), (640, 640), *LINE_SIZES, (28, 28))
 
 _MIN_LINE_ASPECT = 3
+_FITTING_LINE_SHARE = 0.9
+_MAX_LINE_WIDTH = 1280
 _USUAL_STRIDE = 32
 _MAX_ROUNDED_SIDE = 960
 _MAX_INSPECTED_IMAGES = 1000
@@ -37,12 +40,16 @@ _MAX_PIXELS_FOR_MAPS = 500_000
 
 def has_free_sides(model: ModelFile) -> bool:
     """Return whether a model's main input is a batch of images whose height and width are both free."""
+    return get_declared_sides(model) == (None, None)
+
+
+def get_declared_sides(model: ModelFile) -> tuple[int | None, ...]:
+    """Return the height and the width of a model's main input, or nothing if that is no batch of images."""
     port = find_main_input(model)
     shape = None if port is None else port.shape
     if shape is None or len(shape) != 4:
-        return False
-    sides = shape[1:3] if has_channels_last(shape) else shape[2:]
-    return sides == (None, None)
+        return ()
+    return shape[1:3] if has_channels_last(shape) else shape[2:]
 
 
 def read_image_sizes(folder: Path) -> set[ImageSize]:
@@ -62,6 +69,13 @@ def holds_lines_of_text(folder: Path) -> bool:
     """Return whether most of the sizes of a folder's images are those of strips."""
     sizes = read_image_sizes(folder)
     return sum(is_line_of_text(*size) for size in sizes) > len(sizes) / 2
+
+
+def fit_line_width(folder: Path, height: int) -> ImageSize:
+    """Return the size at which a folder's lines of text have this height, and few of them must be shrunk."""
+    aspects = [own_width / own_height for own_height, own_width in read_image_sizes(folder)]
+    width = min(height * np.quantile(aspects, _FITTING_LINE_SHARE), _MAX_LINE_WIDTH)
+    return height, math.ceil(width / _USUAL_STRIDE) * _USUAL_STRIDE
 
 
 def list_sizes_like_own(folder: Path) -> list[ImageSize]:

@@ -324,3 +324,13 @@ def test_a_model_with_many_outputs_is_no_classifier_and_sees_the_whole_image(pro
     suite_source = SuiteSource(project.path / "test_model.py", open_model(project.model))
     configure_with_data(suite_source, project.path / "photos", TextOptions())
     assert ("crop=224" in suite_source.dataset) == is_cropped
+
+
+def test_a_free_width_beside_a_fixed_height_follows_the_lines_and_is_named_as_a_guess(project):
+    nodes = [node("ReduceMean", "x axes", "y", keepdims=0)]
+    models.save(project.model, nodes, {"x": [1, 1, 64, "w"]}, {"y": [1, 64, "w"]}, {"axes": np.int64([1])})
+    save_photos(project.path / "lines", size=(20, 200))
+    suite_source = SuiteSource(project.path / "test_model.py", open_model(project.model))
+    configure_with_data(suite_source, project.path / "lines", TextOptions())
+    assert "resize=(64, 640)" in suite_source.dataset
+    assert "The images' size is a guess: 64 by 640 pixels." in suite_source.notes[0].text
