@@ -98,7 +98,8 @@ def _warn_of_poor_first_baseline(observed: Observation, outcome: Outcome) -> lis
     if RANDOM_NODE in observed.provenance:
         return [*lines, "It draws random numbers, so its ratio says little. `harness compare` says more."]
     flip_share = observed.reported.get(f"flips[{find_poor_output(observed.metrics)}]")
-    if flip_share is not None:
+    # The scores of a detector, which has its boxes in another output, only look like those of classes.
+    if flip_share is not None and len(observed.metrics) == 1:
         lines.append(f"Its top class differs from the original's for {flip_share:.1%} of the samples.")
     remedy = "`harness blame` finds the layers, and `harness tune` looks for a better recipe."
     if may_overstate_harm(observed.metrics):

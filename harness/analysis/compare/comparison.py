@@ -120,9 +120,8 @@ class ModelComparer:
             report = rank_layers(comparison, self._models, is_thorough)
             comparison.layers = report.layers
             comparison.ranked_samples = report.samples
-            is_close = reach_verdict(comparison).grade in (Grade.SAME, Grade.CLOSE)
-            if is_close and not is_thorough:
-                report = replace(report, runtime_faults=[])  # Nobody need cure one that leaves the model close.
+            if reach_verdict(comparison).is_sound and not is_thorough:
+                report = replace(report, runtime_faults=[])  # Nobody need cure one that leaves the model sound.
             for note in report.list_all_notes():
                 is_told = note in comparison.notes or (comparison.kernel_loss and is_about_processor(note))
                 if not is_told:

@@ -29,6 +29,8 @@ from harness.data.sample import Array
 _HIDDEN_SLICE_GAP_DB = 20
 # A slice after this many axes is a column of pixels.
 _MAP_AXES = 3
+_MAX_LAST_CHANNELS = 4
+_MIN_MAP_SIDE = 16
 _EMBEDDING_RANKS = (2, 3)
 _DECIMALS = 4
 _ERROR_DIGITS = 3
@@ -131,6 +133,14 @@ class _Tally:
         """Whether a sample has channels, a height and a width."""
         return self.first_sample is not None and self.first_sample.ndim >= _MAP_AXES
 
+    @property
+    def has_channels_last(self) -> bool:
+        """Whether a sample is a map that ends with a few channels, so that its first slices are rows of pixels."""
+        if self.first_sample is None or not self.is_map:
+            return False
+        *sides, channels = self.first_sample.shape
+        return bool(channels <= _MAX_LAST_CHANNELS and min(sides) >= _MIN_MAP_SIDE)
+
     def _add_samples(self, original: Array) -> None:
         self.sample_count += len(original)
         if self.first_sample is None:
@@ -187,7 +197,7 @@ def _describe_output(name: str, tally: _Tally, fidelity: Observation) -> OutputC
     # The score of an unlikely class is noisy in any model.
     has_usual_scores = scores is not None and scores.logit_spread <= MAX_USUAL_LOGIT_SPREAD
     has_large_values = tally.peak > _MAX_PROBABILITY and not tally.is_sigmoid
-    if has_large_values and not has_usual_scores and output.texts is None:
+    if has_large_values and not has_usual_scores and output.texts is None and not tally.has_channels_last:
         worst_slice, worst_slice_snr_db = _find_poor_slice(fidelity, name, snr_db, tally.is_map)
         output = replace(output, worst_slice=worst_slice, worst_slice_snr_db=worst_slice_snr_db)
     if scores is not None:

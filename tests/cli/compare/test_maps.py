@@ -258,3 +258,11 @@ def test_a_tagger_goes_by_the_tags_that_are_not_its_usual_one(compare_maps, chan
     assert report["outputs"][0]["changed_marks"] == pytest.approx(changed_count / 100)
     assert report["verdict"] == verdict
     assert f"{changed_count:.1f}% of those that are not its usual class" in report["words"]
+
+
+def test_a_faint_row_of_pixels_is_no_lost_slice_where_the_channels_come_last(compare_maps):
+    first = np.full((40, 40, 2), 30.0)
+    first[14] = 1
+    second = first.copy()
+    second[14] = 0
+    assert compare_maps(first, second, "Identity")["outputs"][0]["worst_slice"] is None
