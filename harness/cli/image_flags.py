@@ -41,7 +41,8 @@ def read_image_flags(args: argparse.Namespace) -> ImageFlags:
     for flag, values in (("--std", std), ("--scale", scales)):
         if min(values, default=1) <= 0:
             raise HarnessError(f"{flag} must be more than 0, and is {min(values):g}.", "Correct it, or leave it out.")
-    return ImageFlags(_parse_size(args.size), mean, std, next(iter(scales), None), args.bgr)
+    scale = scales[0] if scales else None
+    return ImageFlags(_parse_size(args.size), mean, std, scale, args.bgr)
 
 
 def format_image_flags(args: argparse.Namespace) -> list[str]:

@@ -95,11 +95,13 @@ def _require_fitting_shape(port: Port, shape: tuple[int | None, ...], flags: Ima
     else:
         _, channels, height, width = shape
     described_input = f"the input {port.name!r} is {format_shape(shape)}"
-    if flags.size is not None and (height or flags.size[0], width or flags.size[1]) != flags.size:
-        raise HarnessError(
-            f"--size is {flags.size[0]} by {flags.size[1]}, but {described_input}.",
-            "Give a height and then a width that fit it, or leave --size out.",
-        )
+    if flags.size is not None:
+        given_height, given_width = flags.size
+        if height not in (None, given_height) or width not in (None, given_width):
+            raise HarnessError(
+                f"--size is {given_height} by {given_width}, but {described_input}.",
+                "Give a height and then a width that fit it, or leave --size out.",
+            )
     needs_colour = flags.is_bgr or len(flags.mean) > 1 or len(flags.std) > 1
     if channels == _GREY_CHANNELS and needs_colour:
         raise HarnessError(

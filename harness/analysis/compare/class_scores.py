@@ -137,9 +137,10 @@ class ScoreTally:
         return round(sum(ious) / len(ious), _DECIMALS)
 
     def measure_changed_marks(self) -> float | None:
-        """Return the share that changed of the rows to which either model gives another class than the usual one.
+        """Return the share of the marked rows whose class changed.
 
-        The result is None unless one class is usual, as "no entity" is for a tagger, and enough rows have another.
+        A tagger gives most rows one usual class, such as "no entity". A row is *marked* if either model gives it
+        another. The result is None if no class is usual, or if too few rows are marked.
         """
         ((usual_class, usual_count),) = self.class_sizes.most_common(1)
         mark_count = self.row_count - usual_count + self.losses[usual_class]

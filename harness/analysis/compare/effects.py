@@ -25,9 +25,8 @@ def describe_effect(output: OutputChange, comparison: Comparison) -> str | None:
     if output.texts is not None:
         return _describe_changed_texts(output.texts)
     if output.neighbours is not None:
-        return (
-            f"keeps {_format_kept_share(output.neighbours.kept)} of each sample's {NEIGHBOUR_COUNT} nearest neighbours"
-        )
+        kept_share = _format_kept_share(output.neighbours.kept)
+        return f"keeps {kept_share} of each sample's {NEIGHBOUR_COUNT} nearest neighbours"
     if output.mean_iou is not None and output.top_class_changed is not None:
         masks = f"its masks have a mean IoU of {output.mean_iou:.2f} with the original's"
         return f"changes the class of {output.top_class_changed:.1%} of the pixels, and {masks}"

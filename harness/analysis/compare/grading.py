@@ -195,17 +195,20 @@ def _judge_mask(output: OutputChange, overlap: float) -> Judgement:
 def _judge_class_map(judgement_of_scores: Judgement, mean_iou: float) -> Judgement:
     """Lower the grade of a segmenter's scores if its masks differ. A large background hides that in any mean."""
     grade = grade_figure(1 - mean_iou, _MAX_CLASS_MAP_DIFFERENCES)
-    if judgement_of_scores.grade is None or grade <= max(judgement_of_scores.grade, Grade.CLOSE):
-        return judgement_of_scores
-    return Judgement(grade, f"{WORDS[grade]} (its masks have a mean IoU of {mean_iou:.2f})")
+    return _lower_judgement(judgement_of_scores, grade, f"its masks have a mean IoU of {mean_iou:.2f}")
 
 
 def _judge_tags(judgement_of_scores: Judgement, changed_marks: float) -> Judgement:
     """Lower the grade of a tagger's scores if its rare tags differ. The usual tag hides that in any mean."""
     grade = grade_figure(changed_marks, _MAX_CHANGED_MARKS)
-    if judgement_of_scores.grade is None or grade <= max(judgement_of_scores.grade, Grade.CLOSE):
-        return judgement_of_scores
-    return Judgement(grade, f"{WORDS[grade]} ({changed_marks:.1%} of its rarer tags change)")
+    return _lower_judgement(judgement_of_scores, grade, f"{changed_marks:.1%} of its rarer tags change")
+
+
+def _lower_judgement(judgement: Judgement, grade: Grade, reason: str) -> Judgement:
+    """Return a judgement with this grade and its reason, if that is worse than both close and the one given."""
+    if judgement.grade is None or grade <= max(judgement.grade, Grade.CLOSE):
+        return judgement
+    return Judgement(grade, f"{WORDS[grade]} ({reason})")
 
 
 def _judge_picture(output: OutputChange, psnr_db: float) -> Judgement:

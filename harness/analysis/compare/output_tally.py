@@ -202,9 +202,9 @@ def _describe_output(name: str, tally: _Tally, fidelity: Observation) -> OutputC
         output = replace(output, worst_slice=worst_slice, worst_slice_snr_db=worst_slice_snr_db)
     if scores is not None:
         flip_share = tally.scores.flip_count / tally.scores.row_count
-        has_pixels = tally.is_map and not tally.is_sigmoid and scores.rows > tally.sample_count
-        has_tokens = scores.rows > tally.sample_count and not tally.is_map and not tally.is_sigmoid
-        has_tags = has_tokens and output.texts is None
+        has_places = scores.rows > tally.sample_count and not tally.is_sigmoid
+        has_pixels = has_places and tally.is_map
+        has_tags = has_places and not tally.is_map and output.texts is None
         return replace(
             output,
             top_class_changed=flip_share,
