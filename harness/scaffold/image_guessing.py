@@ -72,7 +72,7 @@ def guess_classifier_options(suite_source: SuiteSource, path: Path) -> dict[str,
     gives_frames = _locates_things(suite_source.model) and not is_map(read_outputs(suite_source.model)[0])
     if gives_frames and is_line_of_text(*_get_input_size(options)):
         # A recognizer needs its letters in shape, and is mostly trained on pixels from -1 to 1.
-        return _add_scaling(suite_source, options | {"letterbox": True}, settings, _SYMMETRIC_SCALING)
+        return _add_scaling(suite_source, options | {"letterbox": "line"}, settings, _SYMMETRIC_SCALING)
     if settings.input_size is not None and settings.input_size == _get_input_size(options):
         options.pop("crop", None)
         options["resize"] = settings.resize or settings.input_size

@@ -276,7 +276,7 @@ def guess_dataset(model, path):
 def test_a_recognizer_gets_a_size_on_which_it_runs_and_keeps_the_shape_of_its_letters(project, size):
     save_photos(project.path / "lines", size=size)
     options = guess_dataset(save_recognizer(project.model), project.path / "lines")
-    assert options.endswith("resize=(48, 320), letterbox=True, mean=0.5, std=0.5)")
+    assert options.endswith('resize=(48, 320), letterbox="line", mean=0.5, std=0.5)')
 
 
 def test_a_detector_with_a_row_for_each_object_gets_whole_images_and_no_top_class(project):

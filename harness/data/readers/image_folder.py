@@ -17,7 +17,7 @@ from harness.data.dataset import Dataset
 from harness.data.readers.image_classes import find_class_indices, normalize_name
 from harness.data.readers.image_files import OpenImage, decode_ahead, digest_image, open_image
 from harness.data.readers.image_listing import find_images, list_folder
-from harness.data.readers.images import PerChannel, Preprocessing, Size
+from harness.data.readers.images import Letterbox, PerChannel, Preprocessing, Size
 from harness.data.sample import Array, Sample, digest_sample
 from harness.data.splitting import Catalog
 
@@ -52,6 +52,7 @@ class ImageFolder(Dataset):
             name at the start of each line. The file is in UTF-8, or in UTF-16 with a byte-order mark. A line that
             starts with "# " is a comment.
         letterbox: Whether to fit the whole image into the size `resize` and fill the margins with grey, as YOLO does.
+            With "line", a line of text gets the full height, and is filled up on the right with its own background.
         labelled: Whether the subfolders are the model's classes. If not, all images are read with no label.
 
     Example:
@@ -77,7 +78,7 @@ class ImageFolder(Dataset):
         layout: str = "NCHW",
         interpolation: str = "bilinear",
         classes: Sequence[str] | str | PathLike[str] | None = None,
-        letterbox: bool = False,
+        letterbox: Letterbox = False,
         labelled: bool = True,
     ) -> None:
         super().__init__()

@@ -2,7 +2,7 @@
 
 from collections.abc import Sequence
 from dataclasses import astuple, dataclass
-from typing import TYPE_CHECKING, Any, NamedTuple, TypedDict
+from typing import TYPE_CHECKING, Any, Literal, NamedTuple, TypedDict
 
 import numpy as np
 
@@ -18,6 +18,8 @@ if TYPE_CHECKING:
 Size = int | Sequence[int] | None
 # One number for all channels, or one for each.
 PerChannel = float | Sequence[float]
+# True pads a photograph on both sides, and "line" pads a line of text at its end.
+Letterbox = bool | Literal["line"]
 
 IMAGENET_MEAN = (0.485, 0.456, 0.406)
 IMAGENET_STD = (0.229, 0.224, 0.225)
@@ -43,7 +45,7 @@ class ImageOptions(TypedDict, total=False):
     channels: str
     layout: str
     interpolation: str
-    letterbox: bool
+    letterbox: Letterbox
 
 
 class PreparedImage(NamedTuple):
@@ -78,7 +80,7 @@ class Preprocessing:
     channels: str = "RGB"
     layout: str = "NCHW"
     interpolation: str = "bilinear"
-    letterbox: bool = False
+    letterbox: Letterbox = False
 
     @classmethod
     def from_options(cls, options: ImageOptions) -> "Preprocessing":
@@ -101,7 +103,12 @@ class Preprocessing:
                 f"std and scale must be more than 0, but std is {self.std!r} and scale is {self.scale!r}.",
                 "Leave them out to keep the defaults.",
             )
-        if not isinstance(self.letterbox, bool) or (self.letterbox and (self.resize is None or self.crop is not None)):
+        if not isinstance(self.letterbox, bool) and self.letterbox != "line":
+            raise DeclarationError(
+                f"letterbox is {self.letterbox!r}.",
+                'Give True for photographs, as in resize=640, letterbox=True, or "line" for lines of text.',
+            )
+        if self.letterbox and (self.resize is None or self.crop is not None):
             raise DeclarationError(
                 f"letterbox is {self.letterbox!r}, with resize={self.resize!r} and crop={self.crop!r}.",
                 "Give the size of the model's input and no crop, as in resize=640, letterbox=True.",
@@ -125,7 +132,10 @@ class Preprocessing:
         if self.resize is None:
             return image
         height, width = _as_height_and_width(self.resize)
-        if self.letterbox:
+        if self.letterbox == "line":
+            width_in_shape = max(round(image.width * height / image.height), 1)
+            width = min(width, width_in_shape)
+        elif self.letterbox:
             factor = min(width / image.width, height / image.height)
             width = max(round(image.width * factor), 1)
             height = max(round(image.height * factor), 1)
@@ -137,8 +147,15 @@ class Preprocessing:
 
     def _frame_image(self, image: "Image") -> tuple["Image", int, int]:
         """Put an image in its letterbox or crop it. Return the result, and the image's left and top edges in that."""
-        from PIL import Image
+        from PIL import Image, ImageStat
 
+        if self.letterbox == "line" and self.resize is not None:
+            height, width = _as_height_and_width(self.resize)
+            # A recognizer takes margins of another colour for letters, and is unsure of those.
+            background = tuple(ImageStat.Stat(image).median)
+            line = Image.new(image.mode, (width, height), background)
+            line.paste(image)
+            return line, 0, 0
         if self.letterbox and self.resize is not None:
             height, width = _as_height_and_width(self.resize)
             left = (width - image.width) // 2

@@ -58,6 +58,19 @@ def test_a_letterbox_has_grey_margins(tmp_path):
     assert pixels[:, [0, 15, 16, 47, 48, 63], 0].tolist() == [[114, 114, 0, 0, 114, 114]] * 3
 
 
+@pytest.mark.parametrize(("channels", "paper"), [("RGB", [250, 240, 230]), ("L", [242])])
+@pytest.mark.parametrize(("width", "ink_columns"), [(40, 8), (400, 1)])
+def test_a_line_has_the_full_height_and_its_own_background_after_it(tmp_path, channels, paper, width, ink_columns):
+    line = Image.new("RGB", (width, 10), (250, 240, 230))
+    line.paste("black", (0, 0, 4, 10))
+    line.save(tmp_path / "line.png")
+    options = {"resize": (20, 100), "channels": channels, "scale": 1, "interpolation": "nearest"}
+    pixels = next(iter(data.ImageFolder(tmp_path, letterbox="line", **options)))
+    assert pixels.shape == (len(paper), 20, 100)
+    assert not pixels[:, :, :ink_columns].any()
+    assert np.unique(pixels[:, :, ink_columns:].T.reshape(-1, len(paper)), axis=0).tolist() == [paper]
+
+
 @pytest.mark.parametrize("orientation", range(1, 9))
 @pytest.mark.parametrize("is_annotated_as_stored", [False, True])
 def test_exif_rotation(tmp_path, orientation, is_annotated_as_stored):
