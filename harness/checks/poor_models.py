@@ -9,6 +9,8 @@ MIN_USABLE_SNR_DB = 5.0
 # The logits of a language model can move far and still mean the same, so its divergence in nats is judged instead.
 # This much raises the perplexity by about a quarter.
 MAX_SOUND_KL = 0.25
+# The most that may differ of the values of an output with a class for each pixel or token.
+MAX_SOUND_CHANGED_SHARE = 0.1
 
 
 def describe_divergence(metrics: Mapping[str, float]) -> tuple[str, float]:
@@ -25,8 +27,8 @@ def describe_divergence(metrics: Mapping[str, float]) -> tuple[str, float]:
 
 def may_overstate_harm(metrics: Mapping[str, float]) -> bool:
     """Return whether a poor figure is a ratio, and is high enough for some kinds of output to be sound."""
-    ratios = [value for name, value in metrics.items() if name.startswith("snr_db[")]
-    return bool(ratios) and min(ratios) >= MIN_USABLE_SNR_DB
+    ratios = _get_telling_ratios(metrics)
+    return bool(ratios) and min(ratios.values()) >= MIN_USABLE_SNR_DB
 
 
 def describe_poor_figure(metrics: Mapping[str, float]) -> str | None:
@@ -38,15 +40,38 @@ def describe_poor_figure(metrics: Mapping[str, float]) -> str | None:
     output_name = find_poor_output(metrics)
     if output_name is None:
         return None
+    if metrics[f"snr_db[{output_name}]"] < 0:
+        return f"{output_name!r} has more noise than signal"
     # Just under the line, it must not be rounded up to that.
     snr_db = min(metrics[f"snr_db[{output_name}]"], MIN_SOUND_SNR_DB - 0.1)
     return f"{output_name!r} has {snr_db:.1f} dB, where most sound models have over {MIN_SOUND_SNR_DB:g}"
 
 
+def describe_poor_classes(metrics: Mapping[str, float], reported: Mapping[str, float]) -> str | None:
+    """Describe an output of `Fidelity` with a class for each pixel or token, if many of those differ."""
+    for output_name in _list_outputs(metrics, "mismatches"):
+        changed_share = reported.get(f"flips[{output_name}]", 0)
+        if changed_share > MAX_SOUND_CHANGED_SHARE:
+            return f"{changed_share:.0%} of the classes in {output_name!r} differ"
+    return None
+
+
 def find_poor_output(metrics: Mapping[str, float]) -> str | None:
     """Return the name of the output that has the lowest ratio in `Fidelity`, or None if that ratio is sound."""
-    ratios = {name: value for name, value in metrics.items() if name.startswith("snr_db[")}
+    ratios = _get_telling_ratios(metrics)
     worst_name = min(ratios, key=ratios.__getitem__, default=None)
     if worst_name is None or ratios[worst_name] >= MIN_SOUND_SNR_DB:
         return None
-    return worst_name.removeprefix("snr_db[").removesuffix("]")
+    return worst_name
+
+
+def _get_telling_ratios(metrics: Mapping[str, float]) -> dict[str, float]:
+    """Return the ratio of each output by its name, unless it holds classes, whose numbers are only names."""
+    class_outputs = _list_outputs(metrics, "mismatches")
+    return {name: metrics[f"snr_db[{name}]"] for name in _list_outputs(metrics, "snr_db") if name not in class_outputs}
+
+
+def _list_outputs(metrics: Mapping[str, float], figure: str) -> list[str]:
+    """Return the names of the outputs that have a figure, such as "logits" for `snr_db[logits]`."""
+    prefix = f"{figure}["
+    return [name.removeprefix(prefix).removesuffix("]") for name in metrics if name.startswith(prefix)]

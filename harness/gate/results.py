@@ -7,10 +7,10 @@ from pathlib import Path
 from harness.baselines import file_format
 from harness.baselines.acceptance import get_valid_acceptance
 from harness.baselines.noisy_figures import has_noisy_improvement, is_from_another_processor
-from harness.checks.poor_models import describe_poor_figure, find_poor_output, may_overstate_harm
-from harness.core.observation import ORIGINAL_MODEL, RANDOM_NODE, Observation
+from harness.core.observation import Observation
 from harness.core.text import pluralize
 from harness.engine.judging import Outcome
+from harness.gate.first_baseline import warn_of_poor_model
 from harness.gate.plot_data import extract_plot_data
 from harness.report import figures
 from harness.report.failure.context import FailedTest
@@ -30,7 +30,7 @@ def make_result(test: FailedTest, outcome: Outcome, baseline: Path | None) -> Re
         baseline_metrics=dict(outcome.stored.figures.metrics) if outcome.stored else {},
         changes=_summarize_changes(outcome),
         message=format_failure(test, outcome) if outcome.fails else "",
-        notes=_list_notes(outcome),
+        notes=_list_notes(test, outcome),
         bad_input=outcome.error is not None and bool(outcome.error.bad_input),
         text=outcome.refreshed_text,
         sparsity=plot_data.sparsity,
@@ -72,7 +72,7 @@ def _summarize_changes(outcome: Outcome) -> str:
     return " ".join(remark.text for remark in outcome.verdict.remarks if remark.status.fails)
 
 
-def _list_notes(outcome: Outcome) -> list[str]:
+def _list_notes(test: FailedTest, outcome: Outcome) -> list[str]:
     """Return what the summary of the run has to say about a test, even if it passes."""
     notes = [f"Undecided: {remark.text}" for remark in outcome.verdict.remarks if remark.kind == "undecided"]
     if notes:
@@ -81,33 +81,11 @@ def _list_notes(outcome: Outcome) -> list[str]:
         notes.append("The baseline is from another processor, so a refresh records this only with --accept REASON.")
         notes.append("Slower processors then need a variant of their own: --harness-variant NAME.")
     if outcome.observed is not None:
-        notes += _warn_of_poor_first_baseline(outcome.observed, outcome)
+        is_first_baseline = outcome.stored is None and outcome.refreshed_text is not None
+        if is_first_baseline:
+            notes += warn_of_poor_model(outcome.observed, test.has_synthetic_data)
         notes += map(str, outcome.observed.notes)
     return notes
-
-
-def _warn_of_poor_first_baseline(observed: Observation, outcome: Outcome) -> list[str]:
-    """Return a warning if a refresh records a test's first baseline, and its model is far from the original."""
-    is_first_baseline = outcome.stored is None and outcome.refreshed_text is not None
-    poor_figure = describe_poor_figure(observed.metrics)
-    if not is_first_baseline or poor_figure is None or ORIGINAL_MODEL not in observed.provenance:
-        return []
-    lines = [
-        f"Warning: by one figure, this model is far from its original: {poor_figure}. The gate will hold it there."
-    ]
-    if RANDOM_NODE in observed.provenance:
-        return [*lines, "It draws random numbers, so its ratio says little. `harness compare` says more."]
-    flip_share = observed.reported.get(f"flips[{find_poor_output(observed.metrics)}]")
-    # The scores of a detector, which has its boxes in another output, only look like those of classes.
-    if flip_share is not None and len(observed.metrics) == 1:
-        lines.append(f"Its top class differs from the original's for {flip_share:.1%} of the samples.")
-    remedy = "`harness blame` finds the layers, and `harness tune` looks for a better recipe."
-    if may_overstate_harm(observed.metrics):
-        lines.append(
-            "A ratio can overstate the harm. Keep it if `harness init` or `harness compare` has found it not broken."
-        )
-        return [*lines, f"Otherwise {remedy}"]
-    return [*lines, f"Mend it before you commit it: {remedy}"]
 
 
 def _has_unrecorded_improvement_on_other_processor(outcome: Outcome) -> bool:

@@ -93,6 +93,7 @@ class GateRun:
 
     def judge_case(self, case: "Case", test: FailedTest) -> Result:
         """Measure a case of a suite, and judge it. `test` has what only the caller knows, such as the id."""
+        from harness.data.dataset import is_synthetic
         from harness.engine.observing import observe, observe_quarters, require_vouched_original
         from harness.gate.previews import add_previews
         from harness.recipes.options import has_options
@@ -105,6 +106,7 @@ class GateRun:
         has_data_to_tune = bool(suite.calibration) or case.check.name == Decoding.name
         is_tunable = has_options(suite.recipes.get(case.recipe_name)) and has_data_to_tune and not suite.is_pipeline
         test = replace(test, subject=subject, check=case.check.name, recipe=case.recipe_name, tunable=is_tunable)
+        test = replace(test, has_synthetic_data=suite.evaluation is not None and is_synthetic(suite.evaluation))
         result, outcome = self._judge(
             case.baseline_key,
             test,

@@ -112,6 +112,15 @@ def test_a_ruined_shipped_model_gets_a_warning_here_and_in_the_first_refresh(pro
     assert "far from its original" not in project.record().output + project.gate().output
 
 
+def test_the_first_refresh_on_synthetic_inputs_asks_for_real_ones_and_not_for_a_repair(project, command):
+    models.edit_weight(project.shipped, "fc.weight", lambda weight: -weight)
+    command("init", "model.onnx", "shipped.onnx")
+    output = " ".join(project.record().output.split())
+    assert "on synthetic inputs, this model is far from its original: 'logits' has more noise than signal" in output
+    assert "see what `harness compare` says with --data" in output
+    assert "Mend it" not in output
+
+
 def test_the_warning_of_a_first_refresh_says_how_many_answers_change(project):
     weight = normal(0, 8, 5)
     inputs = normal(1, 200, 8)

@@ -70,13 +70,14 @@ def compare_with_original(subject: Subject, original: Subject, max_drop: float, 
         metric = f"snr_db[{name}]"
         metrics[metric] = round(_compute_snr_db(whole, cap), 2)
         tolerances[metric] = Tolerance(absolute=max_drop, better="higher", cap=cap)
+        reported |= comparison.summarize_class_scores()
         if name in class_outputs:
             metric = f"mismatches[{name}]"
             metrics[metric] = comparison.mismatches
             tolerances[metric] = _make_map_tolerance(whole.numel, max_drop)
+            reported[f"flips[{name}]"] = round(comparison.mismatches / max(whole.numel, 1), 6)
         for part in comparison.sums.list_slices():
             slice_rows.append({"name": part.name, "numel": part.numel, "snr_db": round(_compute_snr_db(part, cap), 1)})
-        reported |= comparison.summarize_class_scores()
 
     if slice_rows:
         slice_drop = round(max_drop + _SLICE_EXTRA_DB, 9)  # Rounding drops float error.

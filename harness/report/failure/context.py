@@ -21,6 +21,7 @@ class FailedTest:
         case_id: The id for `harness blame` and `harness tune`, if the test has several cases and `id` is not enough.
         is_from_python: Whether a `Gate` ran it. The message then suggests its methods, and not commands.
         quotes_samples: Whether the message may quote the texts of samples.
+        has_synthetic_data: Whether the suite evaluates on `data.Synthetic`.
     """
 
     subject: str
@@ -34,3 +35,4 @@ class FailedTest:
     case_id: str | None = None
     is_from_python: bool = False
     quotes_samples: bool = True
+    has_synthetic_data: bool = False

@@ -46,6 +46,7 @@ def test_two_neighbouring_classes_that_are_swapped(tmp_path, nodes, output_type,
     swapped = segmenter(tmp_path / "b.onnx", SWAPPED, nodes, output_type)
     observed = fidelity(original, swapped)
     assert observed.metrics["mismatches[y]"] == SWAPPED_PIXELS * copies
+    assert observed.reported["flips[y]"] == pytest.approx(SWAPPED_PIXELS / (20 * 100), abs=1e-6)
     assert compare(observed, fidelity(original, original)).status == "regressed"
     assert compare(fidelity(swapped), fidelity(original)).status == "changed"
     assert compare(fidelity(original, batch_size=3, runtimes=["openvino"]), fidelity(original)).status == "passed"
@@ -57,6 +58,19 @@ def test_classes_that_postprocess_picks(tmp_path):
     swapped = segmenter(tmp_path / "b.onnx", SWAPPED, *ending)
     observed = fidelity(original, swapped, postprocess=lambda outputs, inputs: outputs[0].argmax(axis=0))
     assert observed.metrics["mismatches[output]"] == SWAPPED_PIXELS
+
+
+def test_a_first_refresh_goes_by_the_share_of_classes_that_differ(project):
+    np.savez(project.path / "x.npz", x=SCORES)
+    segmenter(project.model)
+    # The first has a poor ratio and few changes, and the second a good ratio and no class left.
+    segmenter(project.path / "few.onnx", [*range(243, CLASSES), *range(7, 243), *range(7)])
+    segmenter(project.path / "all.onnx", np.arange(CLASSES) ^ 1)
+    recipes = '{name: recipes.Prebuilt(f"{name}.onnx") for name in ("few", "all")}'
+    project.suite(evaluation='data.Npz("x.npz")', recipes=recipes, checks="[checks.Fidelity()]")
+    output = project.record().output
+    assert output.count("far from its original") == 1
+    assert "100% of the classes in 'y' differ" in output
 
 
 def test_a_baseline_without_the_count_passes_and_gains_it(project, command):

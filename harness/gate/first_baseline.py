@@ -1,0 +1,47 @@
+"""The warning for a first baseline that records a model far from its original, which the gate would then hold there."""
+
+from harness.checks.poor_models import (
+    describe_poor_classes,
+    describe_poor_figure,
+    find_poor_output,
+    may_overstate_harm,
+)
+from harness.core.observation import ORIGINAL_MODEL, RANDOM_NODE, Observation
+
+_REMEDY = "`harness blame` finds the layers, and `harness tune` looks for a better recipe."
+
+
+def warn_of_poor_model(observed: Observation, has_synthetic_data: bool) -> list[str]:
+    """Return the lines of the warning, or none if no figure shows the model to be poor."""
+    poor_ratio = describe_poor_figure(observed.metrics)
+    poor_figure = poor_ratio or describe_poor_classes(observed.metrics, observed.reported)
+    if poor_figure is None or ORIGINAL_MODEL not in observed.provenance:
+        return []
+    basis = "on synthetic inputs" if has_synthetic_data else "by one figure"
+    warning = f"Warning: {basis}, this model is far from its original: {poor_figure}. The gate will hold it there."
+    if RANDOM_NODE in observed.provenance:
+        return [warning, "It draws random numbers, so its ratio says little. `harness compare` says more."]
+    if has_synthetic_data:
+        return [
+            warning,
+            "So are some sound quantized models, and the gate still notices any change. Before you ship it, see "
+            "what `harness compare` says with --data.",
+        ]
+    return [warning, *_describe_flips(observed), *_advise(observed, is_by_ratio=poor_ratio is not None)]
+
+
+def _describe_flips(observed: Observation) -> list[str]:
+    flip_share = observed.reported.get(f"flips[{find_poor_output(observed.metrics)}]")
+    # The scores of a detector, which has its boxes in another output, only look like those of classes.
+    if flip_share is None or len(observed.metrics) > 1:
+        return []
+    return [f"Its top class differs from the original's for {flip_share:.1%} of the samples."]
+
+
+def _advise(observed: Observation, is_by_ratio: bool) -> list[str]:
+    if is_by_ratio and not may_overstate_harm(observed.metrics):
+        return [f"Mend it before you commit it: {_REMEDY}"]
+    return [
+        "One figure can overstate the harm, so go by the verdict of `harness init` or `harness compare`.",
+        f"If the model is damaged, {_REMEDY}",
+    ]
