@@ -18,7 +18,8 @@ from harness.cli.terminal import erase_progress
 from harness.core import arguments
 from harness.core.errors import HarnessError
 from harness.core.text import quote_names
-from harness.report.commands.compare import comparison_to_dict, format_answer, format_details
+from harness.report.commands.compare import format_answer, format_details
+from harness.report.commands.compare_json import comparison_to_dict
 from harness.report.failure.suggestions import quote_for_shell
 from harness.scaffold.comparing import start_comparison
 from harness.scaffold.draft import SuiteRequest

@@ -51,7 +51,7 @@ def _list_usual_gaps(suite_source: SuiteSource, noted_gaps: list[str]) -> list[s
     if suite_source.has_synthetic_data:
         gaps.append("Quality on real inputs, of which synthetic ones say little. Give --data, with labels if you can.")
     elif suite_source.dataset and "accuracy" not in suite_source.checks and not has_noted_metric:
-        gaps.append("Accuracy, since the data have no labels.")
+        gaps.append("Accuracy, since no labels were found that fit the outputs.")
     if suite_source.shipped is None:
         gaps.append("The file that you ship, if it is another. Give it after the model: harness init MODEL SHIPPED.")
     gaps.append("Speed. Add checks.Latency() where the gate has an idle machine.")

@@ -41,13 +41,14 @@ from harness.scaffold.label_tables import LabelTable, find_label_table, inspect_
 from harness.scaffold.output_guessing import (
     count_row_values,
     gives_embeddings,
+    gives_one_rating,
     guess_decoder,
     read_outputs,
     takes_images,
 )
 from harness.scaffold.parquet_guessing import inspect_table
 from harness.scaffold.source import DatasetGuess, NoteKind, SuiteSource
-from harness.scaffold.text_columns import find_class_column, find_text_columns
+from harness.scaffold.text_columns import find_class_column, find_rating_column, find_text_columns
 
 
 @dataclass(frozen=True)
@@ -163,7 +164,7 @@ def _guess_text(suite_source: SuiteSource, path: Path, columns: TextOptions) -> 
 
     label = columns.label
     if label is None and not is_plain_text(path):
-        label = _guess_class_column(suite_source, path)
+        label = _guess_label_column(suite_source, path)
     if label is not None:
         options["label"] = label
         options |= _guess_text_classes(suite_source, path, label)
@@ -195,8 +196,9 @@ def _may_give_several_scores(model: ModelFile) -> bool:
     return not has_one_value and not is_named_as_features(output.name) and not gives_embeddings(model)
 
 
-def _guess_class_column(suite_source: SuiteSource, path: Path) -> str | None:
-    name = find_class_column(suite_source.model, path)
+def _guess_label_column(suite_source: SuiteSource, path: Path) -> str | None:
+    model = suite_source.model
+    name = find_rating_column(path) if gives_one_rating(model) else find_class_column(model, path)
     if name is not None:
         suite_source.add_note(NoteKind.GUESS, f"The labels are from {name!r}. Name another column with --label.")
     return name

@@ -25,7 +25,9 @@ from harness.scaffold.generation import configure_generation
 from harness.scaffold.image_flags import ImageFlags, require_fitting_input
 from harness.scaffold.language_model import configure_language_model, format_memory_check
 from harness.scaffold.output_guessing import (
+    RATING_METRIC,
     gives_embeddings,
+    gives_one_rating,
     guess_agreement_metric,
     is_map,
     read_outputs,
@@ -191,7 +193,8 @@ def _configure_output_checks(suite_source: SuiteSource, data: Path, columns: Tex
     if annotated is not None:
         configure_annotated_data(suite_source, annotated)
     elif configure_with_data(suite_source, data, columns):
-        suite_source.add_first_check("accuracy", "checks.Accuracy()")
+        metric_source = RATING_METRIC if gives_one_rating(model) else ""
+        suite_source.add_first_check("accuracy", f"checks.Accuracy({metric_source})")
     else:
         metric = guess_agreement_metric(model)
         if metric is not None:
@@ -200,7 +203,7 @@ def _configure_output_checks(suite_source: SuiteSource, data: Path, columns: Tex
         elif takes_images(model) and not gives_embeddings(model):
             suite_source.add_note(
                 NoteKind.GAP,
-                "It gates no task metric, since the data have no labels and no built-in metric fits the outputs. "
+                "It gates no task metric, since no built-in one fits the outputs. "
                 "To add one, list checks.Agreement with a metric that decodes them. For a detector, that is "
                 "metrics.MeanAveragePrecision(decode=YOUR_FUNCTION).",
             )

@@ -26,6 +26,7 @@ from harness.scaffold import synthetic_guessing
 from harness.scaffold.agreement import drop_lone_agreement, drop_top1_of_other_numbers, note_guessed_decoder
 from harness.scaffold.comparing import start_comparison
 from harness.scaffold.draft import NoSyntheticInputsError, SuiteRequest, add_data, retry_unbatched, start_suite
+from harness.scaffold.output_guessing import RATING_METRIC
 from harness.scaffold.recipe_quality import settle_recipe
 from harness.scaffold.recipe_warnings import warn_of_recipe
 from harness.scaffold.run_time import measure_sample_seconds, note_long_run
@@ -36,6 +37,8 @@ from harness.suite import Case
 # The number of samples on which the suite is tried.
 _TRIAL_SAMPLES = 4
 _TRIAL_WINDOWS = 1
+# A correlation has no value if all labels are the same, and few passages are relevant to a query.
+_TRIAL_RATINGS = 32
 _MAX_QUICK_BUILD_BYTES = 5 << 20
 _MAX_QUICK_SAMPLE_SECONDS = 0.1
 _FIRST_CHECKS = ("fidelity", "decoding")
@@ -109,6 +112,8 @@ def _count_trial_samples(suite_source: SuiteSource) -> int:
     if suite_source.has_synthetic_data:
         # A model may run on a few made-up samples and fail on a batch of them all.
         return synthetic_guessing.SUITE_SAMPLES
+    if RATING_METRIC in suite_source.checks.get("accuracy", ""):
+        return _TRIAL_RATINGS
     return _TRIAL_SAMPLES
 
 
@@ -167,7 +172,7 @@ def _judge_shipped_model(suite_source: SuiteSource, request: SuiteRequest, runne
         finding = f"In use on this processor, the shipped model is {kernel_loss.state}."
         suite_source.add_note(NoteKind.WARNING, f"{finding} {kernel_loss.words}")
     elif kernel_loss is not None:
-        suite_source.add_note(NoteKind.GAP, f"The shipped model may not be as good in use. {kernel_loss.words}")
+        suite_source.add_note(NoteKind.FINDING, kernel_loss.words)
 
 
 def _configure_without_data(suite_source: SuiteSource, error: HarnessError) -> None:

@@ -18,8 +18,10 @@ _FINAL_TABLE_WIDTH = 6
 _MAX_FINAL_BOXES = 1000
 _MIN_IMAGE_SIDE = 8
 _MAX_STRIP_HEIGHT = 96
+_FLOAT_TYPES = ("f16", "f32", "f64")
 
 TOP1_METRIC = "metrics.Top1()"
+RATING_METRIC = "metrics.Spearman()"
 MASK_METRIC = "metrics.MeanIoU(decode=lambda outputs, inputs: outputs[0] > 0.5)"
 
 _Shape = tuple[int | None, ...]
@@ -60,6 +62,12 @@ def count_row_values(output: Port) -> int | None:
     """Return the width of an output that is one row of several values for each sample, or None for any other."""
     sizes = _list_long_sizes(output)
     return sizes[0] if len(sizes) == 1 else None
+
+
+def gives_one_rating(model: ModelFile) -> bool:
+    """Return whether a model's only output is one float for each sample, as that of a reranker is."""
+    first, *others = read_outputs(model)
+    return not others and first.shape is not None and not _list_long_sizes(first) and first.dtype in _FLOAT_TYPES
 
 
 def gives_embeddings(model: ModelFile) -> bool:

@@ -16,6 +16,7 @@ from harness.scaffold.output_guessing import count_row_values, gives_embeddings,
 
 _DEFAULT_NAME = "text"
 TEXT_NAMES = (_DEFAULT_NAME, "sentence", "content", "review")
+_RATING_NAMES = (*LABEL_NAMES, "score", "rating", "relevance")
 _PAIRS_OF_NAMES = (
     ("sentence1", "sentence2"),
     ("text_a", "text_b"),
@@ -57,11 +58,27 @@ def find_class_column(model: ModelFile, path: Path) -> str | None:
         column = find_first_column(path, LABEL_NAMES)
         if column is None:
             return None
-        labels = {str(row.cells[0]).strip().casefold() for row in read_rows(path, [column], header=False)}
+        labels = _read_labels(path, column)
     except HarnessError:
         return None  # The texts may still be read.
     are_indices = all(parse_number(label) in range(class_count) for label in labels)
     return column if are_indices or labels <= class_names else None
+
+
+def find_rating_column(path: Path) -> str | None:
+    """Return the column of ratings by its usual name, if it holds nothing but numbers, and not just one of them."""
+    try:
+        column = find_first_column(path, _RATING_NAMES)
+        if column is None:
+            return None
+        ratings = set(map(parse_number, _read_labels(path, column)))
+    except HarnessError:
+        return None  # The texts may still be read.
+    return column if len(ratings) > 1 and None not in ratings else None
+
+
+def _read_labels(path: Path, column: str) -> set[str]:
+    return {str(row.cells[0]).strip().casefold() for row in read_rows(path, [column], header=False)}
 
 
 def _find_usual_names(path: Path) -> tuple[str, ...] | None:

@@ -182,6 +182,22 @@ def test_columns_of_text_with_usual_names(project, guess_dataset, name, content,
     assert f"{expected}, max_length" in guess_dataset(name)
 
 
+@pytest.mark.parametrize(
+    ("content", "expected"),
+    [
+        ("query,passage,label\na,b,1\na,c,0\n", 'label="label"'),
+        ("Ratings\n\nQuery;Passage;Score\na;b;0,5\n\na;c;4\n", 'label="score"'),
+        ("query,passage,label\na,b,1\na,c,1\n", '"passage"]'),
+        ("query,passage,label\na,b,1\na,c,none\n", '"passage"]'),
+    ],
+)
+def test_a_model_that_gives_one_number_gets_a_column_of_numbers(project, guess_dataset, content, expected):
+    models.linear(project.model, np.ones((8, 1)))
+    text.tokenizer(project.path / "tokenizer.json")
+    (project.path / "a.csv").write_text(content)
+    assert f"{expected}, max_length" in guess_dataset("a.csv")
+
+
 def test_a_column_of_text_with_another_name_needs_the_flag(project, guess_dataset):
     models.linear(project.model, np.eye(8))
     text.tokenizer(project.path / "tokenizer.json")

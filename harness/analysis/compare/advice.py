@@ -60,7 +60,10 @@ def _suggest_from_layers(comparison: Comparison, verdict: ModelVerdict) -> str:
                     f"To make it closer, first give its weights a scale for each channel ({option}). "
                     f"If that is not enough, leave {names} in {precision}."
                 )
-            return f"To make it closer, leave {names} in {precision}, and compare again."
+            advice = f"To make it closer, leave {names} in {precision}, and compare again."
+            if comparison.is_quantized and not verdict.is_sound:
+                return f"{advice} If that is not enough, {_suggest_finer_rounding(comparison)}."
+            return advice
     if not comparison.is_quantized:
         return "The noise comes from many layers. Try the same conversion in float32, to see if 16 bits are the cause."
     return f"The noise comes from many layers. To make it closer, {_suggest_finer_rounding(comparison)}."

@@ -6,11 +6,11 @@ the two best classes. That noise is much the same on any input.
 """
 
 import math
-from collections import Counter
 from dataclasses import dataclass, field
 
 import numpy as np
 
+from harness.analysis.compare.class_counts import ClassCounts
 from harness.analysis.compare.output_kinds import are_probabilities
 from harness.analysis.noise import sum_of_squares, to_snr_db
 from harness.checks.fidelity.divergence import (
@@ -22,12 +22,6 @@ from harness.data.sample import Array
 # Some models have logits in the thousands, and leads to match. So have boxes that are mistaken for logits.
 MAX_USUAL_LOGIT_SPREAD = 5
 
-# If each flip went either way by chance, their balance would have a deviation of the root of their number.
-_MIN_DRIFT_DEVIATIONS = 3.3
-# The IoU of a class with a smaller share of the rows is mostly chance.
-_MIN_CLASS_SHARE = 0.005
-_MIN_USUAL_SHARE = 0.6
-_MIN_MARKS = 50
 _DECIMALS = 4
 
 
@@ -73,25 +67,15 @@ class ScoreTally:
     logit_noise: float = 0
     top_logits: float = 0
     are_probabilities: bool = True
-    gains: Counter[int] = field(default_factory=Counter)
-    losses: Counter[int] = field(default_factory=Counter)
-    class_sizes: Counter[int] = field(default_factory=Counter)
     is_sure: bool = True
-
-    @property
-    def flip_count(self) -> int:
-        """The number of rows whose top class changed."""
-        return self.losses.total()
+    classes: ClassCounts = field(default_factory=ClassCounts)
 
     def add(self, original: Array, changed: Array, step: float = 0) -> None:
         """Take in two matrices of rows by classes. `step` is that to which the second model rounds its scores."""
         self.row_count += len(original)
         self.value_count += original.size
-        top_classes = original.argmax(axis=1)
-        classes, sizes = np.unique(top_classes, return_counts=True)
-        self.class_sizes.update(dict(zip(classes.tolist(), sizes.tolist(), strict=True)))
         changed_classes = changed.argmax(axis=1)
-        self._add_flips(top_classes, changed_classes)
+        self.classes.add(original.argmax(axis=1), changed_classes)
         self.are_probabilities = self.are_probabilities and are_probabilities(original)
         self.is_sure = (
             self.is_sure and self.are_probabilities and _are_sure(original, step) and _are_sure(changed, step)
@@ -112,42 +96,6 @@ class ScoreTally:
         self.top_logits += float(centred_logits.max(axis=1).sum())
         self.logit_noise += sum_of_squares(errors - errors.mean(axis=1, keepdims=True))
 
-    def _add_flips(self, original_classes: Array, changed_classes: Array) -> None:
-        is_flipped = original_classes != changed_classes
-        self.losses.update(original_classes[is_flipped].tolist())
-        self.gains.update(changed_classes[is_flipped].tolist())
-
-    def _measure_drift(self) -> float:
-        """Return the largest net change of a class's share. Noise moves about as many rows to a class as from it."""
-        counts = [sorted((self.gains[index], self.losses[index])) for index in self.gains | self.losses]
-        fewer, more = max(counts, key=lambda pair: pair[1] - pair[0], default=(0, 0))
-        if more - fewer <= _MIN_DRIFT_DEVIATIONS * math.sqrt(more + fewer):
-            return 0
-        return round((more - fewer) / self.row_count, _DECIMALS)
-
-    def measure_mean_iou(self) -> float | None:
-        """Return the mean IoU of the rows that each model gives to a class, or None unless two classes are common."""
-        ious = []
-        for index in self.class_sizes | self.gains:
-            union = self.class_sizes[index] + self.gains[index]
-            if union >= _MIN_CLASS_SHARE * self.row_count:
-                ious.append((self.class_sizes[index] - self.losses[index]) / union)
-        if len(ious) < 2:
-            return None
-        return round(sum(ious) / len(ious), _DECIMALS)
-
-    def measure_changed_marks(self) -> float | None:
-        """Return the share of the marked rows whose class changed.
-
-        A tagger gives most rows one usual class, such as "no entity". A row is *marked* if either model gives it
-        another. The result is None if no class is usual, or if too few rows are marked.
-        """
-        ((usual_class, usual_count),) = self.class_sizes.most_common(1)
-        mark_count = self.row_count - usual_count + self.losses[usual_class]
-        if usual_count < _MIN_USUAL_SHARE * self.row_count or mark_count < _MIN_MARKS:
-            return None
-        return round(self.flip_count / mark_count, _DECIMALS)
-
     def summarize(self) -> ScoreChange | None:
         """Return the figures of all rows, or None if there were none."""
         if not self.row_count:
@@ -161,8 +109,8 @@ class ScoreTally:
             top_logit=round(self.top_logits / self.row_count, _DECIMALS),
             are_probabilities=self.are_probabilities,
             expected_loss=round(self.lost_probability / self.row_count, _DECIMALS),
-            drift=self._measure_drift(),
-            has_one_top_class=len(self.class_sizes) == 1,
+            drift=self.classes.measure_drift(),
+            has_one_top_class=len(self.classes.sizes) == 1,
         )
 
 

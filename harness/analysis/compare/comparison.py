@@ -75,6 +75,7 @@ class ModelComparer:
         decode: Postprocess | None = None,
     ) -> None:
         self._decode = decode
+        self._has_tried_usual_kernels = False
         recipes = {SECOND: Prebuilt(second)}
         token = f"comparison on {data.name} in batches of {suite.batch_size}"
         own_suite = replace(suite, recipes=recipes, checks=(), calibration=None, token=token)
@@ -123,7 +124,7 @@ class ModelComparer:
             if reach_verdict(comparison).is_sound and not is_thorough:
                 report = replace(report, runtime_faults=[])  # Nobody need cure one that leaves the model sound.
             for note in report.list_all_notes():
-                is_told = note in comparison.notes or (comparison.kernel_loss and is_about_processor(note))
+                is_told = note in comparison.notes or (self._has_tried_usual_kernels and is_about_processor(note))
                 if not is_told:
                     comparison.detail_notes.append(note)
         elif not comparison.problem.bad_input and self._are_plain_models:
@@ -224,6 +225,7 @@ class ModelComparer:
         if comparison.problem is None and reach_verdict(comparison).grade is not Grade.BROKEN:
             with self._note_failure("The usual kernels"):
                 comparison.kernel_loss = find_kernel_loss(self._models, comparison, self._decode, accuracy)
+                self._has_tried_usual_kernels = True
 
     def _measure_peak(self, which: str) -> int:
         """Return the peak memory of a model for one sample. For a pipeline it is that of its hungriest part."""

@@ -30,8 +30,8 @@ def describe_effect(output: OutputChange, comparison: Comparison) -> str | None:
     if output.mean_iou is not None and output.top_class_changed is not None:
         masks = f"its masks have a mean IoU of {output.mean_iou:.2f} with the original's"
         return f"changes the class of {output.top_class_changed:.1%} of the pixels, and {masks}"
-    if output.changed_marks and output.top_class_changed is not None:
-        marks = f"{output.changed_marks:.1%} of those that are not its usual class"
+    if output.changed_rare_tags and output.top_class_changed is not None:
+        marks = f"{output.changed_rare_tags:.1%} of those that are not its usual class"
         return f"changes {_describe_changed_answers(output, output.top_class_changed)}, and {marks}"
     if output.top_class_changed is not None:
         return f"changes {_describe_changed_answers(output, output.top_class_changed)}"

@@ -20,7 +20,7 @@ _MAX_CHANGED_SHARES = (0.02, 0.1, 0.5)
 _MAX_CHANGED_LETTERS = (0.005, 0.03, 0.5)
 _MAX_MASK_DIFFERENCES = (0.03, 0.1, 0.5)
 _MAX_CLASS_MAP_DIFFERENCES = (0.03, 0.15, 0.7)
-_MAX_CHANGED_MARKS = (0.03, 0.15, 0.7)
+_MAX_CHANGED_RARE_TAGS = (0.03, 0.15, 0.7)
 _MAX_SPECTROGRAM_DISTANCES_DB = (2, 4, 8)
 _MAX_DECORRELATIONS = (0.005, 0.05, 0.5)
 _MAX_CHANGED_OBJECTS = (0.01, MAX_SOUND_SHARE, 0.5)
@@ -64,7 +64,7 @@ def _judge_by_kind(output: OutputChange, comparison: Comparison) -> Judgement:
     if output.snr_db >= MAX_SNR_DB and output.scores is None and output.worst_slice is None and not has_other_logits:
         return Judgement(Grade.SAME, "the same")
     if output.is_discrete:
-        return _judge_discrete_output(output, comparison)
+        return _weigh_rare_classes(_judge_discrete_output(output, comparison), output, comparison)
     if output.saturated_snr_db is not None:
         grade = grade_ratio(output.saturated_snr_db)
         return Judgement(grade, f"{WORDS[grade]} (its logits have {output.saturated_snr_db:.0f} dB)")
@@ -74,11 +74,7 @@ def _judge_by_kind(output: OutputChange, comparison: Comparison) -> Judgement:
         return _judge_texts(output.texts)
     if output.scores is not None:
         judgement = judge_class_scores(output, output.scores, comparison.data.is_lifelike)
-        if output.mean_iou is not None and comparison.data.is_lifelike:
-            return _judge_class_map(judgement, output.mean_iou)
-        if output.changed_marks is not None and comparison.data.is_lifelike:
-            return _judge_tags(judgement, output.changed_marks)
-        return judgement
+        return _weigh_rare_classes(judgement, output, comparison)
     if output.is_blank and output.snr_db < FLOAT_NOISE_DB:
         return Judgement(None, "cannot be told, since these samples leave it next to 0")
     if output.cosine is not None and output.neighbours is not None:
@@ -132,7 +128,7 @@ def _judge_discrete_output(output: OutputChange, comparison: Comparison) -> Judg
     if _may_be_tipped_by_noise(changed_share, comparison):
         return Judgement(None, "differs, but a near tie is enough for that: go by the other outputs")
     grade = grade_figure(changed_share, _MAX_CHANGED_SHARES)
-    return Judgement(grade, f"{grade.name.lower()}: its values are classes or texts, and that share differs")
+    return Judgement(grade, f"{WORDS[grade]} ({changed_share:.1%} of its answers differ)")
 
 
 def _may_be_tipped_by_noise(changed_share: float, comparison: Comparison) -> bool:
@@ -175,7 +171,11 @@ def _judge_objects(output: OutputChange, objects: ObjectChange) -> Judgement:
     """Grade a detector's output by the objects that are lost or added. Only a good ratio shows that no box moved."""
     grade = grade_figure(objects.changed_share, _MAX_CHANGED_OBJECTS)
     grade = max(grade, min(grade_ratio(output.snr_db), Grade.NOISY))
-    return Judgement(grade, f"{WORDS[grade]} (by the objects that it finds)")
+    return Judgement(grade, f"{_name_grade(grade)}, by the objects that it finds and not by that ratio")
+
+
+def _name_grade(grade: Grade) -> str:
+    return "far off" if grade is Grade.DAMAGED else grade.name.lower()
 
 
 def _judge_texts(texts: TextChange) -> Judgement:
@@ -192,16 +192,27 @@ def _judge_mask(output: OutputChange, overlap: float) -> Judgement:
     return Judgement(grade, f"{WORDS[grade]} (both say yes at {overlap:.1%} of the places where either does)")
 
 
-def _judge_class_map(judgement_of_scores: Judgement, mean_iou: float) -> Judgement:
-    """Lower the grade of a segmenter's scores if its masks differ. A large background hides that in any mean."""
+def _weigh_rare_classes(judgement: Judgement, output: OutputChange, comparison: Comparison) -> Judgement:
+    """Return the judgement of an output of classes or their scores, after a look at the rarer classes."""
+    if not comparison.data.is_lifelike:
+        return judgement
+    if output.mean_iou is not None:
+        return _judge_class_map(judgement, output.mean_iou)
+    if output.changed_rare_tags is not None:
+        return _judge_tags(judgement, output.changed_rare_tags)
+    return judgement
+
+
+def _judge_class_map(judgement: Judgement, mean_iou: float) -> Judgement:
+    """Lower the grade of a segmenter if its masks differ. A large background hides that in any mean."""
     grade = grade_figure(1 - mean_iou, _MAX_CLASS_MAP_DIFFERENCES)
-    return _lower_judgement(judgement_of_scores, grade, f"its masks have a mean IoU of {mean_iou:.2f}")
+    return _lower_judgement(judgement, grade, f"its masks have a mean IoU of {mean_iou:.2f}")
 
 
-def _judge_tags(judgement_of_scores: Judgement, changed_marks: float) -> Judgement:
-    """Lower the grade of a tagger's scores if its rare tags differ. The usual tag hides that in any mean."""
-    grade = grade_figure(changed_marks, _MAX_CHANGED_MARKS)
-    return _lower_judgement(judgement_of_scores, grade, f"{changed_marks:.1%} of its rarer tags change")
+def _judge_tags(judgement: Judgement, changed_rare_tags: float) -> Judgement:
+    """Lower the grade of a tagger if its rare tags differ. The usual tag hides that in any mean."""
+    grade = grade_figure(changed_rare_tags, _MAX_CHANGED_RARE_TAGS)
+    return _lower_judgement(judgement, grade, f"{changed_rare_tags:.1%} of its rarer tags change")
 
 
 def _lower_judgement(judgement: Judgement, grade: Grade, reason: str) -> Judgement:

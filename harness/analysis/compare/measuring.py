@@ -114,7 +114,7 @@ def _count_objects(models: ModelPair, decode: Postprocess) -> ObjectChange | Non
 def _mark_decoded_outputs(
     outputs: list[OutputChange], objects: ObjectChange, models: ModelPair, decode: Postprocess
 ) -> list[OutputChange]:
-    """Mark the outputs that are graded by a detector's objects, and drop their poor slices if few objects change."""
+    """Mark the outputs that are graded by a detector's objects. Only a lost slice stays, if many of those change."""
     first = models.make_subject(FIRST)
     with closing(first.iter_sample_inputs()) as inputs:
         decoded_names = find_decoded_outputs(next(first.batches()), next(inputs), decode)
@@ -123,7 +123,7 @@ def _mark_decoded_outputs(
         has_moved = objects.changed_share > 0 or output.snr_db < FLOAT_NOISE_DB
         if has_moved and (output.output in decoded_names or output.is_discrete):
             output = replace(output, is_decoded=True)
-            if objects.changed_share <= MAX_SOUND_SHARE:
+            if objects.changed_share <= MAX_SOUND_SHARE or not output.has_lost_slice:
                 output = replace(output, worst_slice=None, worst_slice_snr_db=None)
         marked_outputs.append(output)
     return marked_outputs

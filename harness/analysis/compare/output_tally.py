@@ -7,6 +7,7 @@ from typing import NamedTuple
 
 import numpy as np
 
+from harness.analysis.compare.class_counts import ClassCounts
 from harness.analysis.compare.class_scores import (
     MAX_USUAL_LOGIT_SPREAD,
     ScoreTally,
@@ -67,6 +68,7 @@ class OutputHints(NamedTuple):
 class _Tally:
     """What has been seen of one output in the batches so far. The second model rounds it to any `step`."""
 
+    is_discrete: bool
     is_sigmoid: bool
     step: float
     hints: OutputHints
@@ -79,6 +81,7 @@ class _Tally:
     peak: float = 0
     logit_signal: float = 0
     logit_noise: float = 0
+    classes: ClassCounts = field(default_factory=ClassCounts)
     scores: ScoreTally = field(default_factory=ScoreTally)
     masks: MaskTally = field(default_factory=MaskTally)
     tags: TagTally = field(default_factory=TagTally)
@@ -92,6 +95,9 @@ class _Tally:
         self._add_samples(pair.original)
         self.value_count += pair.original.size
         self.noise += sum_of_squares(pair.changed - pair.original)
+        if self.is_discrete:
+            self.classes.add(pair.original, pair.changed)
+            return
         if pair.dtype_kind != "f" or not pair.original.size:
             self.peak = math.inf
             return
@@ -163,7 +169,9 @@ def describe_outputs(fidelity: Observation, pairs: Iterable[OutputPair], hints: 
     tallies: dict[str, _Tally] = {}
     for pair in pairs:
         if pair.name not in tallies:
-            tallies[pair.name] = _Tally(pair.name in hints.sigmoids, hints.steps.get(pair.name, 0), hints)
+            # A map of classes has a ratio too, but the distance of two classes means nothing.
+            is_discrete = f"mismatches[{pair.name}]" in fidelity.metrics
+            tallies[pair.name] = _Tally(is_discrete, pair.name in hints.sigmoids, hints.steps.get(pair.name, 0), hints)
         tallies[pair.name].add(pair, has_other_outputs)
     outputs = []
     for name, tally in tallies.items():
@@ -173,13 +181,11 @@ def describe_outputs(fidelity: Observation, pairs: Iterable[OutputPair], hints: 
 
 
 def _describe_output(name: str, tally: _Tally, fidelity: Observation) -> OutputChange:
-    value_count = max(tally.value_count, 1)
-    snr_db = fidelity.metrics.get(f"snr_db[{name}]")
-    mismatches = fidelity.metrics.get(f"mismatches[{name}]")
-    # `Fidelity` gives a class for each pixel or token a ratio too, but the distance of two classes means nothing.
-    if snr_db is None or mismatches is not None:
-        return describe_discrete_output(name, (mismatches or 0) / value_count)
+    if tally.is_discrete:
+        return _describe_classes(name, tally)
 
+    value_count = max(tally.value_count, 1)
+    snr_db = fidelity.metrics[f"snr_db[{name}]"]
     typical_error = round_significant(math.sqrt(tally.noise / value_count), _ERROR_DIGITS)
     is_blank = tally.peak < _MAX_BLANK_PEAK or (tally.is_sigmoid and tally.peak < tally.step)
     output = OutputChange(name, snr_db, typical_error=typical_error, is_blank=bool(is_blank))
@@ -201,7 +207,7 @@ def _describe_output(name: str, tally: _Tally, fidelity: Observation) -> OutputC
         worst_slice, worst_slice_snr_db = _find_poor_slice(fidelity, name, snr_db, tally.is_map)
         output = replace(output, worst_slice=worst_slice, worst_slice_snr_db=worst_slice_snr_db)
     if scores is not None:
-        flip_share = tally.scores.flip_count / tally.scores.row_count
+        flip_share = tally.scores.classes.flip_count / tally.scores.row_count
         has_places = scores.rows > tally.sample_count and not tally.is_sigmoid
         has_pixels = has_places and tally.is_map
         has_tags = has_places and not tally.is_map and output.texts is None
@@ -210,8 +216,8 @@ def _describe_output(name: str, tally: _Tally, fidelity: Observation) -> OutputC
             top_class_changed=flip_share,
             scores=scores,
             is_sure=tally.scores.is_sure and not flip_share,
-            mean_iou=tally.scores.measure_mean_iou() if has_pixels else None,
-            changed_marks=tally.scores.measure_changed_marks() if has_tags else None,
+            mean_iou=tally.scores.classes.measure_mean_iou() if has_pixels else None,
+            changed_rare_tags=tally.scores.classes.measure_changed_rare_tags() if has_tags else None,
         )
     jump_share = round(tally.jump_count / value_count, _DECIMALS) if tally.jump_count else None
     return replace(
@@ -224,6 +230,19 @@ def _describe_output(name: str, tally: _Tally, fidelity: Observation) -> OutputC
         psnr_db=tally.pictures.measure_psnr_db(typical_error),
         worst_psnr_db=tally.pictures.measure_psnr_db(tally.pictures.worst_error),
     )
+
+
+def _describe_classes(name: str, tally: _Tally) -> OutputChange:
+    """Return the record of an output that is a text, or a class for each sample, token or pixel."""
+    classes = tally.classes
+    output = describe_discrete_output(name, classes.flip_count / max(classes.row_count, 1))
+    sample_shape = () if tally.first_sample is None else tally.first_sample.shape
+    long_sides = [size for size in sample_shape if size >= _MIN_MAP_SIDE]
+    if len(long_sides) > 1:
+        return replace(output, mean_iou=classes.measure_mean_iou())
+    if sample_shape and tally.hints.takes_tokens:
+        return replace(output, changed_rare_tags=classes.measure_changed_rare_tags())
+    return output
 
 
 def _to_yes_and_no(probabilities: Array) -> Array:

@@ -46,7 +46,7 @@ class OutputChange:
         jump_share: For plain numbers, the share whose error is over `typical_error`. It is a third for Gaussian noise.
         overlap: For a large sigmoid, the share of the places over 0.5 in either model that are over 0.4 in both.
         mean_iou: For a class at each pixel, the mean IoU of the two models' masks, over the classes that are not rare.
-        changed_marks: For a tagger, the share that changed of the tokens to which either model gives a rarer tag.
+        changed_rare_tags: For a tagger, the share that changed of the tokens to which either model gives a rarer tag.
         kept_tags: For a sigmoid of many labels, the share of each sample's five best that stay among its five best.
         psnr_db: For a picture in colour, its PSNR against the first model's.
         worst_psnr_db: That of the noisiest sample.
@@ -78,7 +78,7 @@ class OutputChange:
     jump_share: float | None = None
     overlap: float | None = None
     mean_iou: float | None = None
-    changed_marks: float | None = None
+    changed_rare_tags: float | None = None
     kept_tags: float | None = None
     psnr_db: float | None = None
     worst_psnr_db: float | None = None

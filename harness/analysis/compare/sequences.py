@@ -5,10 +5,12 @@ the opposite fault: its steps after the end token mean nothing, and the least no
 """
 
 from collections.abc import Iterable, Iterator, Mapping
+from dataclasses import replace
 from typing import NamedTuple
 
 import numpy as np
 
+from harness.analysis.compare.class_counts import ClassCounts
 from harness.analysis.compare.class_scores import ScoreTally
 from harness.analysis.compare.outputs import OutputChange, describe_discrete_output, to_capped_snr_db
 from harness.analysis.noise import sum_of_squares
@@ -84,8 +86,11 @@ def cut_off_padding(pairs: Iterable[OutputPair], masks: Iterable[Array]) -> Iter
 def measure_steps(output: OutputChange, samples: Iterable[_Steps]) -> OutputChange:
     """Return the record of an output of classes, or of their scores, for these steps alone."""
     if output.is_discrete:
-        changes = np.concatenate([original != changed for original, changed in samples])
-        return describe_discrete_output(output.output, float(changes.mean()))
+        classes = ClassCounts()
+        for original, changed in samples:
+            classes.add(original, changed)
+        output = describe_discrete_output(output.output, classes.flip_count / classes.row_count)
+        return replace(output, changed_rare_tags=classes.measure_changed_rare_tags())
     scores = ScoreTally()
     signal = noise = 0.0
     for original, changed in samples:
@@ -93,9 +98,11 @@ def measure_steps(output: OutputChange, samples: Iterable[_Steps]) -> OutputChan
         signal += sum_of_squares(original)
         noise += sum_of_squares(changed - original)
     snr_db = to_capped_snr_db(noise / (signal or 1))
-    flip_share = scores.flip_count / scores.row_count
-    changed_marks = scores.measure_changed_marks()
-    return OutputChange(output.output, snr_db, flip_share, scores=scores.summarize(), changed_marks=changed_marks)
+    flip_share = scores.classes.flip_count / scores.row_count
+    changed_rare_tags = scores.classes.measure_changed_rare_tags()
+    return OutputChange(
+        output.output, snr_db, flip_share, scores=scores.summarize(), changed_rare_tags=changed_rare_tags
+    )
 
 
 def _iter_samples(pairs: Iterable[OutputPair]) -> Iterator[_Steps]:

@@ -122,7 +122,7 @@ def describe_weight_changes(first: Observation, second: Observation) -> list[str
         phrases.append(f"{words}: {quote_names(dict.fromkeys(names), limit=_MAX_NAMED_LAYERS)}")
     first_sparsity, second_sparsity = first.reported.get("sparsity", 0), second.reported.get("sparsity", 0)
     if abs(second_sparsity - first_sparsity) >= _MIN_SPARSITY_MOVE:
-        phrases.append(f"the share that is 0: {first_sparsity:.1%} → {second_sparsity:.1%}")
+        phrases.append(f"weights that are exactly 0: {first_sparsity:.1%} → {second_sparsity:.1%}")
     return phrases
 
 

@@ -1,19 +1,18 @@
 """The verdict of `harness compare`, which answers for the whole model whether it is broken."""
 
-import math
 from typing import NamedTuple
 
+from harness.analysis.compare.costs import USUAL_COST, describe_cost
 from harness.analysis.compare.effects import describe_effect
 from harness.analysis.compare.findings import Comparison
 from harness.analysis.compare.grades import Grade
 from harness.analysis.compare.grading import judge_output, judge_worst_slice
 from harness.analysis.compare.outputs import FLOAT_NOISE_DB, OutputChange
 
-_USUAL_COST = "Most such models lose under 2% of their accuracy, and some a little more."
 _SENTENCES = {
     Grade.SAME: "not broken. It gives the same results, up to float noise.",
     Grade.CLOSE: "not broken. It stays close to the original, so expect next to no loss of accuracy.",
-    Grade.NOISY: f"not broken, but noisy. {_USUAL_COST}",
+    Grade.NOISY: f"not broken, but noisy. {USUAL_COST}",
     Grade.DAMAGED: "damaged. It is far from the original, so measure its accuracy before you ship it.",
     Grade.BROKEN: "broken. Little is left of the original's output on these samples.",
 }
@@ -46,9 +45,6 @@ _SENTENCES_FOR_WAVEFORM = _SENTENCES | {
 # The kernels of two runtimes can take a sound conversion of a deep model a little below the line of float noise.
 _MIN_CONVERSION_DB = FLOAT_NOISE_DB - 10
 _MAX_CONVERSION_DISTANCE_DB = 0.5
-_USUAL_PSNR_DB = 30
-_MIN_SHOWN_POINTS = 0.05
-_MAX_USUAL_POINTS = 2
 # A model that gives only zeros has 0 dB.
 _MIN_DOUBTFUL_DB = 1
 
@@ -157,32 +153,10 @@ def _describe_whole_model(grade: Grade, output: OutputChange, comparison: Compar
     if grade is Grade.CLOSE:
         return f"not broken. It {effect}, so expect next to no loss of accuracy."
     if grade is Grade.NOISY:
-        return f"not broken, but noisy. It {effect}. {_describe_cost(output, comparison)}"
+        return f"not broken, but noisy. It {effect}. {describe_cost(output, comparison)}"
     if grade is Grade.DAMAGED:
         return f"damaged. It {effect}. Make it closer, or measure its accuracy on all of your data before you ship it."
     return f"broken. It {effect}."
-
-
-def _describe_cost(output: OutputChange, comparison: Comparison) -> str:
-    """Say how much accuracy a noisy model is likely to lose."""
-    accuracy = comparison.accuracy
-    if accuracy is not None and not accuracy.may_be_chance:
-        return f"Ship it if that {accuracy.metric} is enough for you."
-    if output.psnr_db is not None:
-        loss_db = 10 * math.log10(1 + 10 ** ((_USUAL_PSNR_DB - output.psnr_db) / 10))
-        return f"If the original reaches {_USUAL_PSNR_DB} dB against true pictures, that costs about {loss_db:.1f} dB."
-    if output.changed_marks:
-        return "Some of those are near ties that cost nothing, so measure its F1 on labelled data before you ship it."
-    has_other_task = output.texts is not None or output.is_decoded or bool(comparison.decoding)
-    if output.scores is not None and not has_other_task:
-        points = 100 * output.scores.expected_loss
-        cost = f"By the original's own probabilities, expect that to cost about {points:.1f} points of accuracy."
-        if points < _MIN_SHOWN_POINTS:
-            return "By the original's own probabilities, expect that to cost next to no accuracy."
-        if points < _MAX_USUAL_POINTS:
-            return cost
-        return f"{cost} That is more than usual, so make it closer unless you can spare them."
-    return _USUAL_COST
 
 
 def _may_be_due_to_inputs(grade: Grade, output: OutputChange, comparison: Comparison) -> bool:

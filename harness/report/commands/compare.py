@@ -2,8 +2,6 @@
 
 import math
 from collections.abc import Sequence
-from dataclasses import asdict
-from typing import Any
 
 from harness.analysis.compare.accuracy import PERPLEXITY, AccuracyChange
 from harness.analysis.compare.advice import suggest_next_step
@@ -70,8 +68,6 @@ def _format_verdict(comparison: Comparison, verbose: bool) -> str:
             f"Verdict: the second model is {kernel_loss.state} on this processor. Where int8 kernels do not saturate, "
             f"as in the figures above, it is {verdict.words}"
         )
-    if verdict.is_sound and kernel_loss is not None:
-        return f"{line} With this processor's own kernels it is noisier."
     if verdict.output is not None and not verdict.is_sound and len(comparison.outputs) > 1:
         return f"{line} Its worst output is {_shorten(verdict.output.output, verbose)!r}."
     return line
@@ -92,41 +88,6 @@ def _split_lines(notes: Sequence[str]) -> list[str]:
 
 def _join(paragraphs: Sequence[Sequence[str]]) -> str:
     return "\n\n".join("\n".join(map(escape_unprintable, lines)) for lines in paragraphs if lines)
-
-
-def comparison_to_dict(comparison: Comparison, gate_command: str) -> dict[str, Any]:
-    """Return the output of `--json`."""
-    peak = comparison.peak_activation_bytes
-    verdict = reach_verdict(comparison)
-    return {
-        "verdict": _name_grade(verdict.grade),
-        "words": verdict.words,
-        "data": comparison.data.name or "the synthetic inputs",
-        "synthetic": comparison.data.is_synthetic,
-        "samples": comparison.samples,
-        "stream_steps": comparison.stream_steps,
-        "outputs": [_output_to_dict(output, comparison) for output in comparison.outputs],
-        "problem": str(comparison.problem) if comparison.problem else None,
-        "decoding": dict(comparison.decoding),
-        "objects": asdict(comparison.objects) if comparison.objects else None,
-        "accuracy": asdict(comparison.accuracy) if comparison.accuracy else None,
-        "layers": [asdict(layer) for layer in comparison.layers],
-        "interface": comparison.interface,
-        "weights": comparison.weights,
-        "file_bytes": list(comparison.file_bytes),
-        "peak_activation_bytes": list(peak) if peak else None,
-        "notes": [*comparison.notes, *comparison.detail_notes],
-        "gate": gate_command,
-    }
-
-
-def _output_to_dict(output: OutputChange, comparison: Comparison) -> dict[str, Any]:
-    judgement = judge_output(output, comparison)
-    return {**asdict(output), "grade": _name_grade(judgement.grade), "words": judgement.words}
-
-
-def _name_grade(grade: Grade | None) -> str | None:
-    return None if grade is None else grade.name.lower()
 
 
 def _describe_data(comparison: Comparison) -> str:

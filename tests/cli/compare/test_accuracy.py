@@ -1,5 +1,6 @@
 import numpy as np
 import pytest
+from scipy.stats import spearmanr
 
 from harness import metrics
 from harness.analysis.compare.accuracy import AccuracyChange
@@ -9,6 +10,7 @@ from harness.analysis.compare.outputs import OutputChange
 from harness.analysis.compare.verdict import reach_verdict
 from tests.support import models
 from tests.support.models import node
+from tests.support.recipes import normal
 
 
 @pytest.fixture
@@ -99,3 +101,19 @@ def test_a_score_that_holds_excuses_only_the_rounding_of_the_output_that_it_read
         accuracy=AccuracyChange("miou", 0.8, 0.8),
     )
     assert reach_verdict(comparison).grade is grade
+
+
+def test_one_number_for_each_sample_is_held_against_its_label_by_rank(project, compare, command):
+    weight = normal(0, 8, 1)
+    weights = {"model.onnx": weight, "shipped.onnx": weight + normal(1, 8, 1) / 5}
+    for name, stored in weights.items():
+        models.linear(project.path / name, stored)
+    inputs = normal(2, 60, 8)
+    relevance = (inputs @ weight).ravel() > np.quantile(inputs @ weight, 0.8)
+    np.savez("rated.npz", x=inputs, labels=relevance.astype(int))
+    accuracy = compare("model.onnx", "shipped.onnx", "--data", "rated.npz")["accuracy"]
+    expected = [spearmanr(inputs @ stored, relevance).statistic for stored in weights.values()]
+    assert [accuracy["first"], accuracy["second"]] == pytest.approx(expected, abs=1e-3)
+
+    command("init", "model.onnx", "shipped.onnx", "--data", "rated.npz")
+    assert "checks.Accuracy(metrics.Spearman())" in (project.path / "test_model.py").read_text()

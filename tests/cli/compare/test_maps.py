@@ -16,6 +16,7 @@ def compare_maps(project, compare):
     """Compare two models that give these logits, in 16 bits, to their last node."""
 
     def compare_maps(first_logits, second_logits, last_op, output="y", **attributes):
+        port = (TensorProto.INT64, None) if last_op == "ArgMax" else None
         for name, logits in (("a.onnx", first_logits), ("b.onnx", second_logits)):
             nodes = [
                 node("Cast", "stored", "logits_", to=TensorProto.FLOAT),
@@ -23,7 +24,7 @@ def compare_maps(project, compare):
                 node(last_op, "h", output, **attributes),
             ]
             inputs = {"x": ["n", *logits.shape]}
-            models.save(project.path / name, nodes, inputs, {output: None}, {"stored": np.float16(logits)})
+            models.save(project.path / name, nodes, inputs, {output: port}, {"stored": np.float16(logits)})
         np.save("x.npy", normal(1, 2, *first_logits.shape) / 1e4)
         return compare("a.onnx", "b.onnx", "--data", "x.npy")
 
@@ -104,6 +105,8 @@ def test_a_recognizer_goes_by_its_text_and_not_by_its_frames(compare_maps, last_
     texts = report["outputs"][0]["texts"]
     assert texts["changed_letters"] == pytest.approx(jiwer.cer(PANGRAM, second_text), abs=1e-4)
     assert (texts["changed_texts"], report["verdict"]) == (second_text != PANGRAM, verdict)
+    bound = f"error rate can rise by about {100 * jiwer.cer(PANGRAM, second_text):.1f} points at most"
+    assert (bound in report["words"]) == (verdict == "noisy")
 
 
 @pytest.mark.parametrize("batch", [1, "n"])
@@ -208,6 +211,15 @@ def test_a_large_background_does_not_hide_a_lost_class(compare_maps):
     assert (report["outputs"][0]["scores"]["kl"] < 0.15, report["verdict"]) == (True, "damaged")
 
 
+@pytest.mark.parametrize(("first_border", "second_border", "verdict"), [(50, 47, "noisy"), (2, 1, "damaged")])
+def test_a_map_of_class_numbers_goes_by_the_iou_of_its_masks_too(compare_maps, first_border, second_border, verdict):
+    first, second = draw_class_logits(21, first_border), draw_class_logits(21, second_border)
+    report = compare_maps(first, second, "ArgMax", axis=1, keepdims=0)
+    iou = jaccard_score(first.argmax(0).ravel(), second.argmax(0).ravel(), average="macro")
+    assert (report["outputs"][0]["mean_iou"], report["verdict"]) == (pytest.approx(iou, abs=1e-4), verdict)
+    assert f"changes the class of {first_border - second_border:.1f}% of the pixels" in report["words"]
+
+
 def test_channels_that_vary_each_on_their_own_are_no_classes(compare_maps):
     flow = 5 * normal(0, 2, 20, 20)
     assert compare_maps(flow, flow * 1.01, "Identity")["outputs"][0]["scores"] is None
@@ -255,9 +267,23 @@ def test_a_tagger_goes_by_the_tags_that_are_not_its_usual_one(compare_maps, chan
     second = first.copy()
     second[:changed_count] = 0, 5.9, 6
     report = compare_maps(first, second, "Identity", "logits")
-    assert report["outputs"][0]["changed_marks"] == pytest.approx(changed_count / 100)
+    assert report["outputs"][0]["changed_rare_tags"] == pytest.approx(changed_count / 100)
     assert report["verdict"] == verdict
     assert f"{changed_count:.1f}% of those that are not its usual class" in report["words"]
+
+
+def test_a_tagger_that_picks_its_tags_goes_by_the_rarer_ones_too(project, compare):
+    first = np.tile([6.0, 0, 0], (100, 1))
+    first[:4] = 0, 6, 0
+    second = first.copy()
+    second[0] = 6, 0, 0
+    nodes = [node("Gather", "table words", "scores"), node("ArgMax", "scores", "tags", axis=2, keepdims=0)]
+    for name, table in (("a.onnx", first), ("b.onnx", second)):
+        ports = {"words": (TensorProto.INT64, ["n", 100])}, {"tags": (TensorProto.INT64, None)}
+        models.save(project.path / name, nodes, *ports, {"table": np.float16(table)})
+    np.save("x.npy", np.tile(np.arange(100), (20, 1)))
+    report = compare("a.onnx", "b.onnx", "--data", "x.npy")
+    assert (report["outputs"][0]["changed_rare_tags"], report["verdict"]) == (1 / 4, "damaged")
 
 
 def test_a_faint_row_of_pixels_is_no_lost_slice_where_the_channels_come_last(compare_maps):

@@ -1,0 +1,50 @@
+"""What a model that `harness compare` calls noisy is likely to cost, and so whether it can be shipped."""
+
+import math
+
+from harness.analysis.compare.class_scores import ScoreChange
+from harness.analysis.compare.findings import Comparison
+from harness.analysis.compare.outputs import OutputChange
+
+USUAL_COST = "Most such models lose under 2% of their accuracy, and some a little more."
+
+_USUAL_PSNR_DB = 30
+_MIN_SHOWN_POINTS = 0.05
+_MAX_USUAL_POINTS = 2
+_SHIP_IF_SPARE = "Ship it if you can spare that."
+
+
+def describe_cost(output: OutputChange, comparison: Comparison) -> str:
+    """Say how much a noisy model is likely to lose by its noisiest output, and what to do about that."""
+    accuracy = comparison.accuracy
+    if accuracy is not None and not accuracy.may_be_chance:
+        return f"Ship it if that {accuracy.metric} is enough for you."
+    if output.psnr_db is not None:
+        loss_db = 10 * math.log10(1 + 10 ** ((_USUAL_PSNR_DB - output.psnr_db) / 10))
+        cost = f"If the original reaches {_USUAL_PSNR_DB} dB against true pictures, that costs about {loss_db:.1f} dB."
+        return f"{cost} {_SHIP_IF_SPARE}"
+    if output.changed_rare_tags:
+        return "Some of those are near ties that cost nothing, so measure its F1 on labelled data before you ship it."
+    if output.texts is not None:
+        points = 100 * output.texts.changed_letters
+        return f"Its character error rate can rise by about {points:.1f} points at most. {_SHIP_IF_SPARE}"
+    if output.is_decoded or comparison.decoding:
+        return f"{USUAL_COST} {_SHIP_IF_SPARE}"
+    if output.scores is not None:
+        return _describe_expected_loss(output.scores)
+    if output.is_discrete and output.top_class_changed:
+        points = 100 * output.top_class_changed
+        return f"Its accuracy can fall by {points:.1f} points at most, and near ties cost far less. {_SHIP_IF_SPARE}"
+    if output.neighbours is not None:
+        return "Those that it drops give way to samples that are nearly as near. Ship it unless their order must stay."
+    return f"{USUAL_COST} {_SHIP_IF_SPARE}"
+
+
+def _describe_expected_loss(scores: ScoreChange) -> str:
+    points = 100 * scores.expected_loss
+    if points < _MIN_SHOWN_POINTS:
+        return "By the original's own probabilities, expect that to cost next to no accuracy."
+    cost = f"By the original's own probabilities, expect that to cost about {points:.1f} points of accuracy."
+    if points < _MAX_USUAL_POINTS:
+        return f"{cost} {_SHIP_IF_SPARE}"
+    return f"{cost} That is more than usual, so make it closer unless you can spare them."
