@@ -30,6 +30,7 @@ _MAX_DIGITS = 13
 _ALLOWANCE_SIGNS = {"higher": "-", "lower": "+", None: "±"}
 
 _MAX_SUMMARIZED_SHIFTS = 3
+_MAX_SHOWN_DIFFERENCE = 100
 
 
 class ShiftCells(NamedTuple):
@@ -61,7 +62,7 @@ def format_shift(shift: Shift) -> ShiftCells:
     if shift.table and shift.figure.endswith("sketch") and shift.allowed is not None:
         # A sketch is a few sums that stand for the outputs. Its shift holds the distance from the stored sketch, as a
         # share of the outputs' RMS.
-        return ShiftCells("difference", "0%", _format_percent(shift.observed), _format_percent(shift.allowed))
+        return ShiftCells("difference", "0%", _format_difference(shift.observed), _format_percent(shift.allowed))
 
     baseline, observed = _format_pair(shift, shift.baseline, shift.observed, _VALUE_DIGITS)
     if shift.interval:
@@ -98,6 +99,13 @@ def _format_change(shift: Shift, distance: str) -> str:
         percent = _format_percent(abs(change / shift.baseline))
         return f"{sign}{distance} ({sign}{percent})"
     return f"{sign}{distance}"
+
+
+def _format_difference(share: float) -> str:
+    """Write the distance from a sketch. An output that was all zeros makes that share as large as it is meaningless."""
+    if share > _MAX_SHOWN_DIFFERENCE:
+        return f"over {_MAX_SHOWN_DIFFERENCE:,.0%}"
+    return _format_percent(share)
 
 
 def _format_percent(share: float) -> str:

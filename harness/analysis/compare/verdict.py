@@ -1,5 +1,6 @@
 """The verdict of `harness compare`, which answers for the whole model whether it is broken."""
 
+from collections.abc import Sequence
 from typing import NamedTuple
 
 from harness.analysis.compare.costs import USUAL_COST, describe_cost
@@ -8,6 +9,7 @@ from harness.analysis.compare.findings import Comparison
 from harness.analysis.compare.grades import Grade
 from harness.analysis.compare.grading import judge_output, judge_worst_slice
 from harness.analysis.compare.outputs import FLOAT_NOISE_DB, OutputChange
+from harness.core.text import quote_names
 
 _SENTENCES = {
     Grade.SAME: "not broken. It gives the same results, up to float noise.",
@@ -47,6 +49,7 @@ _MIN_CONVERSION_DB = FLOAT_NOISE_DB - 10
 _MAX_CONVERSION_DISTANCE_DB = 0.5
 # A model that gives only zeros has 0 dB.
 _MIN_DOUBTFUL_DB = 1
+_MAX_NAMED_OUTPUTS = 3
 
 
 class ModelVerdict(NamedTuple):
@@ -129,11 +132,11 @@ def _judge_by_outputs(comparison: Comparison) -> ModelVerdict:
         return ModelVerdict(None, _explain_open_verdict(comparison))
     if _may_be_due_to_inputs(grade, output, comparison):
         return ModelVerdict(None, _IN_DOUBT, output)
-    sound_count = sum(other_grade <= Grade.NOISY for other_grade, _ in graded_outputs)
+    sound_names = [other.output for other_grade, other in graded_outputs if other_grade <= Grade.NOISY]
     # The first output is mostly the one that is used.
     is_first_as_bad = graded_outputs[0][0] is grade
-    if grade >= Grade.DAMAGED and sound_count and not output.is_decoded and not is_first_as_bad:
-        return ModelVerdict(grade, _describe_partial_harm(grade, sound_count, comparison), output)
+    if grade >= Grade.DAMAGED and sound_names and not output.is_decoded and not is_first_as_bad:
+        return ModelVerdict(grade, _describe_partial_harm(grade, sound_names), output)
     if output.waveform is not None:
         return ModelVerdict(grade, _SENTENCES_FOR_WAVEFORM[grade], output)
     return ModelVerdict(grade, _describe_whole_model(grade, output, comparison), output)
@@ -189,10 +192,12 @@ def _is_beyond_float_noise(output: OutputChange, grade: Grade, comparison: Compa
     return _get_telling_snr_db(output) < min_snr_db
 
 
-def _describe_partial_harm(grade: Grade, sound_count: int, comparison: Comparison) -> str:
-    verb = "is" if sound_count == 1 else "are"
-    finding = f"{grade.name.lower()} in part: {sound_count} of its {len(comparison.outputs)} outputs {verb} sound."
-    return f"{finding} If you use one of the rest, measure its accuracy before you ship it."
+def _describe_partial_harm(grade: Grade, sound_names: Sequence[str]) -> str:
+    sound_outputs = quote_names(sound_names, limit=_MAX_NAMED_OUTPUTS)
+    return (
+        f"{grade.name.lower()} in part. It is not broken if you use only {sound_outputs}. If you use another output, "
+        "make it closer or measure its accuracy before you ship it."
+    )
 
 
 def _get_telling_snr_db(output: OutputChange) -> float:

@@ -11,6 +11,7 @@ from harness.analysis.trials import TrialRunner
 from harness.baselines.compare import compare
 from harness.checks.fidelity.sketch import sketch_by_axis
 from harness.engine.runner import ModelRunner
+from harness.report.figures import format_shift
 from harness.suite import get_declaration
 from tests.support import models
 from tests.support.models import node
@@ -216,3 +217,10 @@ def test_an_integer_that_is_an_amount_keeps_its_ratio(tmp_path):
 def test_the_class_of_an_ir(tmp_path):
     original, changed = (models.to_ir(classifier(tmp_path / f"{n}.onnx", n), tmp_path / f"{n}.xml") for n in (0, 5))
     assert fidelity(original, changed, MARGINS).metrics == {"mismatches[label]": 5}
+
+
+def test_an_output_that_was_all_zeros_gets_no_absurd_difference(tmp_path):
+    baseline = fidelity(scaling(tmp_path / "a.onnx", [0] * 6))
+    verdict = compare(fidelity(scaling(tmp_path / "b.onnx", [1] * 6)), baseline)
+    cells = [format_shift(shift) for shift in verdict.shifts]
+    assert {row.observed for row in cells if row.metric == "difference"} == {"over 10,000%"}

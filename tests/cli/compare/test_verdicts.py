@@ -201,7 +201,7 @@ def test_one_lost_output_is_harm_in_part_and_is_doubted_if_nothing_is_found(proj
         weights = {"b": np.float32([score_bias]), "stored": np.float16(sign * normal(0, 1, 20))}
         models.save(project.path / name, nodes, {"x": ["n", 1]}, {"presence": None, "points": None}, weights)
     report = compare("a.onnx", "b.onnx")
-    assert report["words"].startswith(f"{verdict} in part: 1 of its 2 outputs is sound.")
+    assert report["words"].startswith(f"{verdict} in part. It is not broken if you use only 'presence'.")
     assert ("in which it finds something" in str(report["notes"])) == (score_bias < 0)
 
 
