@@ -6,6 +6,7 @@ from typing import NamedTuple
 from harness.analysis.compare.output_kinds import is_named_as_features, may_be_row_of_features
 from harness.core.tensors import Port, is_integer
 from harness.data.synthetic.plan import has_channels_last
+from harness.language.layout import list_past_inputs
 from harness.models.file import ModelFile
 from harness.models.probability_outputs import find_logit_tensors, find_sigmoid_outputs
 from harness.models.varying_shapes import find_varying_outputs, selects_results
@@ -54,8 +55,9 @@ def read_outputs(model: ModelFile) -> Sequence[Port]:
 
 
 def takes_images(model: ModelFile) -> bool:
-    """Return whether some input of a model has the four axes of a batch of images."""
-    return any(port.shape is not None and len(port.shape) == 4 for port in model.signature.inputs)
+    """Return whether some input of a model has the four axes of a batch of images, and is not a decoder's cache."""
+    cache_ports = list_past_inputs(model.signature)
+    return any(len(port.shape or ()) == 4 for port in model.signature.inputs if port not in cache_ports)
 
 
 def count_row_values(output: Port) -> int | None:

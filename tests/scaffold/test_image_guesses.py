@@ -8,10 +8,10 @@ from PIL import Image
 from harness.models.file import open_model
 from harness.scaffold.annotated_data import find_annotated_data
 from harness.scaffold.data_guessing import TextOptions, configure_with_data
-from harness.scaffold.output_guessing import DecoderGuess, guess_agreement_metric, guess_decoder
+from harness.scaffold.output_guessing import DecoderGuess, guess_agreement_metric, guess_decoder, takes_images
 from harness.scaffold.raw_pixels import takes_raw_pixels
 from harness.scaffold.source import SuiteSource
-from tests.support import models
+from tests.support import decoders, models
 from tests.support.models import node
 from tests.support.recipes import normal
 
@@ -334,3 +334,9 @@ def test_a_free_width_beside_a_fixed_height_follows_the_lines_and_is_named_as_a_
     configure_with_data(suite_source, project.path / "lines", TextOptions())
     assert "resize=(64, 640)" in suite_source.dataset
     assert "The images' size is a guess: 64 by 640 pixels." in suite_source.notes[0].text
+
+
+def test_the_cache_of_a_language_model_is_no_image(tmp_path):
+    decoders.copy_export("past", tmp_path / "past")
+    model = open_model(tmp_path / "past")
+    assert (takes_images(model), guess_agreement_metric(model)) == (False, None)
