@@ -36,7 +36,7 @@ def describe_cost(output: OutputChange, comparison: Comparison) -> str:
         points = 100 * output.top_class_changed
         return f"Its accuracy can fall by {points:.1f} points at most, and near ties cost far less. {_SHIP_IF_SPARE}"
     if output.neighbours is not None:
-        return "Those that it drops give way to samples that are nearly as near. Ship it unless their order must stay."
+        return "Such changes are mostly swaps of near ties. Ship it unless the exact order of results matters."
     return f"{USUAL_COST} {_SHIP_IF_SPARE}"
 
 

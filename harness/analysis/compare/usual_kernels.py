@@ -42,7 +42,9 @@ def find_kernel_loss(
     verdict = reach_verdict(usual)
     if verdict.grade is Grade.CLOSE:
         return None
-    worst = min(worse_outputs, key=lambda output: (output is not verdict.output, output.snr_db))
+    worst = min(worse_outputs, key=lambda output: output.snr_db)
+    if not verdict.is_sound and verdict.output is not None and not verdict.output.is_discrete:
+        worst = verdict.output
     option = "reduce_range=True" if is_onnx else "NNCF's OverflowFix.ENABLE"
     if verdict.is_sound:
         figures = f"{worst.output!r} has {worst.snr_db:.1f} dB in place of {portable_ratios[worst.output]:.1f}"

@@ -71,6 +71,11 @@ class ModelVerdict(NamedTuple):
         return self.grade is not None and self.grade <= Grade.NOISY
 
     @property
+    def summary(self) -> str:
+        """The first sentence of its words, with no full stop."""
+        return self.words.partition(".")[0]
+
+    @property
     def is_in_doubt(self) -> bool:
         """Whether an output is far off, which inputs that are unlike real ones can account for."""
         return self.grade is None and self.output is not None

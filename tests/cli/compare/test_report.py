@@ -342,7 +342,9 @@ def test_the_verdict_starts_with_the_usual_kernels_if_they_make_it_worse(snr_db,
         outputs=[OutputChange("y", snr_db)],
         kernel_loss=KernelLoss(Grade[state.upper()], "They saturate."),
     )
-    assert f"Verdict: the second model is {start}" in format_answer(comparison, verbose=False)
+    answer = format_answer(comparison, verbose=False)
+    assert f"Verdict: the second model is {start}" in answer
+    assert "Ship it" not in answer
 
 
 @pytest.mark.parametrize("is_ir", [False, True])
