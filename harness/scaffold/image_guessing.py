@@ -41,6 +41,8 @@ from harness.scaffold.source import NoteKind, SuiteSource
 
 # The size at which a detector or a segmenter with a free height and width is run.
 _DETECTOR_SIZE = (640, 640)
+# Some segmenters, such as DeepLab, take no more than this.
+_SEGMENTER_SIZE = (512, 512)
 _CLASSIFIER_SIZE = (224, 224)
 # A classifier may give its features beside its scores. A model with more outputs mostly finds points in the image.
 _MAX_CLASSIFIER_OUTPUTS = 2
@@ -132,7 +134,8 @@ def _list_likely_sizes(model: ModelFile, path: Path) -> Sequence[ImageSize]:
     if holds_lines_of_text(path):
         return LINE_SIZES
     if is_map(read_outputs(model)[0]) and not gives_pictures(model):
-        return [*list_sizes_like_own(path), _DETECTOR_SIZE]  # Small things, such as letters, vanish in a small image.
+        # Small things, such as letters, vanish in a small image.
+        return [*list_sizes_like_own(path), _DETECTOR_SIZE, _SEGMENTER_SIZE]
     return [_CLASSIFIER_SIZE]
 
 

@@ -34,7 +34,7 @@ def describe_cost(output: OutputChange, comparison: Comparison) -> str:
         return _describe_expected_loss(output.scores)
     if output.is_discrete and output.top_class_changed:
         points = 100 * output.top_class_changed
-        return f"Its accuracy can fall by {points:.1f} points at most, and near ties cost far less. {_SHIP_IF_SPARE}"
+        return f"The share of those that it gets right can fall by {points:.1f} points at most. {_SHIP_IF_SPARE}"
     if output.neighbours is not None:
         return "Such changes are mostly swaps of near ties. Ship it unless the exact order of results matters."
     return f"{USUAL_COST} {_SHIP_IF_SPARE}"
