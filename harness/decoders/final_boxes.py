@@ -35,6 +35,7 @@ class FinalBoxes:
         relative: Whether the model gives boxes as shares of the image, and not in pixels.
         order: "xyxy", or "yxyx" as in TensorFlow's models.
         iou: For a model with no NMS of its own, NMS drops a box that overlaps a better one by more than this.
+        class_first: Whether a row of [N, 6] has its class and its score before its corners, as from PaddleDetection.
 
     Example:
         >>> from harness import decoders, metrics
@@ -46,17 +47,21 @@ class FinalBoxes:
     relative: bool = False
     order: str = "xyxy"
     iou: float | None = None
+    class_first: bool = False
 
     def __post_init__(self) -> None:
         arguments.validate_number("min_score", self.min_score)
         arguments.validate_bool("category_ids", self.category_ids)
         arguments.validate_bool("relative", self.relative)
+        arguments.validate_bool("class_first", self.class_first)
         arguments.validate_choice("order", self.order, ("xyxy", "yxyx"))
         if self.iou is not None:
             arguments.validate_number("iou", self.iou, below=1)
 
     def __call__(self, outputs: Mapping[str, Array], inputs: Mapping[str, Array]) -> dict[str, Array]:
         table = _join_outputs(outputs)
+        if self.class_first:
+            table = table[:, [2, 3, 4, 5, 1, 0]]
         table = table[table[:, 4] > self.min_score]
         boxes = table[:, :4]
         if self.order == "yxyx":

@@ -6,7 +6,7 @@ from harness.core.names import ORIGINAL
 from harness.engine.runner import ModelRunner
 from harness.engine.subject import CaseSubject, SubjectUse
 from harness.scaffold.measured_suite import declare_measured_suite
-from harness.scaffold.output_guessing import TOP1_METRIC
+from harness.scaffold.output_guessing import MASK_METRIC, TOP1_METRIC
 from harness.scaffold.source import NoteKind, SuiteSource
 
 
@@ -19,6 +19,12 @@ def note_guessed_decoder(suite_source: SuiteSource) -> None:
             f"The decoder is a guess from the shapes of the model's outputs: decoders.{decoder}. If they "
             "have another layout, its mAP means nothing.",
         )
+
+
+def note_guessed_threshold(suite_source: SuiteSource) -> None:
+    """Say that the threshold at which the suite's `Agreement` reads a mask is a guess, if it has one."""
+    if MASK_METRIC in suite_source.checks.get("agreement", ""):
+        suite_source.add_note(NoteKind.GUESS, "A pixel is taken for part of the mask above 0.5.")
 
 
 def drop_top1_of_other_numbers(suite_source: SuiteSource, runner: ModelRunner) -> None:

@@ -142,7 +142,7 @@ def make_decoder(model: ModelFile) -> Postprocess | None:
     if guess is None:
         # Its outputs may have no declared shapes. If they turn out to be no boxes, the decoder is dropped.
         return decoders.FinalBoxes(min_score=NEAR_SCORE) if selects_results(model) else None
-    decode: Postprocess = getattr(decoders, guess.class_name)(min_score=NEAR_SCORE)
+    decode: Postprocess = getattr(decoders, guess.class_name)(min_score=NEAR_SCORE, **guess.options)
     return decode
 
 

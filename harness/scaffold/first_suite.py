@@ -23,7 +23,12 @@ from harness.engine.runner import ModelRunner
 from harness.engine.synthetic_caveat import SYNTHETIC_CAVEAT
 from harness.recipes.validation import rounds_coarsely
 from harness.scaffold import synthetic_guessing
-from harness.scaffold.agreement import drop_lone_agreement, drop_top1_of_other_numbers, note_guessed_decoder
+from harness.scaffold.agreement import (
+    drop_lone_agreement,
+    drop_top1_of_other_numbers,
+    note_guessed_decoder,
+    note_guessed_threshold,
+)
 from harness.scaffold.comparing import start_comparison
 from harness.scaffold.draft import NoSyntheticInputsError, SuiteRequest, add_data, retry_unbatched, start_suite
 from harness.scaffold.output_guessing import RATING_METRIC
@@ -95,6 +100,7 @@ def _build_suite(request: SuiteRequest, target: Path, runner: ModelRunner) -> Su
     drop_lone_agreement(suite_source)
     drop_top1_of_other_numbers(suite_source, runner)
     note_guessed_decoder(suite_source)
+    note_guessed_threshold(suite_source)
     warn_of_recipe(suite_source, request, runner)
     if suite_source.shipped:
         _judge_shipped_model(suite_source, request, runner)
@@ -172,7 +178,7 @@ def _judge_shipped_model(suite_source: SuiteSource, request: SuiteRequest, runne
         finding = f"In use on this processor, the shipped model is {kernel_loss.state}."
         suite_source.add_note(NoteKind.WARNING, f"{finding} {kernel_loss.words}")
     elif kernel_loss is not None:
-        suite_source.add_note(NoteKind.FINDING, kernel_loss.words)
+        suite_source.add_note(NoteKind.GAP, f"The shipped model may not be as good in use. {kernel_loss.words}")
 
 
 def _configure_without_data(suite_source: SuiteSource, error: HarnessError) -> None:

@@ -1,7 +1,7 @@
 """The guess of `harness init` at what a model's outputs are, from their names and shapes, and so at its metric."""
 
-from collections.abc import Sequence
-from typing import NamedTuple
+from collections.abc import Mapping, Sequence
+from typing import Any, NamedTuple
 
 from harness.analysis.compare.output_kinds import is_named_as_features, may_be_row_of_features
 from harness.core.tensors import Port, is_integer
@@ -10,6 +10,7 @@ from harness.language.layout import list_past_inputs
 from harness.models.file import ModelFile
 from harness.models.probability_outputs import find_logit_tensors, find_sigmoid_outputs
 from harness.models.varying_shapes import find_varying_outputs, selects_results
+from harness.scaffold.source import format_literal
 
 # A YOLO has thousands of anchors, and at least this many for the smallest images.
 _MIN_ANCHORS = 100
@@ -19,6 +20,8 @@ _FINAL_TABLE_WIDTH = 6
 _MAX_FINAL_BOXES = 1000
 _MIN_IMAGE_SIDE = 8
 _MAX_STRIP_HEIGHT = 96
+# Each detector of PaddleDetection that has NMS in its graph takes this.
+_PADDLE_INPUT = "scale_factor"
 _FLOAT_TYPES = ("f16", "f32", "f64")
 
 TOP1_METRIC = "metrics.Top1()"
@@ -34,12 +37,18 @@ class DecoderGuess(NamedTuple):
     Attributes:
         class_name: Its name.
         uses_letterbox: Whether its models are trained on letterboxed images.
-        options: The source of the arguments that it needs for this model's boxes to match annotations.
+        options: The arguments that it needs for this model.
     """
 
     class_name: str
     uses_letterbox: bool = False
-    options: str = ""
+    options: Mapping[str, Any] = {}
+
+    def format_source(self, **other_options: Any) -> str:
+        """Write the call that makes the decoder."""
+        options = {**self.options, **other_options}
+        arguments = ", ".join(f"{name}={format_literal(value)}" for name, value in options.items())
+        return f"decoders.{self.class_name}({arguments})"
 
 
 class MetricGuess(NamedTuple):
@@ -96,11 +105,12 @@ def guess_decoder(model: ModelFile) -> DecoderGuess | None:
 
     if not selects_results(model) and _has_boxes_beside_scores(outputs):
         is_from_tensorflow = has_channels_last(model.signature.inputs[0].shape or ())
-        return DecoderGuess("Ssd", options='order="yxyx"' if is_from_tensorflow else "")
+        return DecoderGuess("Ssd", options={"order": "yxyx"} if is_from_tensorflow else {})
 
     shape = outputs[0].shape or ()
     if len(shape) == 2 and shape[1] == _FINAL_TABLE_WIDTH and find_varying_outputs(model):
-        return DecoderGuess("FinalBoxes")
+        is_from_paddle = any(port.name == _PADDLE_INPUT for port in model.signature.inputs)
+        return DecoderGuess("FinalBoxes", options={"class_first": True} if is_from_paddle else {})
     if len(shape) != 3 or _reads_text(model, outputs[0]):
         return None
     _, rows, columns = shape
@@ -121,7 +131,7 @@ def guess_agreement_metric(model: ModelFile) -> MetricGuess | None:
     decoder = guess_decoder(model) if takes_images(model) else None
     if decoder is not None:
         # The faint boxes that mAP needs for its curve would make poor labels.
-        source = f"metrics.MeanAveragePrecision(decode=decoders.{decoder.class_name}(min_score=0.25))"
+        source = f"metrics.MeanAveragePrecision(decode={decoder.format_source(min_score=0.25)})"
         return MetricGuess(source, decoder.class_name)
     if len(outputs) != 1 or outputs[0].shape is None or "embed" in outputs[0].name.lower():
         return None

@@ -48,7 +48,7 @@ def _configure_detection(suite_source: SuiteSource, data: AnnotatedData) -> None
     suite_source.set_dataset(data.class_name, data.paths, guess_detector_options(suite_source, data.paths[0]))
     suite_source.accuracy_hint = _DETECTION_HINT
     if decoder is not None:
-        decode = f"decoders.{decoder.class_name}({decoder.options})"
+        decode = decoder.format_source()
         suite_source.add_first_check("accuracy", f"checks.Accuracy(metrics.MeanAveragePrecision(decode={decode}))")
         suite_source.add_note(NoteKind.GUESS, f"The decoder is a guess from the model's outputs: {decode}.")
 

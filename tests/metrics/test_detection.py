@@ -239,6 +239,11 @@ def test_final_boxes_of_tensorflow():
     assert rows(found) == [[40, 10, 80, 30, 1, 3]]
 
 
+def test_final_boxes_may_start_with_their_class_and_score():
+    outputs = {"rows": np.array([[17, 0.5, 10, 20, 30, 40]]), "count": np.array([1])}
+    assert rows(decoders.FinalBoxes(class_first=True)(outputs, {})) == [[10, 20, 30, 40, 0.5, 17]]
+
+
 @pytest.mark.parametrize(
     "decoder", [decoders.YoloV5(), decoders.YoloV8(), decoders.Detr(), decoders.Ssd(), decoders.FinalBoxes()]
 )

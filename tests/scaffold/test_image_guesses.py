@@ -340,3 +340,15 @@ def test_the_cache_of_a_language_model_is_no_image(tmp_path):
     decoders.copy_export("past", tmp_path / "past")
     model = open_model(tmp_path / "past")
     assert (takes_images(model), guess_agreement_metric(model)) == (False, None)
+
+
+@pytest.mark.parametrize(("side_input", "options"), [("scale_factor", "class_first=True, "), ("factor", "")])
+def test_the_rows_of_a_paddle_detector_start_with_their_class(project, side_input, options):
+    nodes = [
+        node("NonZero", "x", "places"),
+        node("Gather", "places six", "columns"),
+        node("Transpose", "columns", "rows"),
+    ]
+    inputs = {**IMAGE, side_input: [1, 2]}
+    models.save(project.model, nodes, inputs, {"rows": (TensorProto.INT64, ["found", 6])}, {"six": [0, 1, 2, 3, 2, 3]})
+    assert f"FinalBoxes({options}min_score=0.25)" in guess_agreement_metric(open_model(project.model)).source

@@ -18,6 +18,13 @@ def suggest_next_step(comparison: Comparison) -> str | None:
     verdict = reach_verdict(comparison)
     if verdict.grade is None or verdict.grade < Grade.NOISY or not comparison.layers:
         return None
+    coarse_output = next((output for output in comparison.outputs if output.coarse_step is not None), None)
+    if coarse_output is not None and not verdict.is_sound:
+        return (
+            f"The output {coarse_output.output!r} is rounded in steps of {coarse_output.coarse_step:g}, so the scores "
+            "in it are lost beside its larger values. Before any of these layers, leave the node that joins them, "
+            f"mostly the last Concat, in float with all nodes after it ({_name_float_option(comparison)})."
+        )
     if comparison.kernel_warning is None:
         return _suggest_from_layers(comparison, verdict)
     if verdict.is_sound:

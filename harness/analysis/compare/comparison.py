@@ -96,7 +96,8 @@ class ModelComparer:
         if accuracy is not None and self.comparison.problem is None:
             self._measure_accuracy(accuracy)
         self._try_usual_kernels(accuracy)
-        self.comparison.notes += list_limits(self.comparison, is_cut_short=self.comparison.samples == sample_count)
+        is_cut_short = self.comparison.samples == sample_count and sample_count != self.comparison.available_samples
+        self.comparison.notes += list_limits(self.comparison, is_cut_short)
 
     def add_details(self, is_thorough: bool) -> None:
         """Find the layers, and the changes of the interface, the weights and the peak memory."""
@@ -148,7 +149,7 @@ class ModelComparer:
         count = sampling.count_affordable_samples(cost, limit.may_take_fewer)
         self.comparison.sample_seconds = cost.seconds
         self.comparison.is_slow = count < sampling.DEFAULT_SAMPLES
-        return count
+        return sampling.include_last_samples(count, self.comparison.available_samples)
 
     def _fit_data(self, sample_count: int) -> ModelPair:
         """Return the models with no more samples than these, in a form that both take."""

@@ -24,8 +24,8 @@ _MAX_CHANGED_RARE_TAGS = (0.03, 0.15, 0.7)
 _MAX_SPECTROGRAM_DISTANCES_DB = (2, 4, 8)
 _MAX_DECORRELATIONS = (0.005, 0.05, 0.5)
 _MAX_CHANGED_OBJECTS = (0.01, MAX_SOUND_SHARE, 0.5)
-# The lowest for those grades.
-_MIN_PSNRS_DB = (40, 30, 10)
+# The lowest for those grades. Noise at 35 dB costs an upscaler over 1 dB of its own 30, which is half of its gain.
+_MIN_PSNRS_DB = (40, 35, 10)
 
 _MAX_FLOAT_KL = 1e-4
 # One other token changes a whole text.
@@ -171,7 +171,7 @@ def _judge_objects(output: OutputChange, objects: ObjectChange) -> Judgement:
     """Grade a detector's output by the objects that are lost or added. Only a good ratio shows that no box moved."""
     grade = grade_figure(objects.changed_share, _MAX_CHANGED_OBJECTS)
     grade = max(grade, min(grade_ratio(output.snr_db), Grade.NOISY))
-    return Judgement(grade, f"{_name_grade(grade)}, by the objects that it finds and not by that ratio")
+    return Judgement(grade, f"{_name_grade(grade)}, by the objects that it finds")
 
 
 def _name_grade(grade: Grade) -> str:

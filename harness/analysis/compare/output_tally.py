@@ -14,6 +14,7 @@ from harness.analysis.compare.class_scores import (
     undo_rounding,
 )
 from harness.analysis.compare.ctc import TextTally
+from harness.analysis.compare.lost_scores import rounds_scores_away
 from harness.analysis.compare.masks import MaskTally
 from harness.analysis.compare.output_kinds import find_class_scores, holds_features, move_classes_last, to_rows
 from harness.analysis.compare.outputs import LOST_SLICE_DB, OutputChange, describe_discrete_output, to_capped_snr_db
@@ -75,6 +76,7 @@ class _Tally:
     sample_count: int = 0
     first_sample: Array | None = None
     varies: bool = False
+    has_lost_scores: bool = False
     value_count: int = 0
     jump_count: int = 0
     noise: float = 0
@@ -102,6 +104,7 @@ class _Tally:
             self.peak = math.inf
             return
         self.peak = max(self.peak, np.abs(pair.original).max(), np.abs(pair.changed).max())
+        self.has_lost_scores = self.has_lost_scores or rounds_scores_away(pair.original, self.step)
         is_short = pair.original[0].size <= _MAX_SHORT_OUTPUT
         if self.is_sigmoid:
             self._add_logits(pair)
@@ -189,6 +192,8 @@ def _describe_output(name: str, tally: _Tally, fidelity: Observation) -> OutputC
     typical_error = round_significant(math.sqrt(tally.noise / value_count), _ERROR_DIGITS)
     is_blank = tally.peak < _MAX_BLANK_PEAK or (tally.is_sigmoid and tally.peak < tally.step)
     output = OutputChange(name, snr_db, typical_error=typical_error, is_blank=bool(is_blank))
+    if tally.has_lost_scores:
+        output = replace(output, coarse_step=round_significant(tally.step, _ERROR_DIGITS))
     if output.is_blank:
         return output
     is_nearly_quiet = not tally.tags.best_count and tally.masks.keeps_rare_marks(value_count)

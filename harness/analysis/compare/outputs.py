@@ -30,6 +30,7 @@ class OutputChange:
         typical_error: For floats, the root mean square of the difference, in the output's own unit.
         worst_slice: The name of a slice that is far worse than the whole, if there is one.
         worst_slice_snr_db: That slice's ratio.
+        coarse_step: The step to which the second model rounds it, if that is too coarse for a column of scores in it.
         scores: For the scores of classes, the figures that say what the noise does to them.
         end_class: For the steps of a written sequence, the class that ends it. No figure counts the steps after that.
         is_blank: Whether both models leave it next to 0 on every sample.
@@ -63,6 +64,7 @@ class OutputChange:
     typical_error: float | None = None
     worst_slice: str | None = None
     worst_slice_snr_db: float | None = None
+    coarse_step: float | None = None
     scores: ScoreChange | None = None
     end_class: int | None = None
     is_blank: bool = False

@@ -16,6 +16,7 @@ WRITTEN_TEXTS = 8
 
 _SECONDS_FOR_SAMPLES = 30
 _MAX_REPEATED_SECONDS = 2
+_MAX_EXTRA_SHARE = 0.5
 # The outputs of both models are stored.
 _MAX_SMALL_OUTPUT_BYTES = 1 << 20
 
@@ -66,4 +67,11 @@ def count_affordable_samples(cost: SampleCost, may_take_fewer: bool) -> int:
     count = MAX_SAMPLES if has_small_outputs else DEFAULT_SAMPLES
     while may_take_fewer and count > SLOW_SAMPLES and count * cost.seconds > _SECONDS_FOR_SAMPLES:
         count //= 2
+    return count
+
+
+def include_last_samples(count: int, available_count: int | None) -> int:
+    """Return the number of all of the user's samples if that is only a little more than `count`, and else `count`."""
+    if available_count is not None and count < available_count <= count * (1 + _MAX_EXTRA_SHARE):
+        return available_count
     return count

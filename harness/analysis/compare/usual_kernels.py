@@ -46,14 +46,10 @@ def find_kernel_loss(
     if not verdict.is_sound and verdict.output is not None and not verdict.output.is_discrete:
         worst = verdict.output
     option = "reduce_range=True" if is_onnx else "NNCF's OverflowFix.ENABLE"
+    remedy = f"Those kernels saturate on any processor without VNNI. To ship to one, quantize with {option}."
     if verdict.is_sound:
-        figures = f"{worst.output!r} has {worst.snr_db:.1f} dB in place of {portable_ratios[worst.output]:.1f}"
-        finding = f"It is also sound with this processor's usual int8 kernels, with which {figures}."
-        return KernelLoss(verdict.grade, f"{finding} Quantizing with {option} may win that back.")
-    sentences = [
-        *_describe_loss(worst, portable_ratios[worst.output], usual),
-        f"Those kernels saturate on any processor without VNNI. To ship to one, quantize with {option}.",
-    ]
+        remedy = f"That is noisy, but not broken. Quantizing with {option} may make it closer."
+    sentences = [*_describe_loss(worst, portable_ratios[worst.output], usual), remedy]
     return KernelLoss(verdict.grade, " ".join(sentences))
 
 

@@ -34,6 +34,10 @@ _LIKELY_DAMAGED = (
     "likely to be damaged. It is far from the original on these inputs, but so are some sound models. Run it on real "
     "ones before you decide."
 )
+_LIKELY_BROKEN = (
+    "likely to be broken. Little is left of the original's output on these inputs, as happens to few sound models. "
+    "Do not ship it before you have compared it on real ones."
+)
 _LOSES_ACCURACY = "damaged. Its {metric} is clearly worse than the original's on these samples."
 _KEEPS_ACCURACY = (
     "not broken, but noisy. Its results differ in places, yet its {metric} stays within 2% of the original's on these "
@@ -126,7 +130,7 @@ def _judge_by_outputs(comparison: Comparison) -> ModelVerdict:
     if not graded_outputs:
         return ModelVerdict(None, _explain_open_verdict(comparison))
 
-    grade, output = max(graded_outputs, key=lambda entry: (entry[0], entry[1].is_decoded, -entry[1].snr_db))
+    grade, output = max(graded_outputs, key=lambda entry: _rank_harm(*entry))
     # Outputs that have not moved, or that are not random, cannot vouch for the others.
     if has_open_output and (grade is Grade.SAME or (comparison.is_random and grade < Grade.DAMAGED)):
         return ModelVerdict(None, _explain_open_verdict(comparison))
@@ -147,6 +151,12 @@ def _judge_by_outputs(comparison: Comparison) -> ModelVerdict:
     return ModelVerdict(grade, _describe_whole_model(grade, output, comparison), output)
 
 
+def _rank_harm(grade: Grade, output: OutputChange) -> tuple[Grade, bool, float, float]:
+    """Return a key that is highest for the output which the verdict should be about."""
+    changed_share = output.top_class_changed if output.scores is not None else None
+    return grade, output.is_decoded, changed_share or 0, -output.snr_db
+
+
 def _describe_whole_model(grade: Grade, output: OutputChange, comparison: Comparison) -> str:
     """Return the sentences for a grade, with what the noise does to the task wherever that is known."""
     is_unproven = comparison.is_calibrated and not comparison.data.is_lifelike
@@ -155,6 +165,8 @@ def _describe_whole_model(grade: Grade, output: OutputChange, comparison: Compar
     may_be_sound = comparison.is_quantized and not comparison.data.is_lifelike and output.worst_slice is None
     if grade is Grade.DAMAGED and may_be_sound:
         return _LIKELY_DAMAGED
+    if grade is Grade.BROKEN and may_be_sound and is_unproven and output.coarse_step is None:
+        return _LIKELY_BROKEN
     effect = describe_effect(output, comparison)
     if effect is None or grade is Grade.SAME:
         return _SENTENCES[grade]

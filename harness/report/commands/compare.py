@@ -64,11 +64,10 @@ def _format_verdict(comparison: Comparison, verbose: bool) -> str:
     line = f"Verdict: the second model is {verdict.words}"
     kernel_loss = comparison.kernel_loss
     if kernel_loss is not None and _is_far_worse_on_this_processor(comparison):
-        return (
-            f"Verdict: the second model is {kernel_loss.state} on this processor. Quantize it again as the warning "
-            f"below says, unless all processors that you ship to have VNNI. On those it is {verdict.summary}, as the "
-            "figures above show."
-        )
+        finding = f"Verdict: the second model is {kernel_loss.state} on this processor."
+        elsewhere = f"On processors with VNNI it is {verdict.summary}, as the figures above show."
+        exception = ", unless you ship only to those" if verdict.is_sound else ""
+        return f"{finding} {elsewhere} Quantize it again as the warning below says{exception}."
     if verdict.output is not None and not verdict.is_sound and len(comparison.outputs) > 1:
         return f"{line} Its worst output is {_shorten(verdict.output.output, verbose)!r}."
     return line

@@ -53,7 +53,7 @@ def test_wrong_labels_do_not_excuse_a_broken_model(project, compare):
 
 
 def test_data_without_labels_have_no_accuracy_and_give_more_samples_than_synthetic_ones(project, compare):
-    np.save("images.npy", models.digits()[0][:300])
+    np.save("images.npy", np.tile(models.digits()[0][:250], (2, 1, 1, 1)))
     report = compare("model.onnx", "shipped.onnx", "--data", "images.npy", "--snr-db", "0")
     assert (report["accuracy"], report["samples"]) == (None, 256)
 

@@ -226,7 +226,7 @@ def test_channels_that_vary_each_on_their_own_are_no_classes(compare_maps):
 
 
 @pytest.mark.parametrize(("black", "white"), [(0, 1), (-1, 1), (0, 255)])
-@pytest.mark.parametrize(("error", "verdict"), [(0.005, "close"), (0.02, "noisy"), (0.04, "damaged")])
+@pytest.mark.parametrize(("error", "verdict"), [(0.005, "close"), (0.015, "noisy"), (0.03, "damaged")])
 def test_a_picture_goes_by_its_psnr(compare_maps, black, white, error, verdict):
     picture = np.broadcast_to(np.linspace(0.1, 0.9, 20), (3, 20, 20))
     width = white - black

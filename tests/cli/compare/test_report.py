@@ -1,4 +1,5 @@
 import shlex
+from dataclasses import replace
 
 import numpy as np
 import onnx
@@ -8,6 +9,7 @@ from onnxruntime.quantization import quantize_dynamic
 from harness import recipes
 from harness.analysis.blame.attribution import LayerBlame
 from harness.analysis.compare.advice import suggest_next_step
+from harness.analysis.compare.class_scores import ScoreTally
 from harness.analysis.compare.effects import describe_effect
 from harness.analysis.compare.findings import ComparedData, Comparison, KernelLoss
 from harness.analysis.compare.grades import Grade
@@ -380,3 +382,34 @@ def test_dynamic_convolutions_are_to_stay_in_float_since_they_get_no_scale_for_e
         is_calibrated=is_calibrated,
     )
     assert ('op_types_to_quantize=["MatMul"]' in suggest_next_step(comparison)) == is_told
+
+
+def test_the_verdict_is_about_the_output_whose_answers_change_most():
+    scores = ScoreTally()
+    scores.add(np.eye(32) * 9, np.eye(32) * 4)
+    summary = replace(scores.summarize(), kl=0.1)
+    outputs = [OutputChange("start", 19, 3 / 32, scores=summary), OutputChange("end", 17, 0, scores=summary)]
+    comparison = Comparison(ComparedData("questions", is_synthetic=False, is_lifelike=True), outputs=outputs)
+    assert "It changes 3 of the original's 32 answers" in format_answer(comparison, verbose=False)
+
+
+@pytest.mark.parametrize(("available", "expected"), [(300, 300), (384, 384), (385, 256)])
+def test_a_few_samples_more_than_the_default_are_run_too(project, compare, available, expected):
+    for name, gain in (("a.onnx", 1), ("b.onnx", 2)):
+        models.linear(project.path / name, gain * np.eye(4))
+    np.save("x.npy", normal(0, available, 4))
+    report = compare("a.onnx", "b.onnx", "--data", "x.npy")
+    assert (report["samples"], "--samples" in str(report["notes"])) == (expected, available > expected)
+
+
+@pytest.mark.parametrize(("highest_score", "is_named"), [(1, True), (300, False)])
+def test_scores_that_the_last_rounding_wipes_out_come_before_any_layer(project, command, highest_score, is_named):
+    nodes = [node("MatMul", "x w", "h", "fc")]
+    rounding = [node("QuantizeLinear", "h step zero", "q"), node("DequantizeLinear", "q step zero", "y")]
+    ports = {"x": ["n", 30, 6]}, {"y": None}
+    weights = {"step": np.float32(3), "zero": np.uint8(0)}
+    models.save(project.path / "a.onnx", [*nodes, node("Identity", "h", "y")], *ports, {"w": np.eye(6, dtype="f")})
+    models.save(project.path / "b.onnx", [*nodes, *rounding], *ports, {"w": np.eye(6, dtype="f") / 2, **weights})
+    np.save("x.npy", np.float32(np.random.default_rng(0).random((4, 30, 6)) * [80, highest_score, 700, 700, 700, 700]))
+    screen = command("compare", "a.onnx", "b.onnx", "--data", "x.npy")[1]
+    assert ("The output 'y' is rounded in steps of 3, so the scores in it are lost" in screen) == is_named
