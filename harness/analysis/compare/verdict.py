@@ -130,7 +130,7 @@ def _judge_by_outputs(comparison: Comparison) -> ModelVerdict:
     if not graded_outputs:
         return ModelVerdict(None, _explain_open_verdict(comparison))
 
-    grade, output = max(graded_outputs, key=lambda entry: _rank_harm(*entry))
+    grade, output = max(graded_outputs, key=lambda entry: (entry[0], entry[1].is_decoded, -entry[1].snr_db))
     # Outputs that have not moved, or that are not random, cannot vouch for the others.
     if has_open_output and (grade is Grade.SAME or (comparison.is_random and grade < Grade.DAMAGED)):
         return ModelVerdict(None, _explain_open_verdict(comparison))
@@ -148,13 +148,17 @@ def _judge_by_outputs(comparison: Comparison) -> ModelVerdict:
         return ModelVerdict(grade, _describe_partial_harm(grade, sound_names), output)
     if output.waveform is not None:
         return ModelVerdict(grade, _SENTENCES_FOR_WAVEFORM[grade], output)
+    peers = [other for other_grade, other in graded_outputs if other_grade is grade]
+    output = _choose_output_to_describe(output, peers)
     return ModelVerdict(grade, _describe_whole_model(grade, output, comparison), output)
 
 
-def _rank_harm(grade: Grade, output: OutputChange) -> tuple[Grade, bool, float, float]:
-    """Return a key that is highest for the output which the verdict should be about."""
-    changed_share = output.top_class_changed if output.scores is not None else None
-    return grade, output.is_decoded, changed_share or 0, -output.snr_db
+def _choose_output_to_describe(worst: OutputChange, peers: Sequence[OutputChange]) -> OutputChange:
+    """Return the worst output, or if that has class scores, the one among such peers whose answers change most."""
+    if worst.scores is None or worst.is_decoded:
+        return worst
+    rivals = [peer for peer in peers if peer.scores is not None]
+    return max([worst, *rivals], key=lambda output: output.top_class_changed or 0)
 
 
 def _describe_whole_model(grade: Grade, output: OutputChange, comparison: Comparison) -> str:
