@@ -40,7 +40,10 @@ def read_image_flags(args: argparse.Namespace) -> ImageFlags:
         raise HarnessError("--scale has several numbers.", "Give one, and divide each channel with --std.")
     for flag, values in (("--std", std), ("--scale", scales)):
         if min(values, default=1) <= 0:
-            raise HarnessError(f"{flag} must be more than 0, and is {min(values):g}.", "Correct it, or leave it out.")
+            raise HarnessError(
+                f"{flag} must be more than 0, and is {min(values):g}.",
+                "Correct it. If the model takes inverted images, give --data an .npy file of its inputs.",
+            )
     scale = scales[0] if scales else None
     return ImageFlags(_parse_size(args.size), mean, std, scale, args.bgr)
 

@@ -10,6 +10,7 @@ from functools import partial
 from pathlib import Path
 from typing import NamedTuple
 
+from harness.analysis.compare.in_use import describe_model_in_use
 from harness.analysis.compare.sampling import SampleLimit
 from harness.analysis.compare.verdict import reach_verdict
 from harness.checks import ReferenceOutputs
@@ -154,7 +155,7 @@ def _judge_shipped_model(suite_source: SuiteSource, request: SuiteRequest, runne
         suite_source.add_note(NoteKind.WARNING, "The shipped model has not been run, so it may be broken. Give --data.")
         return
     verdict = reach_verdict(comparison)
-    sentences = [f"The shipped model is {verdict.words}"]
+    sentences = [f"The shipped model is {describe_model_in_use(comparison)}"]
     if "kl" in comparison.decoding:
         name, divergence = describe_divergence(comparison.decoding)
         sentences.append(f"Its {name} is {divergence:.2g} nats.")
@@ -172,13 +173,10 @@ def _judge_shipped_model(suite_source: SuiteSource, request: SuiteRequest, runne
             "machine, so its figures will differ."
         )
     sentences += [note for note in comparison.notes if note == SYNTHETIC_CAVEAT]
-    suite_source.add_note(NoteKind.FINDING if verdict.is_sound else NoteKind.WARNING, " ".join(sentences))
-    kernel_loss = comparison.kernel_loss
-    if kernel_loss is not None and kernel_loss.is_harmful:
-        finding = f"In use on this processor, the shipped model is {kernel_loss.state}."
-        suite_source.add_note(NoteKind.WARNING, f"{finding} {kernel_loss.words}")
-    elif kernel_loss is not None:
-        suite_source.add_note(NoteKind.GAP, f"The shipped model may not be as good in use. {kernel_loss.words}")
+    if comparison.kernel_loss is not None:
+        sentences.append(comparison.kernel_loss.words)
+    is_sound_in_use = verdict.is_sound and comparison.kernel_warning is None
+    suite_source.add_note(NoteKind.FINDING if is_sound_in_use else NoteKind.WARNING, " ".join(sentences))
 
 
 def _configure_without_data(suite_source: SuiteSource, error: HarnessError) -> None:

@@ -26,10 +26,12 @@ class KernelLoss(NamedTuple):
     Attributes:
         grade: The model's grade with those kernels, or None if the samples do not tell.
         words: Sentences with the figures and the remedy.
+        verdict_words: The words of the verdict with those kernels.
     """
 
     grade: Grade | None
     words: str
+    verdict_words: str
 
     @property
     def state(self) -> str:

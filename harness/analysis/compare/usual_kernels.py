@@ -48,9 +48,9 @@ def find_kernel_loss(
     option = "reduce_range=True" if is_onnx else "NNCF's OverflowFix.ENABLE"
     remedy = f"Those kernels saturate on any processor without VNNI. To ship to one, quantize with {option}."
     if verdict.is_sound:
-        remedy = f"That is noisy, but not broken. Quantizing with {option} may make it closer."
+        remedy = f"Quantizing with {option} may make it closer."
     sentences = [*_describe_loss(worst, portable_ratios[worst.output], usual), remedy]
-    return KernelLoss(verdict.grade, " ".join(sentences))
+    return KernelLoss(verdict.grade, " ".join(sentences), verdict.words)
 
 
 def _describe_loss(output: OutputChange, portable_db: float, usual: Comparison) -> list[str]:

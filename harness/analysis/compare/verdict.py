@@ -38,6 +38,10 @@ _LIKELY_BROKEN = (
     "likely to be broken. Little is left of the original's output on these inputs, as happens to few sound models. "
     "Do not ship it before you have compared it on real ones."
 )
+_NO_REPLACEMENT = (
+    "no replacement for the first, since it does not give outputs like the first's for the same inputs. Unless you "
+    "meant to change that, take it for broken, and convert or quantize it again."
+)
 _LOSES_ACCURACY = "damaged. Its {metric} is clearly worse than the original's on these samples."
 _KEEPS_ACCURACY = (
     "not broken, but noisy. Its results differ in places, yet its {metric} stays within 2% of the original's on these "
@@ -89,7 +93,7 @@ def reach_verdict(comparison: Comparison) -> ModelVerdict:
     """Sum up the grades of the outputs."""
     if comparison.problem is not None:
         if comparison.problem.bad_input:
-            return ModelVerdict(None, "not judged, since its outputs cannot be compared.")
+            return ModelVerdict(None, _NO_REPLACEMENT)
         return ModelVerdict(Grade.BROKEN, _SENTENCES[Grade.BROKEN])
 
     verdict = _judge_by_outputs(comparison)

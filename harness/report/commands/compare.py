@@ -8,10 +8,12 @@ from harness.analysis.compare.advice import suggest_next_step
 from harness.analysis.compare.findings import BytesChange, Comparison
 from harness.analysis.compare.grades import Grade
 from harness.analysis.compare.grading import judge_output, judge_worst_slice
+from harness.analysis.compare.in_use import describe_model_in_use, is_far_worse_on_this_processor
 from harness.analysis.compare.objects import MIN_SCORE, ObjectChange
 from harness.analysis.compare.outputs import MAX_SNR_DB, OutputChange
 from harness.analysis.compare.verdict import reach_verdict
 from harness.checks.poor_models import MAX_SOUND_KL, describe_divergence
+from harness.core.errors import HarnessError
 from harness.core.quantities import format_bytes, format_number
 from harness.core.text import escape_unprintable, pluralize
 from harness.report.figures import ABSENT, format_db
@@ -54,32 +56,17 @@ def _format_gate(comparison: Comparison, gate_command: str) -> list[str]:
     line = f"To make this a gate: {gate_command}"
     if reach_verdict(comparison).grade is Grade.BROKEN:
         return ["Mend it first, since a gate holds a model only to what was recorded of it.", line]
-    if _is_far_worse_on_this_processor(comparison):
+    if is_far_worse_on_this_processor(comparison):
         return ["Mend it first if you ship to such processors, since a gate does not run their usual kernels.", line]
     return [line]
 
 
 def _format_verdict(comparison: Comparison, verbose: bool) -> str:
     verdict = reach_verdict(comparison)
-    line = f"Verdict: the second model is {verdict.words}"
-    kernel_loss = comparison.kernel_loss
-    if kernel_loss is not None and _is_far_worse_on_this_processor(comparison):
-        finding = f"Verdict: the second model is {kernel_loss.state} on this processor."
-        elsewhere = f"On processors with VNNI it is {verdict.summary}, as the figures above show."
-        exception = ", unless you ship only to those" if verdict.is_sound else ""
-        return f"{finding} {elsewhere} Quantize it again as the warning below says{exception}."
+    line = f"Verdict: the second model is {describe_model_in_use(comparison)}"
     if verdict.output is not None and not verdict.is_sound and len(comparison.outputs) > 1:
         return f"{line} Its worst output is {_shorten(verdict.output.output, verbose)!r}."
     return line
-
-
-def _is_far_worse_on_this_processor(comparison: Comparison) -> bool:
-    """Return whether the usual int8 kernels harm a sound model, or break a damaged one."""
-    kernel_loss = comparison.kernel_loss
-    if kernel_loss is None or not kernel_loss.is_harmful:
-        return False
-    verdict = reach_verdict(comparison)
-    return verdict.is_sound or (verdict.grade is Grade.DAMAGED and kernel_loss.grade is Grade.BROKEN)
 
 
 def _split_lines(notes: Sequence[str]) -> list[str]:
@@ -102,12 +89,17 @@ def _describe_data(comparison: Comparison) -> str:
         samples = f"{comparison.samples:,} of the {comparison.available_samples:,} {unit}s of {data.name}"
     else:
         samples = f"{pluralize(comparison.samples, unit)} of {data.name}"
-    return f"On {samples}, since no --data is given:" if data.is_synthetic else f"On {samples}:"
+    reason = ", since no --data is given" if data.is_synthetic else ""
+    kernels = ", as on a processor with VNNI" if comparison.kernel_loss else ""
+    return f"On {samples}{reason}{kernels}:"
 
 
 def _format_outputs(comparison: Comparison, verbose: bool) -> list[str]:
     if comparison.problem is not None:
-        return ["The outputs of the two models cannot be compared.", *str(comparison.problem).splitlines()]
+        return [
+            "The outputs of the two models cannot be compared.",
+            *_describe_problem(comparison.problem).splitlines(),
+        ]
     outputs = comparison.outputs
     if not verbose and len(outputs) > _MAX_OUTPUTS:
         outputs = _choose_outputs_to_show(comparison)
@@ -125,6 +117,11 @@ def _format_outputs(comparison: Comparison, verbose: bool) -> list[str]:
     if len(outputs) < len(comparison.outputs):
         lines.append(f"... and {len(comparison.outputs) - len(outputs):,} closer ones, which -v shows")
     return lines
+
+
+def _describe_problem(problem: HarnessError) -> str:
+    """Return an error's text, without a remedy that is for the author of a suite."""
+    return problem.problem if "`postprocess`" in problem.remedy else str(problem)
 
 
 def _describe_grade(output: OutputChange, comparison: Comparison) -> str:

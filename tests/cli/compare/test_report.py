@@ -129,6 +129,8 @@ def test_a_nan_is_below_any_ratio_and_other_shapes_cannot_be_compared(project, c
     out = command("compare", "model.onnx", "shipped.onnx")[1]
     assert ("Look for a NaN or a zero scale" in out, "To make this a gate" in out) == (True, False)
     report = compare("model.onnx", models.linear(project.shipped, normal(0, 4, 5)))
+    out = command("compare", "model.onnx", "shipped.onnx")[1]
+    assert ("is no replacement for the first" in out, "postprocess" in out) == (True, False)
     assert (report["exit_status"], report["interface"]) == (2, ["output 0: 'y' f32 [?, 3] → 'y' f32 [?, 5]"])
 
 
@@ -336,13 +338,18 @@ def test_an_output_with_a_lost_slice_is_shown_before_noisier_sound_ones(project,
 
 @pytest.mark.parametrize(
     ("snr_db", "state", "start"),
-    [(25, "damaged", "damaged on this"), (12, "broken", "broken on this"), (12, "damaged", "damaged. It")],
+    [
+        (25, "damaged", "damaged on this"),
+        (12, "broken", "broken on this"),
+        (12, "damaged", "damaged. It"),
+        (35, "noisy", "not as it was. That is on this processor."),
+    ],
 )
 def test_the_verdict_starts_with_the_usual_kernels_if_they_make_it_worse(snr_db, state, start):
     comparison = Comparison(
         ComparedData("photos", is_synthetic=False, is_lifelike=True),
         outputs=[OutputChange("y", snr_db)],
-        kernel_loss=KernelLoss(Grade[state.upper()], "They saturate."),
+        kernel_loss=KernelLoss(Grade[state.upper()], "They saturate.", "not as it was."),
     )
     answer = format_answer(comparison, verbose=False)
     assert f"Verdict: the second model is {start}" in answer
