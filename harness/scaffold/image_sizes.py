@@ -19,6 +19,7 @@ from harness.data.synthetic.plan import has_channels_last
 from harness.models.file import ModelFile
 from harness.runtimes import OnnxRuntime, OpenVINO
 from harness.scaffold.input_roles import find_main_input
+from harness.scaffold.label_tables import list_named_images
 from harness.scaffold.output_guessing import is_map, read_outputs
 
 # A height and a width.
@@ -52,11 +53,10 @@ def get_declared_sides(model: ModelFile) -> tuple[int | None, ...]:
     return shape[1:3] if has_channels_last(shape) else shape[2:]
 
 
-def read_image_sizes(folder: Path) -> set[ImageSize]:
-    """Return the heights and widths of the first images in a folder. A table of images gives none."""
-    if not folder.is_dir():
-        return set()
-    images = (open_image(path).stored for path in find_images(folder)[:_MAX_INSPECTED_IMAGES])
+def read_image_sizes(data: Path) -> set[ImageSize]:
+    """Return the heights and widths of the first images in a folder, or in a table that names their files."""
+    paths = find_images(data) if data.is_dir() else list_named_images(data)
+    images = (open_image(path).stored for path in paths[:_MAX_INSPECTED_IMAGES])
     return {(image.height, image.width) for image in images}
 
 
@@ -79,7 +79,7 @@ def fit_line_width(folder: Path, height: int) -> ImageSize:
 
 
 def list_sizes_like_own(folder: Path) -> list[ImageSize]:
-    """Return the size that suits most strides and is nearest to that of a folder's images. A table gives none."""
+    """Return the size that suits most strides and is nearest to that of a folder's images."""
     sizes = read_image_sizes(folder)
     if not sizes:
         return []

@@ -51,6 +51,14 @@ def find_label_table(folder: Path) -> LabelTable | None:
     return tables[0] if len(tables) == 1 else None
 
 
+def list_named_images(path: Path) -> list[Path]:
+    """Return the files that a table names. Other data name none, not even a Parquet table, which holds its images."""
+    if path.suffix.lower() not in TABLE_SUFFIXES:
+        return []
+    table = inspect_label_table(path, label=None)
+    return [image.path for image in list_images(path, [table.image])]
+
+
 def _try_table(path: Path, folder: Path) -> LabelTable | None:
     try:
         table = inspect_label_table(path, label=None)

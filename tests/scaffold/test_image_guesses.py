@@ -1,6 +1,7 @@
 """The preprocessing that `harness init` and `harness compare` guess for images, where no file gives it."""
 
 import numpy as np
+import onnx
 import pytest
 from onnx import TensorProto, helper
 from PIL import Image
@@ -352,3 +353,13 @@ def test_the_rows_of_a_paddle_detector_start_with_their_class(project, side_inpu
     inputs = {**IMAGE, side_input: [1, 2]}
     models.save(project.model, nodes, inputs, {"rows": (TensorProto.INT64, ["found", 6])}, {"six": [0, 1, 2, 3, 2, 3]})
     assert f"FinalBoxes({options}min_score=0.25)" in guess_agreement_metric(open_model(project.model)).source
+
+
+def test_a_table_that_names_images_gets_the_width_that_their_folder_gets(project):
+    model = save_recognizer(project.model)
+    graph = onnx.load(model)
+    graph.graph.input[0].type.tensor_type.shape.dim[2].dim_value = 48
+    onnx.save(graph, model)
+    Image.new("RGB", (320, 24), "white").save(project.path / "line.png")
+    (project.path / "lines.csv").write_text("file,text\nline.png,some words\n")
+    assert 'resize=(48, 640), letterbox="line"' in guess_dataset(model, project.path / "lines.csv")
