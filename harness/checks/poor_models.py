@@ -9,7 +9,7 @@ MIN_USABLE_SNR_DB = 5.0
 # The logits of a language model can move far and still mean the same, so its divergence in nats is judged instead.
 # This much raises the perplexity by about a quarter.
 MAX_SOUND_KL = 0.25
-# The most that may differ of the values of an output with a class for each pixel or token.
+# An output with a class for each pixel or token is poor if more than this share of its classes differ.
 MAX_SOUND_CHANGED_SHARE = 0.1
 
 

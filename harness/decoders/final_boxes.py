@@ -61,7 +61,8 @@ class FinalBoxes:
     def __call__(self, outputs: Mapping[str, Array], inputs: Mapping[str, Array]) -> dict[str, Array]:
         table = _join_outputs(outputs)
         if self.class_first:
-            table = table[:, [2, 3, 4, 5, 1, 0]]
+            classes, scores, corners = table[:, 0], table[:, 1], table[:, 2:]
+            table = np.column_stack([corners, scores, classes])
         table = table[table[:, 4] > self.min_score]
         boxes = table[:, :4]
         if self.order == "yxyx":

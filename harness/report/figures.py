@@ -102,7 +102,7 @@ def _format_change(shift: Shift, distance: str) -> str:
 
 
 def _format_difference(share: float) -> str:
-    """Write the distance from a sketch. An output that was all zeros makes that share as large as it is meaningless."""
+    """Write the distance from a sketch in percent, up to a limit. It is huge if the output was all zeros."""
     if share > _MAX_SHOWN_DIFFERENCE:
         return f"over {_MAX_SHOWN_DIFFERENCE:,.0%}"
     return _format_percent(share)

@@ -65,22 +65,22 @@ def is_line_of_text(height: int, width: int) -> bool:
     return width >= _MIN_LINE_ASPECT * height
 
 
-def holds_lines_of_text(folder: Path) -> bool:
-    """Return whether most of the sizes of a folder's images are those of strips."""
-    sizes = read_image_sizes(folder)
+def holds_lines_of_text(data: Path) -> bool:
+    """Return whether most of the sizes of the data's images are those of strips."""
+    sizes = read_image_sizes(data)
     return sum(is_line_of_text(*size) for size in sizes) > len(sizes) / 2
 
 
-def fit_line_width(folder: Path, height: int) -> ImageSize:
-    """Return the size at which a folder's lines of text have this height, and few of them must be shrunk."""
-    aspects = [own_width / own_height for own_height, own_width in read_image_sizes(folder)]
+def fit_line_width(data: Path, height: int) -> ImageSize:
+    """Return the size at which the data's lines of text have this height, and few of them must be shrunk."""
+    aspects = [own_width / own_height for own_height, own_width in read_image_sizes(data)]
     width = min(height * np.quantile(aspects, _FITTING_LINE_SHARE), _MAX_LINE_WIDTH)
     return height, math.ceil(width / _USUAL_STRIDE) * _USUAL_STRIDE
 
 
-def list_sizes_like_own(folder: Path) -> list[ImageSize]:
-    """Return the size that suits most strides and is nearest to that of a folder's images."""
-    sizes = read_image_sizes(folder)
+def list_sizes_like_own(data: Path) -> list[ImageSize]:
+    """Return the size that suits most strides and is nearest to that of the data's images."""
+    sizes = read_image_sizes(data)
     if not sizes:
         return []
     sides = np.median(list(sizes), axis=0)
@@ -99,11 +99,11 @@ def choose_working_size(model: ModelFile, likely_sizes: Sequence[ImageSize]) -> 
     return likely_sizes[0]
 
 
-def take_own_sizes(models: list[ModelFile], folder: Path) -> bool:
-    """Return whether all of these models run on the images of a folder without a resize, and those are not huge."""
+def take_own_sizes(models: list[ModelFile], data: Path) -> bool:
+    """Return whether all of these models run on the data's images without a resize, and those are not huge."""
     if not all(map(_takes_any_size, models)):
         return False
-    sizes = read_image_sizes(folder)
+    sizes = read_image_sizes(data)
     gives_maps = any(map(is_map, read_outputs(models[0])))
     max_pixels = _MAX_PIXELS_FOR_MAPS if gives_maps else _MAX_PIXELS
     if not sizes or any(height * width > max_pixels for height, width in sizes):

@@ -35,6 +35,11 @@ class ClassCounts:
         """The number of rows whose class changed."""
         return self.losses.total()
 
+    @property
+    def flip_share(self) -> float:
+        """The share of the rows whose class changed, which is 0 if there are none."""
+        return self.flip_count / max(self.row_count, 1)
+
     def add(self, original: Array, changed: Array) -> None:
         """Take in the classes that each model gives to some more rows."""
         is_flipped = original != changed

@@ -58,7 +58,6 @@ class ScoreChange:
 class ScoreTally:
     """The sums over the rows of class scores that have been seen so far. A row is one sample or one token."""
 
-    row_count: int = 0
     value_count: int = 0
     kl: float = 0
     lost_probability: float = 0
@@ -72,7 +71,6 @@ class ScoreTally:
 
     def add(self, original: Array, changed: Array, step: float = 0) -> None:
         """Take in two matrices of rows by classes. `step` is that to which the second model rounds its scores."""
-        self.row_count += len(original)
         self.value_count += original.size
         changed_classes = changed.argmax(axis=1)
         self.classes.add(original.argmax(axis=1), changed_classes)
@@ -98,17 +96,18 @@ class ScoreTally:
 
     def summarize(self) -> ScoreChange | None:
         """Return the figures of all rows, or None if there were none."""
-        if not self.row_count:
+        row_count = self.classes.row_count
+        if not row_count:
             return None
         return ScoreChange(
-            rows=self.row_count,
-            kl=round(self.kl / self.row_count, _DECIMALS),
-            lead_noise=round(math.sqrt(self.lead_noise / self.row_count), _DECIMALS),
+            rows=row_count,
+            kl=round(self.kl / row_count, _DECIMALS),
+            lead_noise=round(math.sqrt(self.lead_noise / row_count), _DECIMALS),
             logit_snr_db=to_snr_db(self.logit_noise / (self.logit_signal or 1)),
             logit_spread=round(math.sqrt(self.logit_signal / self.value_count), _DECIMALS),
-            top_logit=round(self.top_logits / self.row_count, _DECIMALS),
+            top_logit=round(self.top_logits / row_count, _DECIMALS),
             are_probabilities=self.are_probabilities,
-            expected_loss=round(self.lost_probability / self.row_count, _DECIMALS),
+            expected_loss=round(self.lost_probability / row_count, _DECIMALS),
             drift=self.classes.measure_drift(),
             has_one_top_class=len(self.classes.sizes) == 1,
         )

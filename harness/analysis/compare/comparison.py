@@ -149,7 +149,7 @@ class ModelComparer:
         count = sampling.count_affordable_samples(cost, limit.may_take_fewer)
         self.comparison.sample_seconds = cost.seconds
         self.comparison.is_slow = count < sampling.DEFAULT_SAMPLES
-        return sampling.include_last_samples(count, self.comparison.available_samples)
+        return sampling.round_up_to_all_samples(count, self.comparison.available_samples)
 
     def _fit_data(self, sample_count: int) -> ModelPair:
         """Return the models with no more samples than these, in a form that both take."""

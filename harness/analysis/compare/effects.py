@@ -31,8 +31,8 @@ def describe_effect(output: OutputChange, comparison: Comparison) -> str | None:
         masks = f"its masks have a mean IoU of {output.mean_iou:.2f} with the original's"
         return f"changes the class of {output.top_class_changed:.1%} of the pixels, and {masks}"
     if output.changed_rare_tags and output.top_class_changed is not None:
-        marks = f"{output.changed_rare_tags:.1%} of those that are not its usual class"
-        return f"changes {_describe_changed_answers(output, output.top_class_changed)}, and {marks}"
+        rare_tags = f"{output.changed_rare_tags:.1%} of those that are not its usual class"
+        return f"changes {_describe_changed_answers(output, output.top_class_changed)}, and {rare_tags}"
     if output.top_class_changed is not None:
         return f"changes {_describe_changed_answers(output, output.top_class_changed)}"
     if output.kept_tags is not None:

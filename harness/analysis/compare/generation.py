@@ -56,7 +56,7 @@ def compare_texts(
     ]
     return [
         describe_discrete_output("text", float(np.mean(have_changed))),
-        OutputChange(LOG_PROBABILITIES, snr_db, tally.classes.flip_count / tally.row_count, scores=tally.summarize()),
+        OutputChange(LOG_PROBABILITIES, snr_db, tally.classes.flip_share, scores=tally.summarize()),
     ]
 
 

@@ -114,7 +114,10 @@ def _count_objects(models: ModelPair, decode: Postprocess) -> ObjectChange | Non
 def _mark_decoded_outputs(
     outputs: list[OutputChange], objects: ObjectChange, models: ModelPair, decode: Postprocess
 ) -> list[OutputChange]:
-    """Mark the outputs that are graded by a detector's objects. Only a lost slice stays, if many of those change."""
+    """Mark the outputs that are graded by a detector's objects.
+
+    Such an output keeps its worst slice only if that slice is lost and many objects change.
+    """
     first = models.make_subject(FIRST)
     with closing(first.iter_sample_inputs()) as inputs:
         decoded_names = find_decoded_outputs(next(first.batches()), next(inputs), decode)

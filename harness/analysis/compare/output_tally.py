@@ -95,11 +95,11 @@ class _Tally:
     def add(self, pair: OutputPair, has_other_outputs: bool) -> None:
         """Take in one batch."""
         self._add_samples(pair.original)
-        self.value_count += pair.original.size
-        self.noise += sum_of_squares(pair.changed - pair.original)
         if self.is_discrete:
             self.classes.add(pair.original, pair.changed)
             return
+        self.value_count += pair.original.size
+        self.noise += sum_of_squares(pair.changed - pair.original)
         if pair.dtype_kind != "f" or not pair.original.size:
             self.peak = math.inf
             return
@@ -212,7 +212,7 @@ def _describe_output(name: str, tally: _Tally, fidelity: Observation) -> OutputC
         worst_slice, worst_slice_snr_db = _find_poor_slice(fidelity, name, snr_db, tally.is_map)
         output = replace(output, worst_slice=worst_slice, worst_slice_snr_db=worst_slice_snr_db)
     if scores is not None:
-        flip_share = tally.scores.classes.flip_count / tally.scores.row_count
+        flip_share = tally.scores.classes.flip_share
         has_places = scores.rows > tally.sample_count and not tally.is_sigmoid
         has_pixels = has_places and tally.is_map
         has_tags = has_places and not tally.is_map and output.texts is None
@@ -240,7 +240,7 @@ def _describe_output(name: str, tally: _Tally, fidelity: Observation) -> OutputC
 def _describe_classes(name: str, tally: _Tally) -> OutputChange:
     """Return the record of an output that is a text, or a class for each sample, token or pixel."""
     classes = tally.classes
-    output = describe_discrete_output(name, classes.flip_count / max(classes.row_count, 1))
+    output = describe_discrete_output(name, classes.flip_share)
     sample_shape = () if tally.first_sample is None else tally.first_sample.shape
     long_sides = [size for size in sample_shape if size >= _MIN_MAP_SIDE]
     if len(long_sides) > 1:

@@ -16,6 +16,7 @@ WRITTEN_TEXTS = 8
 
 _SECONDS_FOR_SAMPLES = 30
 _MAX_REPEATED_SECONDS = 2
+# Data that exceed the chosen number of samples by no more than this share of it are run whole.
 _MAX_EXTRA_SHARE = 0.5
 # The outputs of both models are stored.
 _MAX_SMALL_OUTPUT_BYTES = 1 << 20
@@ -70,7 +71,7 @@ def count_affordable_samples(cost: SampleCost, may_take_fewer: bool) -> int:
     return count
 
 
-def include_last_samples(count: int, available_count: int | None) -> int:
+def round_up_to_all_samples(count: int, available_count: int | None) -> int:
     """Return the number of all of the user's samples if that is only a little more than `count`, and else `count`."""
     if available_count is not None and count < available_count <= count * (1 + _MAX_EXTRA_SHARE):
         return available_count

@@ -89,7 +89,7 @@ def measure_steps(output: OutputChange, samples: Iterable[_Steps]) -> OutputChan
         classes = ClassCounts()
         for original, changed in samples:
             classes.add(original, changed)
-        output = describe_discrete_output(output.output, classes.flip_count / classes.row_count)
+        output = describe_discrete_output(output.output, classes.flip_share)
         return replace(output, changed_rare_tags=classes.measure_changed_rare_tags())
     scores = ScoreTally()
     signal = noise = 0.0
@@ -98,7 +98,7 @@ def measure_steps(output: OutputChange, samples: Iterable[_Steps]) -> OutputChan
         signal += sum_of_squares(original)
         noise += sum_of_squares(changed - original)
     snr_db = to_capped_snr_db(noise / (signal or 1))
-    flip_share = scores.classes.flip_count / scores.row_count
+    flip_share = scores.classes.flip_share
     changed_rare_tags = scores.classes.measure_changed_rare_tags()
     return OutputChange(
         output.output, snr_db, flip_share, scores=scores.summarize(), changed_rare_tags=changed_rare_tags

@@ -133,8 +133,8 @@ class Preprocessing:
             return image
         height, width = _as_height_and_width(self.resize)
         if self.letterbox == "line":
-            width_in_shape = max(round(image.width * height / image.height), 1)
-            width = min(width, width_in_shape)
+            undistorted_width = max(round(image.width * height / image.height), 1)
+            width = min(width, undistorted_width)
         elif self.letterbox:
             factor = min(width / image.width, height / image.height)
             width = max(round(image.width * factor), 1)
