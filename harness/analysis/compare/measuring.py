@@ -1,5 +1,6 @@
 """The measuring of two models' outputs, with a closer look at each one whose own ratio says little."""
 
+from collections.abc import Generator
 from contextlib import closing
 from dataclasses import replace
 from typing import NamedTuple
@@ -22,6 +23,7 @@ from harness.checks.pairing import match_output_names
 from harness.checks.poor_models import MIN_SOUND_SNR_DB
 from harness.core.batch import Outputs, Postprocess
 from harness.core.errors import HarnessError
+from harness.core.tensors import Port
 from harness.data.placement import find_image_size
 from harness.models.file import ModelFile
 from harness.models.input_uses import InputUses
@@ -78,8 +80,9 @@ def _describe_outputs(models: ModelPair, data: ComparedData) -> list[OutputChang
     first_file = models.get_file(FIRST)
     fidelity = models.measure_fidelity(Fidelity(cap=MAX_SNR_DB))
     steps = _match_rounding_steps(first_file, models.get_file(SECOND))
-    takes_tokens = _takes_tokens(first_file)
-    may_spell = not takes_tokens and not data.is_plain_noise and not _may_be_detector(models)
+    token_inputs = _find_token_inputs(first_file)
+    takes_tokens = 0 in token_inputs
+    may_spell = not token_inputs and not data.is_plain_noise and not _may_be_detector(models)
     frames_last = find_outputs_with_frames_last(first_file)
     first_outputs = next(models.make_subject(FIRST).batches()).outputs
     class_axes = find_class_axes(first_outputs)
@@ -154,10 +157,19 @@ def _thin_out_logits(models: ModelPair) -> ModelPair:
     return models
 
 
-def _takes_tokens(model: ModelFile) -> bool:
-    if not model.signature.inputs:
-        return False
-    return InputUses(model.reader.read_graph(model.path)).count_table_rows(0) is not None
+def _find_token_inputs(model: ModelFile) -> list[int]:
+    """Return the positions of the inputs that have tokens. A later one that is a single number may be a language."""
+    uses = InputUses(model.reader.read_graph(model.path))
+    positions = []
+    for position, port in enumerate(model.signature.inputs):
+        is_looked_up = uses.count_table_rows(position) is not None
+        if is_looked_up and (position == 0 or _has_steps(port)):
+            positions.append(position)
+    return positions
+
+
+def _has_steps(port: Port) -> bool:
+    return port.shape is not None and len(port.shape) == _CLASS_SEQUENCE_RANK and port.shape[1] != 1
 
 
 def _may_be_detector(models: ModelPair) -> bool:
@@ -242,7 +254,11 @@ def _add_spans(outputs: list[OutputChange], models: ModelPair) -> list[OutputCha
     if not spans.marks_spans([output.output for output in outputs]):
         return outputs
     start_name, end_name = spans.SPAN_OUTPUTS
-    share = spans.measure_changed_spans(models.iter_outputs(start_name), models.iter_outputs(end_name))
+    mask_name = _find_padding_mask(models)
+    starts = _iter_unpadded_steps(start_name, mask_name, models)
+    ends = _iter_unpadded_steps(end_name, mask_name, models)
+    with closing(starts), closing(ends):
+        share = spans.measure_changed_spans(starts, ends)
     return [
         replace(output, changed_spans=share) if output.output in spans.SPAN_OUTPUTS else output for output in outputs
     ]
@@ -271,14 +287,28 @@ def _drop_idle_steps(output: OutputChange, models: ModelPair, hints: OutputHints
 
 
 def _drop_padding(output: OutputChange, models: ModelPair) -> OutputChange:
-    first = models.make_subject(FIRST)
-    with closing(first.iter_sample_inputs()) as inputs:
-        mask_name = sequences.find_padding_mask(sequences.mark_tokens_with_ones(inputs))
+    mask_name = _find_padding_mask(models)
     if mask_name is None:
         return output
-    with closing(first.iter_sample_inputs()) as inputs:
+    return sequences.measure_steps(output, _iter_unpadded_steps(output.output, mask_name, models))
+
+
+def _find_padding_mask(models: ModelPair) -> str | None:
+    with closing(models.make_subject(FIRST).iter_sample_inputs()) as inputs:
+        return sequences.find_padding_mask(sequences.mark_tokens_with_ones(inputs))
+
+
+def _iter_unpadded_steps(
+    output_name: str, mask_name: str | None, models: ModelPair
+) -> Generator[sequences.Steps, None, None]:
+    """Yield each sample's steps of an output, without those that the input `mask_name` marks as padding."""
+    pairs = models.iter_outputs(output_name)
+    if mask_name is None:
+        yield from sequences.iter_samples(pairs)
+        return
+    with closing(models.make_subject(FIRST).iter_sample_inputs()) as inputs:
         masks = (sample[mask_name] for sample in sequences.mark_tokens_with_ones(inputs))
-        return sequences.measure_steps(output, sequences.cut_off_padding(models.iter_outputs(output.output), masks))
+        yield from sequences.cut_off_padding(pairs, masks)
 
 
 def _add_confident_values(

@@ -6,6 +6,7 @@ Most of a picture's signal is its mean brightness, so its own ratio is too kind.
 import math
 from collections.abc import Iterable, Iterator, Mapping
 from dataclasses import dataclass
+from itertools import product
 
 import numpy as np
 
@@ -58,11 +59,21 @@ def measure_edit_snr_db(pairs: Iterable[OutputPair], inputs: Iterator[Mapping[st
             if not pictures:
                 return None
             signal += sum_of_squares(original)
-            edit += min(sum_of_squares(original - picture) for picture in pictures)
+            edit += min(_measure_edit(picture, original) for picture in pictures)
             noise += sum_of_squares(changed - original)
     if edit <= _MIN_EDIT_SHARE * signal:
         return None
     return to_snr_db(noise / edit)
+
+
+def _measure_edit(picture: Array, edited: Array) -> float:
+    """Return the energy of the difference of two pictures, each in the usual range of pixels that makes it least."""
+    energies = []
+    for (low, high), (edited_low, edited_high) in product(PIXEL_RANGES, repeat=2):
+        factor = (edited_high - edited_low) / (high - low)
+        rescaled = (np.asarray(picture, np.float32) - low) * factor + edited_low
+        energies.append(sum_of_squares(edited - rescaled))
+    return min(energies)
 
 
 @dataclass

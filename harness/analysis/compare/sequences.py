@@ -5,7 +5,7 @@ the opposite fault: its steps after the end token mean nothing, and the least no
 """
 
 from collections.abc import Iterable, Iterator, Mapping
-from dataclasses import replace
+from dataclasses import dataclass, replace
 from typing import NamedTuple
 
 import numpy as np
@@ -31,11 +31,27 @@ _MAX_SHORT_SHARE = 0.2
 _DECIMALS = 4
 
 
-class _Steps(NamedTuple):
+class Steps(NamedTuple):
     """The steps of one sample in both models."""
 
     original: Array
     changed: Array
+
+
+@dataclass
+class _NoiseTally:
+    """The energy of the first model's steps so far, and that of the second's difference from them."""
+
+    signal: float = 0
+    noise: float = 0
+
+    def add(self, original: Array, changed: Array) -> None:
+        self.signal += sum_of_squares(original)
+        self.noise += sum_of_squares(changed - original)
+
+    @property
+    def snr_db(self) -> float:
+        return to_capped_snr_db(self.noise / (self.signal or 1))
 
 
 def find_end_class(pairs: Iterable[OutputPair]) -> int | None:
@@ -57,12 +73,12 @@ def find_end_class(pairs: Iterable[OutputPair]) -> int | None:
     return max(end_classes, key=lambda index: np.argmax(top_classes == index, axis=1).mean(), default=None)
 
 
-def cut_at_end(pairs: Iterable[OutputPair], end_class: int) -> Iterator[_Steps]:
+def cut_at_end(pairs: Iterable[OutputPair], end_class: int) -> Iterator[Steps]:
     """Yield the steps of each sample up to the first model's end token, and with that token."""
-    for original, changed in _iter_samples(pairs):
+    for original, changed in iter_samples(pairs):
         ends = np.flatnonzero(original.argmax(axis=1) == end_class)
         length = ends[0] + 1 if ends.size else len(original)
-        yield _Steps(original[:length], changed[:length])
+        yield Steps(original[:length], changed[:length])
 
 
 def mark_tokens_with_ones(inputs: Iterable[Mapping[str, Array]]) -> Iterator[Mapping[str, Array]]:
@@ -73,15 +89,15 @@ def mark_tokens_with_ones(inputs: Iterable[Mapping[str, Array]]) -> Iterator[Map
 
 
 def _marks_padding(name: str, values: Array) -> bool:
-    return "pad" in name.lower() and "mask" in name.lower() and _is_mask(values == 0)
+    return "pad" in name.lower() and "mask" in name.lower() and _has_ones_then_zeros(values == 0)
 
 
 def find_padding_mask(inputs: Iterable[Mapping[str, Array]]) -> str | None:
-    """Return the name of the input that has ones and then zeros in each sample, or None if no sample is padded."""
+    """Return the name of the input that has zeros at each sample's padding, or None if no sample is padded."""
     masks: set[str] | None = None
     padded_names = set()
     for sample in inputs:
-        names = {name for name, values in sample.items() if _is_mask(values) and not marks_global_tokens(name)}
+        names = {name for name, values in sample.items() if _is_mask(name, values)}
         masks = names if masks is None else masks & names
         if not masks:
             return None
@@ -89,14 +105,16 @@ def find_padding_mask(inputs: Iterable[Mapping[str, Array]]) -> str | None:
     return min(padded_names & (masks or set()), default=None)
 
 
-def cut_off_padding(pairs: Iterable[OutputPair], masks: Iterable[Array]) -> Iterator[_Steps]:
+def cut_off_padding(pairs: Iterable[OutputPair], masks: Iterable[Array]) -> Iterator[Steps]:
     """Yield the steps of each sample at which its mask has a one. An output of another length stays whole."""
-    for (original, changed), mask in zip(_iter_samples(pairs), masks, strict=True):
-        length = np.count_nonzero(mask) if len(mask) == len(original) else len(original)
-        yield _Steps(original[:length], changed[:length])
+    for steps, mask in zip(iter_samples(pairs), masks, strict=True):
+        if mask.shape == steps.original.shape[:1]:
+            is_token = mask != 0
+            steps = Steps(steps.original[is_token], steps.changed[is_token])
+        yield steps
 
 
-def measure_steps(output: OutputChange, samples: Iterable[_Steps]) -> OutputChange:
+def measure_steps(output: OutputChange, samples: Iterable[Steps]) -> OutputChange:
     """Return the record of an output of classes, of their scores or of embeddings, for these steps alone."""
     if output.cosine is not None:
         return _measure_embeddings(output, samples)
@@ -107,36 +125,43 @@ def measure_steps(output: OutputChange, samples: Iterable[_Steps]) -> OutputChan
         output = describe_discrete_output(output.output, classes.flip_share)
         return replace(output, changed_rare_tags=classes.measure_changed_rare_tags())
     scores = ScoreTally()
-    signal = noise = 0.0
+    noise = _NoiseTally()
     for original, changed in samples:
         scores.add(original, changed)
-        signal += sum_of_squares(original)
-        noise += sum_of_squares(changed - original)
-    snr_db = to_capped_snr_db(noise / (signal or 1))
+        noise.add(original, changed)
     flip_share = scores.classes.flip_share
     changed_rare_tags = scores.classes.measure_changed_rare_tags()
     return OutputChange(
-        output.output, snr_db, flip_share, scores=scores.summarize(), changed_rare_tags=changed_rare_tags
+        output.output, noise.snr_db, flip_share, scores=scores.summarize(), changed_rare_tags=changed_rare_tags
     )
 
 
-def _measure_embeddings(output: OutputChange, samples: Iterable[_Steps]) -> OutputChange:
+def _measure_embeddings(output: OutputChange, samples: Iterable[Steps]) -> OutputChange:
     cosines = []
-    signal = noise = 0.0
+    noise = _NoiseTally()
     for original, changed in samples:
         cosines.append(compute_cosines(original, changed))
-        signal += sum_of_squares(original)
-        noise += sum_of_squares(changed - original)
+        noise.add(original, changed)
     cosine = round(float(np.concatenate(cosines).mean()), _DECIMALS)
-    return replace(output, snr_db=to_capped_snr_db(noise / (signal or 1)), cosine=cosine)
+    return replace(output, snr_db=noise.snr_db, cosine=cosine)
 
 
-def _iter_samples(pairs: Iterable[OutputPair]) -> Iterator[_Steps]:
+def iter_samples(pairs: Iterable[OutputPair]) -> Iterator[Steps]:
+    """Yield all steps of each sample in some batches."""
     for pair in pairs:
-        yield from map(_Steps, pair.original, pair.changed)
+        yield from map(Steps, pair.original, pair.changed)
 
 
-def _is_mask(values: Array) -> bool:
+def _is_mask(name: str, values: Array) -> bool:
+    """Return whether an input marks a sample's tokens. Only its name tells padding on the left from a second text."""
+    if marks_global_tokens(name):
+        return False
+    if _has_ones_then_zeros(values):
+        return True
+    return "attention_mask" in name.lower() and _has_ones_then_zeros(np.flip(values))
+
+
+def _has_ones_then_zeros(values: Array) -> bool:
     if values.ndim != 1 or len(values) < _MIN_USUAL_LENGTH or values.dtype.kind not in "biuf":
         return False
     length = np.count_nonzero(values)

@@ -8,26 +8,24 @@ from collections.abc import Iterable, Sequence
 import numpy as np
 from numpy.lib.stride_tricks import sliding_window_view
 
-from harness.checks.pairing import OutputPair
+from harness.analysis.compare.sequences import Steps
 from harness.data.sample import Array
 
 SPAN_OUTPUTS = ("start_logits", "end_logits")
 # The usual limit in the evaluation of SQuAD.
 _MAX_SPAN_TOKENS = 30
-_SAMPLES_BY_TOKENS = 2
 _DECIMALS = 4
 
 
-def measure_changed_spans(starts: Iterable[OutputPair], ends: Iterable[OutputPair]) -> float | None:
+def measure_changed_spans(starts: Iterable[Steps], ends: Iterable[Steps]) -> float | None:
     """Return the share of the samples whose best span differs, or None unless each token has just these two scores."""
     have_changed = []
     for start, end in zip(starts, ends, strict=True):
-        if start.original.ndim != _SAMPLES_BY_TOKENS or start.original.shape != end.original.shape:
+        if start.original.ndim != 1 or start.original.shape != end.original.shape:
             return None
-        for row in range(len(start.original)):
-            first_span = _find_best_span(start.original[row], end.original[row])
-            second_span = _find_best_span(start.changed[row], end.changed[row])
-            have_changed.append(first_span != second_span)
+        first_span = _find_best_span(start.original, end.original)
+        second_span = _find_best_span(start.changed, end.changed)
+        have_changed.append(first_span != second_span)
     return round(float(np.mean(have_changed)), _DECIMALS)
 
 

@@ -67,11 +67,12 @@ def test_embeddings_that_keep_their_neighbours_but_turn_away_are_not_sound(compa
     assert (report["outputs"][0]["neighbours"]["kept"], report["verdict"]) == (1, "damaged")
 
 
-def test_padding_has_no_part_in_the_neighbours(compare_outputs):
+@pytest.mark.parametrize("padded_step", [0, 5])
+def test_padding_has_no_part_in_the_neighbours(compare_outputs, padded_step):
     first = normal(0, 40, 6, 24)
     second = first.copy()
-    second[:, 5] += normal(1, 40, 24)
-    mask = np.tile(np.float32([1, 1, 1, 1, 1, 0]), (40, 1))
+    second[:, padded_step] += normal(1, 40, 24)
+    mask = np.tile(np.float32(np.arange(6) != padded_step), (40, 1))
     (output,) = compare_outputs(first, second, "last_hidden_state", attention_mask=mask)["outputs"]
     assert output["neighbours"] == {"kept": 1, "correlation": 1}
     assert (output["snr_db"], output["cosine"]) == (100, 1)
@@ -409,7 +410,8 @@ def test_huge_logits_go_by_their_answers(compare_outputs, changed_count, verdict
 def compare_spans(project, compare):
     """Compare two models that give these scores, which are samples by start and end by tokens."""
 
-    def compare_spans(first, second):
+    def compare_spans(first, second, **masks):
+        inputs = {"number": (TensorProto.INT64, ["n"])} | {name: ["n", 40] for name in masks}
         nodes = [
             node("Cast", "stored", "table", to=TensorProto.FLOAT),
             node("Gather", "table number", "scores"),
@@ -419,8 +421,8 @@ def compare_spans(project, compare):
         outputs = {"start_logits": ["n", 40], "end_logits": ["n", 40]}
         for name, values in (("a.onnx", first), ("b.onnx", second)):
             weights = {"stored": np.float16(values), "zero": np.int64(0), "one": np.int64(1)}
-            models.save(project.path / name, nodes, {"number": (TensorProto.INT64, ["n"])}, outputs, weights)
-        np.savez("data.npz", number=np.arange(len(first)))
+            models.save(project.path / name, nodes, inputs, outputs, weights)
+        np.savez("data.npz", number=np.arange(len(first)), **masks)
         return compare("a.onnx", "b.onnx", "--data", "data.npz")
 
     return compare_spans
@@ -458,3 +460,22 @@ def test_a_mask_of_global_tokens_marks_no_padding(compare_outputs):
     mask = np.tile(np.float32([1, 0, 0, 0, 0, 0]), (40, 1))
     (output,) = compare_outputs(first, second, "last_hidden_state", global_attention_mask=mask)["outputs"]
     assert output["cosine"] == pytest.approx((1 - 5) / 6, abs=1e-3)
+
+
+def test_the_tokens_of_a_first_text_are_no_padding(compare_outputs):
+    first = normal(0, 40, 6, 24)
+    second = first.copy()
+    second[:, :2] *= -1
+    segments = np.tile(np.float32([0, 0, 1, 1, 1, 1]), (40, 1))
+    (output,) = compare_outputs(first, second, "last_hidden_state", token_type_ids=segments)["outputs"]
+    assert output["cosine"] == pytest.approx((4 - 2) / 6, abs=1e-3)
+
+
+def test_a_span_in_the_padding_hides_no_changed_answer(compare_spans):
+    first = np.full((100, 2, 40), -5, "f")
+    first[:, :, 35] = 9
+    first[:, :, [3, 4]] = [5, 4.75]
+    second = first.copy()
+    second[:30, :, 4] = 5.25
+    mask = np.tile(np.float32(np.arange(40) < 30), (100, 1))
+    assert compare_spans(first, second, attention_mask=mask)["outputs"][0]["changed_spans"] == 0.3

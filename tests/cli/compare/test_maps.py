@@ -322,3 +322,19 @@ def test_offsets_among_the_heads_of_a_detector_are_no_classes():
     scores = normal(1, 1, 1, 20, 20)
     assert find_class_axes({"a": offsets, "b": scores}) == {"a": 1}
     assert find_class_axes({"a": offsets, "b": scores, "c": scores}) == {}
+
+
+def test_a_decoder_that_is_fed_its_tokens_beside_features_is_no_recognizer(project, compare):
+    tokens = spell(PANGRAM).argmax(axis=1)
+    inputs = {"features": ["n", 1, 1], "tokens": (TensorProto.INT64, ["n", len(tokens)])}
+    nodes = [
+        node("Cast", "stored", "table", to=TensorProto.FLOAT),
+        node("Gather", "table tokens", "rows"),
+        node("Add", "rows features", "logits"),
+    ]
+    for name, factor in (("a.onnx", 10), ("b.onnx", 10.1)):
+        weights = {"stored": np.float16(factor * np.eye(27))}
+        models.save(project.path / name, nodes, inputs, {"logits": ["n", len(tokens), 27]}, weights)
+    np.savez("data.npz", features=normal(1, 4, 1, 1), tokens=np.tile(tokens, (4, 1)))
+    (change,) = compare("a.onnx", "b.onnx", "--data", "data.npz")["outputs"]
+    assert (change["texts"], change["top_class_changed"]) == (None, 0)

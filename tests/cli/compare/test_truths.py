@@ -252,3 +252,13 @@ def test_a_model_that_returns_its_picture_up_to_float_noise_has_no_change_to_dro
     save_pictures(project.path / "inputs")
     report = compare("model.onnx", "shipped.onnx", "--data", "inputs")
     assert (report["outputs"][0]["edit_snr_db"], report["verdict"]) == (None, "close")
+
+
+def test_a_change_is_seen_in_a_picture_that_has_another_range_than_its_input(project, compare):
+    for path, levels in ((project.model, 2), (project.shipped, 3)):
+        save_brightener(path, 255 * (levels + 127.5))
+        models.edit_weight(path, "stored", lambda weight: weight * np.float16(127.5))
+    save_pictures(project.path / "inputs")
+    report = compare("model.onnx", "shipped.onnx", "--data", "inputs", "--mean", "0.5", "--std", "0.5")
+    assert report["outputs"][0]["edit_snr_db"] == pytest.approx(20 * math.log10(2), abs=0.01)
+    assert report["verdict"] == "damaged"
