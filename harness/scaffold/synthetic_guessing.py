@@ -21,6 +21,7 @@ from harness.scaffold.calibrated_ranges import read_calibrated_ranges
 from harness.scaffold.image_flags import choose_image_settings
 from harness.scaffold.image_settings import ImageSettings
 from harness.scaffold.input_roles import is_one_number
+from harness.scaffold.lifelike import speech
 from harness.scaffold.raw_pixels import takes_raw_pixels
 from harness.scaffold.shipped_shapes import ShippedShapes, read_shipped_shapes
 from harness.scaffold.source import NoteKind, SuiteSource, format_literal
@@ -80,7 +81,9 @@ def configure_synthetic_data(
     plans = plan_inputs(model, shapes, ranges)
     if any(_needs_larger_batch(plan) for plan in plans):
         suite_source.checks["memory"] = f"checks.Memory(input_shapes={format_literal(shapes)})"
-    note_guessed_ranges(suite_source, plans, ranges, calibrated_ranges, settings)
+    gets_speech = is_comparison and bool(plans) and speech.takes_speech(plans[0])
+    plans_of_noise = plans[1:] if gets_speech else plans
+    note_guessed_ranges(suite_source, plans_of_noise, ranges, calibrated_ranges, settings)
     _add_notes(suite_source, shapes, shipped_shapes, ranges, settings, result.is_telling)
 
 

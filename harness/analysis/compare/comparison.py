@@ -183,9 +183,8 @@ class ModelComparer:
             comparison.samples = len(texts)
             comparison.writes_texts = True
             with self._keep_problem():
-                comparison.outputs, example = compare_texts(models.suite, first, second, texts, models.runner)
-                if example is not None:
-                    comparison.notes.append(example)
+                comparison.outputs, notes = compare_texts(models.suite, first, second, texts, models.runner)
+                comparison.notes += notes
             return
 
         comparison.samples = run_first_model(models)

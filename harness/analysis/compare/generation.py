@@ -5,7 +5,7 @@ it then writes a text of its own, since other tokens can still spell the same wo
 """
 
 from collections.abc import Iterator
-from dataclasses import replace
+from dataclasses import asdict, replace
 from typing import NamedTuple
 
 import numpy as np
@@ -31,13 +31,22 @@ from harness.suite import SuiteDeclaration
 # An example starts a few letters before the first that differs.
 _LEADING_LETTERS = 30
 _SHOWN_LETTERS = 70
+# What a note calls each field of `GenerationSettings`.
+_SETTING_WORDS = {
+    "prompt": "the prompt",
+    "language_tokens": "the languages",
+    "end_tokens": "the end of a text",
+    "suppressed_tokens": "the suppressed tokens",
+    "suppressed_first_tokens": "the suppressed tokens",
+    "max_length": "the longest text",
+}
 
 
 class ComparedTexts(NamedTuple):
-    """The records of the texts and of their scores, and a note that shows the first text that differs."""
+    """The records of the texts and of their scores, and notes on the first text and on any settings that differ."""
 
     outputs: list[OutputChange]
-    example: str | None
+    notes: list[str]
 
 
 def write_texts(suite: SuiteDeclaration, first: BuiltPipeline, runner: ModelRunner) -> list[Tensors]:
@@ -80,8 +89,29 @@ def compare_texts(
         describe_discrete_output("text", len(changed_pairs) / len(texts)),
         OutputChange(LOG_PROBABILITIES, snr_db, tally.classes.flip_share, scores=tally.summarize()),
     ]
-    example = _show_difference(*changed_pairs[0]) if changed_pairs else None
-    return ComparedTexts(outputs, example)
+    notes = []
+    if changed_pairs:
+        notes.append(_show_difference(*changed_pairs[0]))
+    if has_other_settings:
+        notes.append(_describe_other_settings(first, second))
+    return ComparedTexts(outputs, notes)
+
+
+def _describe_other_settings(first: BuiltPipeline, second: BuiltPipeline) -> str:
+    """Say in what the files beside two exports make them write differently, and which file to copy."""
+    assert isinstance(first.function, GreedyGeneration)
+    assert isinstance(second.function, GreedyGeneration)
+    first_settings = asdict(first.function.settings)
+    second_settings = asdict(second.function.settings)
+    differences = [_SETTING_WORDS[name] for name in first_settings if first_settings[name] != second_settings[name]]
+    file_names = ["generation_config.json"] if differences else []
+    if first.function.log_mel != second.function.log_mel:
+        differences.append("the features of a sound")
+        file_names.append("preprocessor_config.json")
+    return (
+        f"The two folders also differ in their settings for {', '.join(dict.fromkeys(differences))}. "
+        f"Unless you mean that, copy the first one's {' and '.join(file_names)} to the second."
+    )
 
 
 def _write_own_texts(

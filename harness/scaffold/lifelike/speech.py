@@ -52,6 +52,11 @@ def make_whisper_samples(encoder: ModelFile) -> Dataset | None:
     return Samples([clip[: log_mel.length] for clip in read_clips()])
 
 
+def takes_speech(plan: InputPlan) -> bool:
+    """Return whether a model's first input gets the clips in a comparison, as they are or as features."""
+    return is_waveform(plan) or is_log_mel(plan)
+
+
 def is_waveform(plan: InputPlan) -> bool:
     """Return whether an input takes one channel of sound."""
     is_long_pcm = plan.port.dtype == PCM_DTYPE and math.prod(plan.shape) >= MIN_SOUND_LENGTH

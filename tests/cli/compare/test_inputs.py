@@ -365,3 +365,10 @@ def test_the_error_for_synthetic_inputs_names_the_sizes_that_were_tried(project,
     status, out, errors = command("compare", "a.onnx", "a.onnx")
     assert status == 2
     assert "That is where 'x' is [1, 128, 3]. It also fails with" in out + errors
+
+
+def test_features_that_are_made_from_speech_are_no_guess(project, compare):
+    inputs = {"input_features": ["n", 80, 50]}
+    models.save(project.model, [node("Relu", "input_features", "y")], inputs, {"y": None}, {})
+    report = compare("model.onnx", "model.onnx", "--samples", "1")
+    assert (report["data"], "guess" in " ".join(report["notes"])) == ("synthetic speech", False)

@@ -517,3 +517,4 @@ def test_settings_that_cut_a_text_short_are_seen_although_every_token_is_the_sam
     (project.path / "lines.txt").write_text("very good film\n")
     report = compare("a", "b", "--data", "lines.txt")
     assert (report["outputs"][0]["top_class_changed"], report["verdict"]) == (1, "broken")
+    assert "differ in their settings for the longest text. Unless you mean that" in " ".join(report["notes"])
