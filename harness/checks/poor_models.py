@@ -47,11 +47,13 @@ def describe_poor_figure(metrics: Mapping[str, float]) -> str | None:
     return f"{output_name!r} has {snr_db:.1f} dB, where most sound models have over {MIN_SOUND_SNR_DB:g}"
 
 
-def describe_poor_classes(metrics: Mapping[str, float], reported: Mapping[str, float]) -> str | None:
-    """Describe an output of `Fidelity` with a class for each pixel or token, if many of those differ."""
+def describe_poor_classes(
+    metrics: Mapping[str, float], reported: Mapping[str, float], max_share: float = MAX_SOUND_CHANGED_SHARE
+) -> str | None:
+    """Describe an output of `Fidelity` with a class for each pixel or token, if over `max_share` of those differ."""
     for output_name in _list_outputs(metrics, "mismatches"):
         changed_share = reported.get(f"flips[{output_name}]", 0)
-        if changed_share > MAX_SOUND_CHANGED_SHARE:
+        if changed_share > max_share:
             return f"{changed_share:.0%} of the classes in {output_name!r} differ"
     return None
 

@@ -10,8 +10,8 @@ from harness.baselines.noisy_figures import has_noisy_improvement, is_from_anoth
 from harness.core.observation import Observation
 from harness.core.text import pluralize
 from harness.engine.judging import Outcome
-from harness.gate.first_baseline import warn_of_poor_model
 from harness.gate.plot_data import extract_plot_data
+from harness.gate.poor_baselines import remind_of_ruined_model, warn_of_poor_model
 from harness.report import figures
 from harness.report.failure.context import FailedTest
 from harness.report.failure.message import format_failure
@@ -84,6 +84,8 @@ def _list_notes(test: FailedTest, outcome: Outcome) -> list[str]:
         is_first_baseline = outcome.stored is None and outcome.refreshed_text is not None
         if is_first_baseline:
             notes += warn_of_poor_model(outcome.observed, test)
+        elif not outcome.fails and outcome.refreshed_text is None:
+            notes += remind_of_ruined_model(outcome.observed, test)
         notes += map(str, outcome.observed.notes)
     return notes
 

@@ -114,6 +114,27 @@ def test_a_ruined_shipped_model_gets_a_warning_here_and_in_the_first_refresh(pro
     assert "far from its original" not in project.record().output + project.gate().output
 
 
+@pytest.mark.parametrize(
+    ("swapped_count", "offset", "reminder"),
+    [
+        (30, 2, None),
+        (50, 2, "its top class differs from the original's for 50% of the samples."),
+        (30, 0, "'y' has 2.2 dB"),
+    ],
+)
+def test_each_run_says_that_a_ruined_model_passes_only_by_its_baseline(project, swapped_count, offset, reminder):
+    """A swap has a noise of 2. A sample has an energy of 1 with no offset, and of 13 with one."""
+    models.linear(project.model, np.float32([[1, 0], [1, 0]]) + offset)
+    models.linear(project.shipped, np.float32([[1, 0], [0, 1]]) + offset)
+    np.savez("x.npz", x=np.eye(2, dtype="f")[(np.arange(100) < swapped_count).astype(int)])
+    project.suite(
+        evaluation='data.Npz("x.npz")', recipes='{"r": recipes.Prebuilt("shipped.onnx")}', checks="[checks.Fidelity()]"
+    )
+    assert "passes only because" not in project.record().output
+    _, _, line = project.gate().output.partition("It passes only because its baseline is no better: ")
+    assert line.startswith(reminder) if reminder else not line
+
+
 def test_the_first_refresh_suggests_only_commands_that_work_on_its_test(project):
     models.edit_weight(project.shipped, "fc.weight", models.pruned(0.9))
     project.suite(recipes='{"shipped": recipes.Prebuilt("shipped.onnx")}', checks="[checks.Fidelity()]")

@@ -1,4 +1,8 @@
-"""The warning for a first baseline that records a model far from its original, which the gate would then hold there."""
+"""The notes on a baseline that records a model far from its original, which the gate then holds there.
+
+Any such model gets a warning as it is first recorded. One that is plainly ruined also gets a line in each later run,
+since whoever reads "passed" there may never have seen that warning.
+"""
 
 from harness.analysis.compare.output_kinds import is_named_as_features
 from harness.checks.poor_models import (
@@ -10,6 +14,8 @@ from harness.checks.poor_models import (
 from harness.core.observation import ORIGINAL_MODEL, RANDOM_NODE, Observation
 from harness.report.failure.context import FailedTest
 from harness.report.failure.suggestions import quote_for_shell
+
+_MAX_USABLE_CHANGED_SHARE = 0.4
 
 
 def warn_of_poor_model(observed: Observation, test: FailedTest) -> list[str]:
@@ -32,17 +38,46 @@ def warn_of_poor_model(observed: Observation, test: FailedTest) -> list[str]:
     return [warning, *_describe_flips(observed), advice, *_suggest_commands(test)]
 
 
-def _describe_flips(observed: Observation) -> list[str]:
-    output_name = find_poor_output(observed.metrics)
-    if output_name is None or is_named_as_features(output_name):
+def remind_of_ruined_model(observed: Observation, test: FailedTest) -> list[str]:
+    """Return the line for a test that passes with a ruined model, or none if the figures leave any doubt of that."""
+    if test.has_synthetic_data or RANDOM_NODE in observed.provenance or ORIGINAL_MODEL not in observed.provenance:
         return []
-    flip_share = observed.reported.get(f"flips[{output_name}]")
-    # The scores of a detector, which has its boxes in another output, only look like those of classes.
-    if flip_share is None or len(observed.metrics) > 1:
+    ruin = _describe_ruin(observed)
+    if ruin is None:
+        return []
+    return [f"It passes only because its baseline is no better: {ruin}."]
+
+
+def _describe_ruin(observed: Observation) -> str | None:
+    poor_figure = describe_poor_figure(observed.metrics)
+    if poor_figure is None:
+        return describe_poor_classes(observed.metrics, observed.reported, _MAX_USABLE_CHANGED_SHARE)
+    if not may_overstate_harm(observed.metrics):
+        return poor_figure
+    flip_share = _find_flip_share(observed)
+    if flip_share is not None and flip_share > _MAX_USABLE_CHANGED_SHARE:
+        return f"its top class differs from the original's for {flip_share:.0%} of the samples"
+    return None
+
+
+def _describe_flips(observed: Observation) -> list[str]:
+    flip_share = _find_flip_share(observed)
+    if flip_share is None:
         return []
     return [
         f"If that is scores of classes, its top class differs from the original's for {flip_share:.1%} of the samples."
     ]
+
+
+def _find_flip_share(observed: Observation) -> float | None:
+    """Return the share of the samples whose top class differs, if the only output is poor and may be class scores."""
+    output_name = find_poor_output(observed.metrics)
+    if output_name is None or is_named_as_features(output_name):
+        return None
+    # The scores of a detector, which has its boxes in another output, only look like those of classes.
+    if len(observed.metrics) > 1:
+        return None
+    return observed.reported.get(f"flips[{output_name}]")
 
 
 def _advise(observed: Observation, is_by_ratio: bool) -> str:
