@@ -18,6 +18,9 @@ from harness.core.errors import DeclarationError, HarnessError
 from harness.core.observation import (
     ARRANGEMENT,
     BIAS_PROFILE,
+    BIAS_PROFILES,
+    INPUT_BIAS,
+    INPUT_BIAS_PROFILE,
     METADATA_TEXT,
     OUTPUT_SHAPE,
     PORT_NAME,
@@ -33,7 +36,9 @@ from harness.core.tolerance import Tolerance
 from harness.memory.folding import find_input_code_type
 from harness.models.file import open_model
 from harness.models.graph import Constant
-from harness.weights.biases import BiasFigures, measure_bias
+from harness.weights.biases import BiasFigures, find_bias, measure_bias
+from harness.weights.input_biases import find_input_biases
+from harness.weights.layers import Layer
 from harness.weights.model_statistics import LayerFigures, ModelStatistics, measure_weights
 from harness.weights.undecoded import digest_elements
 
@@ -75,9 +80,9 @@ class Weights:
     """The check of each layer's weight, which names a changed layer even where the outputs hardly show it.
 
     It needs no data. For each layer it compares the stored type, the shape, shares such as the sparsity, the magnitude,
-    the size, the mean and a sketch of the bias, the zero point, the dead channels and the 2:4 pattern. It compares the
-    model's interface too: the order, names, types and shapes of the inputs and outputs, the opsets and IR version, and
-    the metadata. A large tensor that it cannot decode may not change at all.
+    its bias and that of a normalization before it, the zero point, the dead channels and the 2:4 pattern. It compares
+    the model's interface too: the order, names, types and shapes of the inputs and outputs, the opsets and IR version,
+    and the metadata. A large tensor that it cannot decode may not change at all.
 
     Args:
         max_shift: How far a share, such as a layer's sparsity, may move either way: 0.02 is two points. Unless this is
@@ -122,7 +127,8 @@ class Weights:
         model = open_model(subject.path)
         statistics = measure_weights(model.reader.read_graph(model.path), with_structure=True)
         _require_no_nan(statistics, model.path)
-        layer_rows = [_make_layer_row(figures) for figures in statistics.layers]
+        input_biases = find_input_biases([figures.layer for figures in statistics.layers])
+        layer_rows = [_make_layer_row(figures, input_biases.get(figures.layer.name)) for figures in statistics.layers]
         undecoded_rows = [_make_undecoded_row(tensor.name, tensor.constant) for tensor in statistics.undecoded]
         interface = model.reader.read_interface(model.path)
         return Observation(
@@ -144,9 +150,9 @@ class Weights:
             **dict.fromkeys(_INTERFACE_COLUMNS, Tolerance()),
             **dict.fromkeys(_SHARE_COLUMNS, share_tolerance),
             "magnitude": Tolerance(relative=self.max_rescale),
-            "bias": Tolerance(absolute=_BIAS_NOISE, relative=self.max_rescale),
+            **dict.fromkeys(("bias", INPUT_BIAS), Tolerance(absolute=_BIAS_NOISE, relative=self.max_rescale)),
             "bias_mean": Tolerance(absolute=_BIAS_MEAN_PER_RESCALE * self.max_rescale),
-            BIAS_PROFILE: Tolerance(absolute=_BIAS_PROFILE_PER_RESCALE * self.max_rescale),
+            **dict.fromkeys(BIAS_PROFILES, Tolerance(absolute=_BIAS_PROFILE_PER_RESCALE * self.max_rescale)),
             "zero_point": Tolerance(absolute=zero_point_codes),
         }
 
@@ -171,7 +177,7 @@ def _require_no_nan(statistics: ModelStatistics, model_path: Path) -> None:
         raise HarnessError(problem, remedy, bad_input=False)
 
 
-def _make_layer_row(figures: LayerFigures) -> Row:
+def _make_layer_row(figures: LayerFigures, input_bias: Layer | None) -> Row:
     """Make the row that a baseline stores for one layer."""
     layer = figures.layer
     statistics = figures.statistics
@@ -204,12 +210,8 @@ def _make_layer_row(figures: LayerFigures) -> Row:
     input_dtype = find_input_code_type(layer.resolver.graph, layer.node, layer.resolver.static)
     if input_dtype:
         row["input_dtype"] = input_dtype
-    bias = measure_bias(layer)
-    if bias is not None and bias.rms > _BIAS_NOISE:
-        row["bias"] = round_significant(bias.rms, _MAGNITUDE_DIGITS)
-        relative_mean = bias.mean / max(bias.rms, _MIN_BIAS_RMS)
-        row["bias_mean"] = round(relative_mean, _BIAS_MEAN_DECIMALS) + 0.0  # Adding 0.0 turns -0.0 into 0.0.
-        row[BIAS_PROFILE] = _make_bias_profile(bias)
+    row |= _make_bias_columns(measure_bias(find_bias(layer)))
+    row |= _make_input_bias_columns(measure_bias(input_bias))
     if structure.dead_channels:
         row["dead_channels"] = format_ranges(structure.dead_channels)
     if structure.two_four_ratio == 1:
@@ -219,6 +221,23 @@ def _make_layer_row(figures: LayerFigures) -> Row:
     if statistics.zero_scales:
         row["zero_scales"] = statistics.zero_scales
     return row
+
+
+def _make_bias_columns(bias: BiasFigures | None) -> Row:
+    if bias is None or bias.rms <= _BIAS_NOISE:
+        return {}
+    relative_mean = bias.mean / max(bias.rms, _MIN_BIAS_RMS)
+    return {
+        "bias": round_significant(bias.rms, _MAGNITUDE_DIGITS),
+        "bias_mean": round(relative_mean, _BIAS_MEAN_DECIMALS) + 0.0,  # Adding 0.0 turns -0.0 into 0.0.
+        BIAS_PROFILE: _make_bias_profile(bias),
+    }
+
+
+def _make_input_bias_columns(bias: BiasFigures | None) -> Row:
+    if bias is None or bias.rms <= _BIAS_NOISE:
+        return {}
+    return {INPUT_BIAS: round_significant(bias.rms, _MAGNITUDE_DIGITS), INPUT_BIAS_PROFILE: _make_bias_profile(bias)}
 
 
 def _make_bias_profile(bias: BiasFigures) -> list[float]:

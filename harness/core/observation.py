@@ -31,6 +31,11 @@ METADATA_ROW_PREFIX = "metadata "
 ARRANGEMENT = "arrangement"
 # The column of a layer that has a sketch of its bias, once that is scaled to a length of 1.
 BIAS_PROFILE = "bias_profile"
+# The columns that have the root mean square and such a sketch of the bias that is added to a layer's input.
+INPUT_BIAS = "input_bias"
+INPUT_BIAS_PROFILE = "input_bias_profile"
+# The column of each profile, with the plainer columns of the same bias.
+BIAS_PROFILES = {BIAS_PROFILE: ("bias", "bias_mean"), INPUT_BIAS_PROFILE: (INPUT_BIAS,)}
 # The column that only the row of a tensor that is not understood has, among the layers. It is a digest of its elements.
 UNDECODED = "undecoded"
 

@@ -46,32 +46,31 @@ def find_bias(layer: Layer) -> Layer | None:
         return None
     own_index = _BIAS_INPUTS.get(layer.node.op)
     if own_index is not None and layer.node.get_input(own_index):
-        return _take_if_stored(layer, layer.node, Operand(own_index))
+        return take_if_stored(layer, layer.node, Operand(own_index))
     node = _find_only_reader(layer, layer.node)
     while node is not None and node.op in _PASSED_OVER:
         node = _find_only_reader(layer, node)
     if node is None:
         return None
     if node.op == "BatchNormalization":
-        return _take_if_stored(layer, node, Operand(_BIAS_OF_NORMALIZATION))
-    biases = (_take_if_stored(layer, node, operand) for operand in ADDENDS.get(node.op, ()))
+        return take_if_stored(layer, node, Operand(_BIAS_OF_NORMALIZATION))
+    biases = (take_if_stored(layer, node, operand) for operand in ADDENDS.get(node.op, ()))
     return next(filter(None, biases), None)
 
 
-def measure_bias(layer: Layer) -> BiasFigures | None:
-    """Return the figures of a layer's bias, or None unless it has one that is stored as plain floats.
+def measure_bias(bias: Layer | None) -> BiasFigures | None:
+    """Return the figures of a bias, or None unless there is one and it is stored as plain floats.
 
     The codes of a quantized bias follow from the calibration, and so may move a lot while the model stays as good.
     """
-    bias = find_bias(layer)
     if bias is None or bias.source is None or bias.source.type.dtype not in WIDE_FLOAT_DTYPES:
         return None
     name = bias.node.inputs[bias.operand.weight]
-    ops = {step.node.op for step in layer.resolver.iter_chain(name)}
+    ops = {step.node.op for step in bias.resolver.iter_chain(name)}
     if not ops.isdisjoint(QUANTIZERS):
         return None
     # Casts and reshapes change no value, and evaluating them is slow.
-    values = bias.source.read() if ops <= CASTS | LAYOUT_OPS else layer.resolver.compute_value(name)
+    values = bias.source.read() if ops <= CASTS | LAYOUT_OPS else bias.resolver.compute_value(name)
     values = values.astype(np.float64)
     finite_values = values[np.isfinite(values)]
     if not finite_values.size:
@@ -87,12 +86,13 @@ def _find_only_reader(layer: Layer, node: Node) -> Node | None:
     return readers[0] if len(readers) == 1 else None
 
 
-def _take_if_stored(layer: Layer, node: Node, operand: Operand) -> Layer | None:
+def take_if_stored(layer: Layer, node: Node, operand: Operand) -> Layer | None:
+    """Return a node and one of its inputs under a layer's name, or None unless that input is a stored tensor."""
     name = node.get_input(operand.weight)
     producer = layer.resolver.producers.get(name)
     # OpenVINO may work out the shape of a bias from that of the layer's result.
     if name not in layer.resolver.static and producer is not None and producer.op == "Reshape":
-        return _take_if_stored(layer, producer, Operand(0))
+        return take_if_stored(layer, producer, Operand(0))
     if name not in layer.resolver.static or layer.resolver.find_source(name) is None:
         return None
     return replace(layer, node=node, operand=operand)

@@ -116,3 +116,54 @@ def test_a_batch_normalization_has_the_bias_of_the_layer_before_it(tmp_path):
     tensors = {name: np.float32(values) for name, values in tensors.items()}
     (row,) = layers(models.save(tmp_path / "m.onnx", nodes, {"x": [1, 1, 4, 4]}, {"y": None}, tensors))
     assert row["bias"] == 3
+
+
+def save_normalized_layer(path, nodes, bias=BIAS):
+    """Save a model whose nodes turn "x" into "h", which the layer "dense" reads."""
+    tensors = {"w": normal(0, 4, 4), "v": normal(1, 4, 4), "b": bias, "ones": np.ones(4, "f"), "one": np.float32(1)}
+    nodes = [*nodes, node("MatMul", "h w", "y", "dense")]
+    return models.save(path, nodes, {"x": ["n", 4]}, {"y": ["n", 4]}, tensors, opset=17)
+
+
+LAYER_NORM = [node("Add", "x x", "sum"), node("LayerNormalization", "sum ones b", "h")]
+
+
+@pytest.mark.parametrize(
+    ("nodes", "expected"),
+    [
+        (LAYER_NORM, 2.5),
+        ([node("BatchNormalization", "x ones b ones ones", "normal"), node("Relu", "normal", "h")], 2.5),
+        ([node("Mul", "x ones", "scaled"), node("Add", "scaled b", "moved"), node("Add", "moved one", "h")], 2.5),
+        ([node("Add", "x b", "moved"), node("Sigmoid", "moved", "gate"), node("Mul", "gate moved", "h")], 2.5),
+        ([node("MatMul", "x v", "product"), node("Add", "product b", "h")], None),
+        ([node("Add", "x b", "moved"), node("Add", "moved x", "h")], None),
+    ],
+    ids=["layer norm", "batch norm", "as Mul and Add", "before SiLU", "another layer's", "behind a sum"],
+)
+def test_where_the_bias_before_a_layer_is_found(tmp_path, nodes, expected):
+    *_, row = layers(save_normalized_layer(tmp_path / "m.onnx", nodes))
+    assert row.get("input_bias") == expected
+
+
+def test_the_bias_of_a_layer_norm_is_held_in_an_ir_and_in_a_quantized_model(tmp_path):
+    path = save_normalized_layer(tmp_path / "m.onnx", LAYER_NORM)
+    for copy in (models.to_ir(path, tmp_path / "m.xml", True), build(recipes.Dynamic(), tmp_path, [], path)):
+        assert [row["input_bias"] for row in layers(copy)] == [2.5]
+
+
+@pytest.mark.parametrize(
+    ("wrong_bias", "words"), [(2 * BIAS, "dense input_bias 2.5 5 "), (BIAS[::-1], "dense input_bias_profile 0%")]
+)
+def test_a_wrong_bias_of_a_normalization_fails_and_an_older_baseline_passes(project, wrong_bias, words):
+    save_normalized_layer(project.model, LAYER_NORM)
+    project.suite(checks="[checks.Weights()]", evaluation=None, calibration=None)
+    project.record()
+    save_normalized_layer(project.model, LAYER_NORM, wrong_bias)
+    assert words in " ".join(project.gate().only_failure().split())
+
+    def forget_input_biases(baseline):
+        for row in (baseline["tolerances"], *baseline["layers"]):
+            del row["input_bias"], row["input_bias_profile"]
+
+    project.edit_baseline("net/original/weights", forget_input_biases)
+    assert project.gate().status == 0

@@ -14,7 +14,7 @@ from harness.baselines import mcnemar
 from harness.baselines.compare import compare
 from harness.checks import Check, Decoding, Fidelity, Latency, Memory, Weights
 from harness.core.errors import HarnessError
-from harness.core.observation import BIAS_PROFILE, Observation
+from harness.core.observation import BIAS_PROFILES, INPUT_BIAS, Observation
 from harness.core.quantities import format_figure
 from harness.core.text import pluralize
 from harness.core.tolerance import Tolerance
@@ -41,7 +41,9 @@ _ARGUMENT_BY_CHECK = {
     **dict.fromkeys(("decoding", "memory"), "max_growth"),
     "weights": "max_shift",
 }
-_ARGUMENT_BY_FIGURE = dict.fromkeys(("magnitude", "bias", "bias_mean", BIAS_PROFILE, "zero_point"), "max_rescale")
+_ARGUMENT_BY_FIGURE = dict.fromkeys(
+    ("magnitude", "bias", "bias_mean", INPUT_BIAS, *BIAS_PROFILES, "zero_point"), "max_rescale"
+)
 
 
 class _Candidate(NamedTuple):

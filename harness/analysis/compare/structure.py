@@ -11,7 +11,8 @@ from harness.baselines.matching import match_layers
 from harness.baselines.table_comparison import PRESENCE, compare_tables
 from harness.core.names import drop_part
 from harness.core.observation import (
-    BIAS_PROFILE,
+    BIAS_PROFILES,
+    INPUT_BIAS,
     METADATA_ROW_PREFIX,
     OUTPUT_SHAPE,
     PORT_NAME,
@@ -149,8 +150,9 @@ def _iter_changed_figures(first: Observation, second: Observation) -> Iterator[t
     for shift in compare_tables(second, first):
         # A bias that only one side has was quantized, or lies where the other format puts it.
         is_moved_bias = shift.figure in ("bias", "bias_mean") and None in (shift.baseline, shift.observed)
-        # A quantizer corrects biases, and the other format may have their elements in another order.
-        if shift.table != "layers" or is_moved_bias or shift.figure == BIAS_PROFILE:
+        # A quantizer corrects biases, and the other format may have their elements in another order. It also folds the
+        # statistics of a normalization into its bias.
+        if shift.table != "layers" or is_moved_bias or shift.figure in (*BIAS_PROFILES, INPUT_BIAS):
             continue
         words = _FIGURE_WORDS.get(shift.figure, shift.figure.replace("_", " "))
         if shift.figure == PRESENCE:

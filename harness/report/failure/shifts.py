@@ -14,7 +14,7 @@ from collections.abc import Sequence
 from typing import NamedTuple
 
 from harness.baselines.transposed_weights import has_reordered_axes
-from harness.core.observation import ARRANGEMENT, BIAS_PROFILE, INTERFACE, UNDECODED
+from harness.core.observation import ARRANGEMENT, BIAS_PROFILE, INPUT_BIAS, INPUT_BIAS_PROFILE, INTERFACE, UNDECODED
 from harness.core.verdict import Shift, Status, Verdict
 from harness.report.failure.interface import list_changed_parts
 from harness.report.figures import ABSENT, format_shift, sort_worst_first
@@ -38,6 +38,8 @@ _BIAS_LEGENDS = {
     "bias": "bias is the root mean square of the layer's bias.",
     "bias_mean": "bias_mean is the mean of the layer's bias, divided by its root mean square.",
     BIAS_PROFILE: "bias_profile is the distance from the recorded bias, as a share of its size.",
+    INPUT_BIAS: "input_bias is the root mean square of the bias before the layer, such as that of a normalization.",
+    INPUT_BIAS_PROFILE: "input_bias_profile is how far the bias before the layer moved, as a share of its size.",
 }
 _ARRANGEMENT_LEGEND = "A new arrangement means that the layer has the same weight as before, but uses it transposed."
 _UNDECODED_LEGEND = (
