@@ -4,7 +4,7 @@ The two models become a suite, with the first as its original and the second as 
 report is measured on its own, so that one which fails leaves the others, and a note.
 """
 
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterable, Iterator, Mapping
 from contextlib import closing, contextmanager
 from dataclasses import replace
 from functools import partial
@@ -39,6 +39,7 @@ from harness.analysis.trials import find_accuracy_check
 from harness.checks import Decoding, Memory, Weights
 from harness.core.batch import Postprocess
 from harness.core.errors import HarnessError
+from harness.core.observation import Observation
 from harness.data import Samples
 from harness.data.dataset import Dataset, count_samples, is_synthetic, stream_samples, take_at_most
 from harness.engine.built_models import BuiltPipeline
@@ -114,7 +115,7 @@ class ModelComparer:
         with self._note_failure("The scales of the weights"):
             comparison.has_channel_scales = any(map(has_channel_scales, self._models.list_files(SECOND)))
         with self._note_failure("The peak memory"):
-            comparison.peak_activation_bytes = BytesChange(self._measure_peak(FIRST), self._measure_peak(SECOND))
+            self._measure_peaks()
 
     def _find_layers(self, is_thorough: bool) -> None:
         """Rank the layers, or name the node in which a NaN starts."""
@@ -241,13 +242,19 @@ class ModelComparer:
                 comparison.kernel_loss = find_kernel_loss(self._models, comparison, self._decode, meter)
                 self._has_tried_usual_kernels = True
 
-    def _measure_peak(self, which: str) -> int:
-        """Return the peak memory of a model for one batch. For a pipeline it is that of its hungriest part."""
+    def _measure_peaks(self) -> None:
+        """Fill in the peak memory of both models, and the sizes that it is for if another sample may have others."""
+        first = self._measure_memory(FIRST)
+        second = self._measure_memory(SECOND)
+        self.comparison.peak_activation_bytes = BytesChange(_find_peak(first), _find_peak(second))
+        if _has_free_sizes(self._models.list_files(FIRST)):
+            self.comparison.peak_condition = first.conditions.get(_PEAK)
+
+    def _measure_memory(self, which: str) -> Observation:
         input_shapes = {}
         if self._are_plain_models and self.comparison.problem is None:
             input_shapes = self._choose_input_shapes(which)
-        memory = self._models.observe(which, Memory(input_shapes=input_shapes))
-        return int(max(value for name, value in memory.metrics.items() if _PEAK in name))
+        return self._models.observe(which, Memory(input_shapes=input_shapes))
 
     def _choose_input_shapes(self, which: str) -> dict[str, tuple[int, ...]]:
         """Return the shapes of a model's first batch, or those of the other model's if that needs a larger one."""
@@ -300,6 +307,17 @@ def _compare_structure(models: ModelPair, comparison: Comparison) -> None:
     synonyms = list_synonyms([*models.list_files(FIRST), *models.list_files(SECOND)])
     comparison.interface = describe_interface_changes(first_weights, second_weights, synonyms)
     comparison.weights = describe_weight_changes(first_weights, second_weights)
+
+
+def _find_peak(memory: Observation) -> int:
+    """Return the peak memory of a model for one batch. For a pipeline it is that of its hungriest part."""
+    return int(max(value for name, value in memory.metrics.items() if _PEAK in name))
+
+
+def _has_free_sizes(files: Iterable[ModelFile]) -> bool:
+    """Return whether an input leaves more than its batch free."""
+    ports = [port for file in files for port in file.signature.inputs]
+    return any(port.shape is None or None in port.shape[1:] for port in ports)
 
 
 def _make_meter_of_labels(suite: SuiteDeclaration) -> AccuracyMeter | None:

@@ -86,6 +86,7 @@ class Comparison:
         weights: The same for the weights.
         file_bytes: The sizes of the models' files.
         peak_activation_bytes: Their peaks of activation memory, or None if those could not be measured.
+        peak_condition: The sizes of the inputs that those peaks are for, if the first model leaves them free.
         kernel_loss: What the second model loses with the usual int8 kernels of this processor, if it loses much.
         conversion_fault: Sentences that blame the conversion to an IR, if that is wrong with nothing rounded too.
         notes: Sentences about the limits of the verdict.
@@ -119,6 +120,7 @@ class Comparison:
     weights: list[str] | None = None
     file_bytes: BytesChange = field(default=BytesChange(0, 0))
     peak_activation_bytes: BytesChange | None = None
+    peak_condition: str | None = None
     kernel_loss: KernelLoss | None = None
     conversion_fault: str | None = None
     notes: list[str] = field(default_factory=list)

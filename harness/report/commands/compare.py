@@ -277,7 +277,10 @@ def _format_changes(comparison: Comparison, verbose: bool) -> list[str]:
     rows += _format_phrases("weights", comparison.weights, "the same types and statistics", verbose)
     rows.append(["size", _format_bytes_change(comparison.file_bytes)])
     if comparison.peak_activation_bytes is not None:
-        rows.append(["peak memory", f"{_format_bytes_change(comparison.peak_activation_bytes)} of activations"])
+        peak = f"{_format_bytes_change(comparison.peak_activation_bytes)} of activations"
+        if comparison.peak_condition:
+            peak += f", for {comparison.peak_condition}"
+        rows.append(["peak memory", peak])
     return align_columns(rows)
 
 

@@ -1,5 +1,6 @@
 """The true texts of some images, which a table gives, and the error rates of two models that read them."""
 
+import re
 import unicodedata
 from pathlib import Path
 
@@ -62,5 +63,6 @@ class TrueTexts:
 
 
 def normalize_text(text: str) -> str:
-    """Return a text without spaces around it, and with each accent joined to its letter."""
-    return unicodedata.normalize("NFC", text.strip())
+    """Return a text with only plain spaces and none around it, and with each accent joined to its letter."""
+    plain_text = re.sub(r"\s", " ", text.strip())
+    return unicodedata.normalize("NFC", plain_text)

@@ -518,3 +518,10 @@ def test_settings_that_cut_a_text_short_are_seen_although_every_token_is_the_sam
     report = compare("a", "b", "--data", "lines.txt")
     assert (report["outputs"][0]["top_class_changed"], report["verdict"]) == (1, "broken")
     assert "differ in their settings for the longest text. Unless you mean that" in " ".join(report["notes"])
+
+
+def test_the_peak_memory_names_the_sizes_that_a_model_leaves_free(project, command):
+    models.save(project.model, [node("Relu", "x", "y")], {"x": ["n", "t"]}, {"y": ["n", "t"]}, {})
+    np.save("x.npy", np.ones((4, 10), "f"))
+    screen = command("compare", "model.onnx", "model.onnx", "--data", "x.npy")[1]
+    assert "of activations, for inputs of [1, 10]\n" in screen

@@ -191,7 +191,7 @@ def test_an_export_that_reads_pictures_is_held_against_the_true_texts(project, c
         pixels = np.zeros((4, exports.SLOTS, 3), np.uint8)
         pixels[:, range(len(colours)), colours] = 255
         Image.fromarray(pixels).save(project.path / f"lines/{number}.png")
-    (project.path / "truth.csv").write_text("file,text\n0.png,good good\n1.png,bad good\n2.png,goods\n")
+    (project.path / "truth.csv").write_text("file,text\n0.png,good\xa0good\n1.png,bad good\n2.png,goods\n", "utf-8")
     exports.reader(project.path / "a")
     exports.reader(project.path / "b")
     models.edit_weight(project.path / "b/encoder_model.onnx", "see", lambda weight: weight[[0, 0, 2]])
