@@ -12,6 +12,7 @@ from harness.analysis.compare.sampling import SampleLimit
 from harness.analysis.compare.verdict import reach_verdict
 from harness.core.batch import Postprocess
 from harness.core.errors import HarnessError
+from harness.core.text import quote_names
 from harness.data import Dataset, Synthetic, TestDataSets
 from harness.data.dataset import describe_dataset
 from harness.engine.inference import is_batch_failure
@@ -129,12 +130,27 @@ def _list_guesses(draft: SuiteSource, comparison: Comparison) -> list[str]:
         )
     if _lacks_objects(draft, comparison):
         notes.append("The first model finds too few objects here to compare those. Give more images, or --samples.")
-    if draft.has_guessed_scaling and not reach_verdict(comparison).is_sound:
+    doubt = doubt_guessed_scaling(draft, comparison)
+    if doubt is not None:
+        notes.append(doubt)
+    elif draft.has_guessed_scaling and not reach_verdict(comparison).is_sound:
         notes.append(
             "A wrong guess can make a sound model look worse. If your own code prepares the images in another way, "
             "compare again with those flags, or give --data an .npz file of its inputs."
         )
     return notes
+
+
+def doubt_guessed_scaling(draft: SuiteSource, comparison: Comparison) -> str | None:
+    """Return the warning for an original that finds nothing in images whose scaling is a guess, or else None."""
+    quiet_names = [output.output for output in comparison.outputs if output.is_quiet]
+    if not draft.has_guessed_scaling or not quiet_names:
+        return None
+    return (
+        f"No score in {quote_names(quiet_names)} reaches 0.5 for these images. "
+        "If some should, the guessed scaling is probably wrong, and no figure here holds for real use. "
+        "Try --scale 1/255 for pixels from 0 to 1, --scale 1 for 0 to 255, or --mean 0.5 --std 0.5 for -1 to 1."
+    )
 
 
 def _lacks_objects(draft: SuiteSource, comparison: Comparison) -> bool:

@@ -9,7 +9,7 @@ from harness.analysis.compare.verdict import reach_verdict
 from harness.checks.poor_models import describe_divergence
 from harness.engine.runner import ModelRunner
 from harness.engine.synthetic_caveat import SYNTHETIC_CAVEAT
-from harness.scaffold.comparing import start_comparison
+from harness.scaffold.comparing import doubt_guessed_scaling, start_comparison
 from harness.scaffold.draft import NoSyntheticInputsError, SuiteRequest
 from harness.scaffold.source import NoteKind, SuiteSource
 
@@ -37,6 +37,9 @@ def note_shipped_verdict(suite_source: SuiteSource, request: SuiteRequest, runne
         sentences.append(SYNTHETIC_CAVEAT)
     is_sound = verdict.is_sound and reach_verdict(comparison).is_sound
     suite_source.add_note(NoteKind.FINDING if is_sound else NoteKind.WARNING, " ".join(sentences))
+    doubt = doubt_guessed_scaling(suite_source, comparison)
+    if doubt is not None:
+        suite_source.add_note(NoteKind.WARNING, doubt)
     _note_ungated_truth(suite_source, comparison.accuracy)
 
 

@@ -148,6 +148,8 @@ class ModelComparer:
             return sampling.WRITTEN_TEXTS
         on_one_sample = self._fit_data(1)
         cost = sampling.measure_sample_cost(on_one_sample.make_subject(which) for which in (FIRST, SECOND))
+        if self._models.suite.postprocess is not None:
+            cost = cost._replace(output_bytes=0)  # Only the scores of a text's gap are stored.
         count = sampling.count_affordable_samples(cost, limit.may_take_fewer)
         self.comparison.sample_seconds = cost.seconds
         self.comparison.is_slow = count < sampling.DEFAULT_SAMPLES

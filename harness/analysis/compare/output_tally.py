@@ -213,7 +213,8 @@ def _describe_output(name: str, tally: _Tally, fidelity: Observation) -> OutputC
     is_blank = tally.peak < _MAX_BLANK_PEAK or (tally.is_sigmoid and tally.peak < tally.step)
     is_faint = tally.peak < MIN_TELLING_PEAK and not tally.is_sigmoid and not tally.hints.is_lifelike
     is_blank = is_blank or (is_faint and snr_db < MIN_SOUND_SNR_DB)
-    output = OutputChange(name, snr_db, typical_error=typical_error, is_blank=bool(is_blank))
+    is_quiet = tally.is_sigmoid and tally.peak < _MAX_QUIET_PEAK
+    output = OutputChange(name, snr_db, typical_error=typical_error, is_blank=bool(is_blank), is_quiet=bool(is_quiet))
     if tally.has_lost_scores:
         output = replace(output, coarse_step=round_significant(tally.step, _ERROR_DIGITS))
     if output.is_blank:

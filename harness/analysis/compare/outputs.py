@@ -39,6 +39,7 @@ class OutputChange:
         has_quantized_classes: Whether it is a detector's class numbers, to which the second model gives fractions.
         is_yes_or_no: Whether each of its values is an answer of its own, which is yes from 0.5.
         is_blank: Whether both models leave it next to 0 on every sample.
+        is_quiet: Whether it is a sigmoid that both models leave under 0.5 on every sample.
         is_decoded: Whether it is graded by the objects that a detector's decoder has read from it.
         is_state: Whether it is a state that a stream has fed back, so that the other outputs show what its noise does.
         is_constant: Whether the first model gives the very same values for each of several samples.
@@ -80,6 +81,7 @@ class OutputChange:
     has_quantized_classes: bool = False
     is_yes_or_no: bool = False
     is_blank: bool = False
+    is_quiet: bool = False
     is_decoded: bool = False
     is_state: bool = False
     is_constant: bool = False

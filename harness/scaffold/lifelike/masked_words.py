@@ -17,7 +17,7 @@ from harness.models.file import ModelFile
 from harness.scaffold.image_settings import CONFIG
 from harness.suite import SuiteDeclaration
 
-_MASK_WORDS = ("[MASK]", "<mask>")
+MASK_WORDS = ("[MASK]", "<mask>")
 
 
 def fills_gaps(model: ModelFile) -> bool:
@@ -31,7 +31,7 @@ def find_mask_token(model: ModelFile, tokenizer_path: Path) -> int | None:
     if not fills_gaps(model):
         return None
     tokenizer = Tokenizer(tokenizer_path, max_length=None, truncate=False)
-    for word in _MASK_WORDS:
+    for word in MASK_WORDS:
         tokens = tokenizer.encode([word], special_tokens=False)["input_ids"]
         if len(tokens) == 1:
             return int(tokens[0])

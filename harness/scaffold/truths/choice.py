@@ -3,6 +3,7 @@
 from harness.analysis.compare.accuracy import AccuracyMeter
 from harness.scaffold.draft import SuiteRequest
 from harness.scaffold.source import SuiteSource
+from harness.scaffold.truths.filled_gaps import find_gap_meter
 from harness.scaffold.truths.pictures import find_picture_meter
 from harness.scaffold.truths.rated_pairs import find_pair_meter
 from harness.scaffold.truths.texts import find_text_meter
@@ -19,5 +20,6 @@ def find_accuracy_meter(draft: SuiteSource, request: SuiteRequest) -> AccuracyMe
         picture_meter = find_picture_meter(draft.model, request.data)
         return picture_meter or find_text_meter(draft.model, request.data, request.columns.label)
     if draft.has_text_data:
-        return find_pair_meter(draft, request.data, request.columns)
+        gap_meter = find_gap_meter(draft.model, request.data, request.columns)
+        return gap_meter or find_pair_meter(draft, request.data, request.columns)
     return None

@@ -95,21 +95,34 @@ def test_a_model_of_colour_images_gets_pictures_in_its_range(project, compare, s
     assert reports[0]["data"] == name
 
 
-@pytest.mark.parametrize("flags", [[], ["--data", "texts.txt"]])
-def test_a_model_that_fills_gaps_is_judged_at_a_masked_word(project, compare, flags):
-    (project.path / "texts.txt").write_text("a very good film\n[MASK] very good film\n")
-    tokenizer = Tokenizer.from_file(str(text.english_tokenizer(project.path / "tokenizer.json")))
+def save_gap_fillers(folder, first_guess, second_guess):
+    """Save two models that repeat every word, and each guess one token for the mask."""
+    tokenizer = Tokenizer.from_file(str(text.english_tokenizer(folder / "tokenizer.json")))
     tokenizer.add_special_tokens(["[MASK]"])
-    tokenizer.save(str(project.path / "tokenizer.json"))
-    (project.path / "config.json").write_text('{"architectures": ["BertForMaskedLM"]}')
-    # Both models repeat every word, and they guess other words for the mask.
-    for name, guess in (("a.onnx", 0), ("b.onnx", 1)):
+    tokenizer.save(str(folder / "tokenizer.json"))
+    (folder / "config.json").write_text('{"architectures": ["BertForMaskedLM"]}')
+    for name, guess in (("a.onnx", first_guess), ("b.onnx", second_guess)):
         table = 9 * np.eye(len(text.WORDS), dtype=np.float32)[[*range(len(text.WORDS)), guess]]
         inputs = {"input_ids": (onnx.TensorProto.INT64, ["n", "tokens"])}
         nodes = [node("Gather", "table input_ids", "logits", "look")]
-        models.save(project.path / name, nodes, inputs, {"logits": None}, {"table": table})
+        models.save(folder / name, nodes, inputs, {"logits": None}, {"table": table})
+
+
+@pytest.mark.parametrize("flags", [[], ["--data", "texts.txt"]])
+def test_a_model_that_fills_gaps_is_judged_at_a_masked_word(project, compare, flags):
+    (project.path / "texts.txt").write_text("a very good film\n[MASK] very good film\n")
+    save_gap_fillers(project.path, 0, 1)
     report = compare("a.onnx", "b.onnx", *flags)
     assert (report["outputs"][0]["top_class_changed"], report["layers"][0]["layer"]) == (1, "look")
+
+
+def test_a_model_that_fills_gaps_is_held_against_a_column_of_answers(project, compare):
+    rows = ["[MASK] film,Good", "very [MASK],good", "a [MASK],bad", "a film,good", "a very [MASK],"]
+    (project.path / "gaps.csv").write_text("\n".join(["text,answer", *rows]))
+    save_gap_fillers(project.path, *text.ids("good bad"))
+    accuracy = compare("a.onnx", "b.onnx", "--data", "gaps.csv")["accuracy"]
+    assert (accuracy["first"], accuracy["second"]) == pytest.approx((2 / 3, 1 / 3), abs=1e-4)
+    assert (accuracy["lost"], accuracy["gained"], accuracy["truth"]) == (2, 1, "the column 'answer' of gaps.csv")
 
 
 def test_tokens_that_a_model_takes_as_floats_are_whole_and_inside_its_table(project):

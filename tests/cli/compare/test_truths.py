@@ -262,3 +262,16 @@ def test_a_change_is_seen_in_a_picture_that_has_another_range_than_its_input(pro
     report = compare("model.onnx", "shipped.onnx", "--data", "inputs", "--mean", "0.5", "--std", "0.5")
     assert report["outputs"][0]["edit_snr_db"] == pytest.approx(20 * math.log10(2), abs=0.01)
     assert report["verdict"] == "damaged"
+
+
+@pytest.mark.parametrize(
+    ("threshold", "flags", "is_doubted"), [(5, [], True), (5, ["--scale", "1/255"], False), (0, [], False)]
+)
+def test_a_model_that_finds_nothing_casts_doubt_on_the_guessed_scaling(project, command, threshold, flags, is_doubted):
+    nodes = [node("Conv", "x w b", "logits"), node("Sigmoid", "logits", "found")]
+    weights = {"w": np.full((1, 3, 1, 1), 1 / 3, "f"), "b": np.float32([-threshold])}
+    models.save(project.model, nodes, {"x": [1, 3, 16, 16]}, {"found": [1, 1, 16, 16]}, weights)
+    save_pictures(project.path / "inputs")
+    for name in ("compare", "init"):
+        screen = " ".join(command(name, "model.onnx", "model.onnx", "--data", "inputs", *flags)[1].split())
+        assert ("No score in 'found' reaches 0.5" in screen) == is_doubted
