@@ -5,7 +5,7 @@ from pathlib import Path
 from typing import Any
 
 from harness.core.errors import HarnessError
-from harness.core.text import display_path
+from harness.core.text import display_path, quote_names
 from harness.data.readers.class_file import read_class_lines
 from harness.data.readers.image_classes import Classes, find_class_indices, index_labels, normalize_name
 from harness.language.companions import read_companion_config
@@ -31,6 +31,10 @@ def guess_class_options(suite_source: SuiteSource, path: Path, folder_names: lis
         return {"classes": classes}
 
     width = count_row_values(read_outputs(model)[0])
+    if width == len(folder_names) and _are_numbers_of_other_things(folder_names):
+        classes = sorted(folder_names, key=int)
+        suite_source.add_note(NoteKind.GUESS, f"The classes are taken to be in the order {quote_names(classes)}.")
+        return {"classes": classes}
     if width is None or width == len(folder_names):
         return {}
     names = [normalize_name(name) for name in folder_names]
@@ -49,6 +53,13 @@ def guess_class_options(suite_source: SuiteSource, path: Path, folder_names: lis
         return {}
     suite_source.add_note(NoteKind.GUESS, note)
     return {"labelled": False}
+
+
+def _are_numbers_of_other_things(folder_names: list[str]) -> bool:
+    """Return whether the folders of all classes have numbers that cannot be their indices, as angles or ages have."""
+    if len(folder_names) > _MAX_LISTED_CLASSES or not all(name.isdecimal() for name in folder_names):
+        return False
+    return max(map(int, folder_names)) >= len(folder_names)
 
 
 def find_classes_of_labels(model: ModelFile, table: Path, labels: list[str]) -> Classes | None:

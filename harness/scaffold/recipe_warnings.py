@@ -18,8 +18,8 @@ from harness.scaffold.source import NoteKind, SuiteSource
 from harness.suite import SuiteDeclaration
 
 _MAX_USUAL_SIZE_SHARE = 0.8
-# In a smaller file, the nodes that quantize can take more room than the weights.
-_MIN_BYTES_FOR_SAVING = 1 << 20
+# With fewer bytes of weights, their scales and biases can take most of the room.
+_MIN_BYTES_FOR_SAVING = 16 << 10
 _MAX_CHANGED_SHARE = 0.1
 
 
@@ -40,8 +40,14 @@ def warn_of_recipe(suite_source: SuiteSource, request: SuiteRequest, runner: Mod
 
 def _note_small_saving(suite_source: SuiteSource, suite: SuiteDeclaration, name: str, runner: ModelRunner) -> None:
     """Say so if the recipe leaves most of the model as it is, as static quantization does with recurrent layers."""
-    share = runner.get_or_build_model(suite, name).file.file_bytes / suite_source.model.file_bytes
-    if share > _MAX_USUAL_SIZE_SHARE and suite_source.model.file_bytes > _MIN_BYTES_FOR_SAVING:
+    original = suite_source.model
+    quantized = runner.get_or_build_model(suite, name).file
+    # In a small file, the nodes that quantize can take more room than the weights.
+    original_weight_bytes = original.reader.count_weight_bytes(original.path)
+    quantized_weight_bytes = quantized.reader.count_weight_bytes(quantized.path)
+    is_hardly_smaller = quantized_weight_bytes > _MAX_USUAL_SIZE_SHARE * original_weight_bytes
+    if is_hardly_smaller and original_weight_bytes > _MIN_BYTES_FOR_SAVING:
+        share = quantized.file_bytes / original.file_bytes
         suite_source.add_note(
             NoteKind.FINDING,
             f"Its file is still {share:.0%} of the original's size. Most of its weights stay in float.",

@@ -108,8 +108,8 @@ def test_a_recipe_that_leaves_most_weights_in_float_says_so(project, command):
         node("MatMul", "t w", "h", "fc"),
         node("Einsum", "h wide", "y", equation="ni,ij->nj"),
     ]
-    _, report = init(project, command, nodes, {"w": normal(0, 8, 8) / 3, "wide": normal(2, 8, 40_000)})
-    assert "Its file is still 100% of the original's size." in " ".join(report["gated"])
+    _, report = init(project, command, nodes, {"w": normal(0, 8, 8) / 3, "wide": normal(2, 8, 4_000)})
+    assert "of the original's size. Most of its weights stay in float." in " ".join(report["gated"])
 
 
 @pytest.mark.parametrize(("last_op", "metric"), [("Softmax", MetricGuess("metrics.Top1()")), ("Sigmoid", None)])

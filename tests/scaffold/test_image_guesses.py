@@ -398,3 +398,15 @@ def test_a_classifier_from_keras_gets_whole_images_unless_it_is_for_imagenet(pro
     models.save(project.model, nodes, {"x": [1, 224, 224, 3]}, {"logits": [1, class_count]}, weights)
     save_photos(project.path / "photos")
     assert geometry in guess_dataset(project.model, project.path / "photos")
+
+
+@pytest.mark.parametrize("names", [("0", "90", "180"), ("1", "2", "3"), ("0", "1", "2")])
+def test_a_numbered_folder_for_each_class_gives_their_order(project, names):
+    save_row(project.model, 3)
+    for index, name in enumerate(names):
+        (project.path / "photos" / name).mkdir(parents=True)
+        for copy in range(index + 1):
+            Image.new("RGB", (8, 8), (index, copy, 0)).save(project.path / f"photos/{name}/{copy}.png")
+    suite_source = SuiteSource(project.path / "test_m.py", open_model(project.model))
+    assert configure_with_data(suite_source, project.path / "photos", TextOptions())
+    assert sorted(label for _, label in suite_source.execute_dataset()[0]) == [0, 1, 1, 2, 2, 2]

@@ -34,6 +34,8 @@ def describe_effect(output: OutputChange, comparison: Comparison) -> str | None:
         return f"marks another span as the answer for {share} of the questions"
     if comparison.writes_texts and output.scores is not None and output.top_class_changed:
         return _describe_written_texts(output.top_class_changed, comparison)
+    if "same_top" in comparison.decoding and output.top_class_changed is not None:
+        return _describe_next_tokens(output.top_class_changed, 1 - comparison.decoding["same_top"])
     if output.neighbours is not None:
         kept_share = _format_kept_share(output.neighbours.kept)
         return f"keeps {kept_share} of each sample's {NEIGHBOUR_COUNT} nearest neighbours"
@@ -69,6 +71,13 @@ def _describe_written_texts(flip_share: float, comparison: Comparison) -> str:
     """Say how many tokens and texts of an encoder and a decoder change. Its first output is the text."""
     text_count = round((comparison.outputs[0].top_class_changed or 0) * comparison.samples)
     return f"picks another token {flip_share:.1%} of the time, which changes {text_count} of {comparison.samples} texts"
+
+
+def _describe_next_tokens(full_pass_share: float, decoding_share: float) -> str:
+    """Give the larger of the shares of tokens that a language model changes, since a fault may show in only one."""
+    if decoding_share >= full_pass_share:
+        return f"picks another next token {decoding_share:.1%} of the time"
+    return f"picks another next token {full_pass_share:.1%} of the time in a full pass"
 
 
 def _describe_pictures(output: OutputChange) -> str:

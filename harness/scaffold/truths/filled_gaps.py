@@ -33,22 +33,28 @@ def find_gap_meter(model: ModelFile, path: Path, columns: TextOptions) -> Accura
     text_columns = columns.text or find_text_columns(model, path) or TEXT_NAMES[:1]
     if answer_column is None or len(text_columns) != 1:
         return None
-    answers = _read_answers(path, text_columns[0], answer_column)
+    tokenizer = Tokenizer(tokenizer_path, max_length=None, truncate=False)
+    answers = _read_answers(path, text_columns[0], answer_column, tokenizer)
     if not answers:
         return None
-    tokenizer = Tokenizer(tokenizer_path, max_length=None, truncate=False)
     truth = f"the column {answer_column!r} of {display_path(path)}"
     return partial(_measure_top1, answers=answers, tokenizer=tokenizer, truth=truth)
 
 
-def _read_answers(path: Path, text_column: Column, answer_column: Column) -> dict[str, list[str]]:
+def _read_answers(path: Path, text_column: Column, answer_column: Column, tokenizer: Tokenizer) -> dict[str, list[str]]:
     """Return the answers that are given for each text with a gap. Other texts get a gap that no answer is for."""
     answers: dict[str, list[str]] = {}
     for _, (text, answer) in read_rows(path, [text_column, answer_column], header=False):
         word = "" if answer is None else str(answer).strip()
         if word and any(mask in str(text) for mask in MASK_WORDS):
-            answers.setdefault(str(text).strip(), []).append(word.casefold())
+            answers.setdefault(str(text).strip(), []).append(_respell(word, tokenizer))
     return answers
+
+
+def _respell(word: str, tokenizer: Tokenizer) -> str:
+    """Return a word as the model would write it, which for an uncased one is in small letters."""
+    tokens = tokenizer.encode([word], special_tokens=False)["input_ids"]
+    return tokenizer.decode(tokens.tolist()).strip()
 
 
 def _measure_top1(models: ModelPair, answers: dict[str, list[str]], tokenizer: Tokenizer, truth: str) -> AccuracyChange:
@@ -62,9 +68,9 @@ def _measure_top1(models: ModelPair, answers: dict[str, list[str]], tokenizer: T
         raise HarnessError(f"None of these samples has both a gap and a word in {truth}.", "Give more --samples.")
     first_share = round(float(np.mean(first_hits)), _DECIMALS)
     second_share = round(float(np.mean(second_hits)), _DECIMALS)
-    flips = mcnemar.count_flips(np.array(first_hits), np.array(second_hits))
+    flips = mcnemar.count_flips(bytes(first_hits), bytes(second_hits))
     return AccuracyChange("top1", first_share, second_share, flips.lost, flips.gained, truth)
 
 
 def _spell_best_word(scores: Array, tokenizer: Tokenizer) -> str:
-    return tokenizer.decode([int(scores.argmax())]).strip().casefold()
+    return tokenizer.decode([int(scores.argmax())]).strip()
