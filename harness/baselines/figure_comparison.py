@@ -11,7 +11,7 @@ lie about as far apart as the outputs that they stand for. The profile of a bias
 import math
 from typing import Any, NamedTuple
 
-from harness.core.observation import BIAS_PROFILES, Observation, Row
+from harness.core.observation import PROFILES, Observation, Row
 from harness.core.tolerance import Better, Tolerance
 from harness.core.verdict import Shift, Status
 
@@ -73,7 +73,7 @@ def compare_figure(figure: str, value: Any, stored_value: Any, tolerances: list[
         # What is judged is their distance, as a share of the RMS of the stored outputs. That RMS is never zero.
         # A profile is of values that have been scaled already.
         rms_distance = math.dist(value, stored_value) / math.sqrt(len(value))
-        relative_distance = rms_distance if figure in BIAS_PROFILES else rms_distance / stored_row["rms"]
+        relative_distance = rms_distance if figure in PROFILES else rms_distance / stored_row["rms"]
         return _compare_numbers(figure, relative_distance, 0.0, tolerances, stored_row)
     if isinstance(value, int | float) and isinstance(stored_value, int | float):
         return _compare_numbers(figure, value, stored_value, tolerances, stored_row)
@@ -125,7 +125,7 @@ def _is_within(value: float, reference: float, allowed: float) -> bool:
 
 
 def _are_comparable_sketches(figure: str, value: Any, stored_value: Any) -> bool:
-    if not figure.endswith("sketch") and figure not in BIAS_PROFILES:
+    if not figure.endswith("sketch") and figure not in PROFILES:
         return False
     if not isinstance(value, list) or not isinstance(stored_value, list):
         return False

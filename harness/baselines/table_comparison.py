@@ -11,7 +11,7 @@ from harness.baselines import interface_comparison
 from harness.baselines.figure_comparison import compare_figure, list_tolerances
 from harness.baselines.matching import match_rows
 from harness.baselines.transposed_weights import judge_transposition
-from harness.core.observation import BIAS_PROFILES, BROKEN_OUTPUTS, INTERFACE, PORT_NAME, UNDECODED, Observation, Row
+from harness.core.observation import BROKEN_OUTPUTS, INTERFACE, PORT_NAME, PROFILES, UNDECODED, Observation, Row
 from harness.core.tolerance import Tolerance
 from harness.core.verdict import Shift, Status
 
@@ -56,9 +56,9 @@ def _compare_table(table: str, observed: Observation, stored: Observation) -> It
 
 
 def _drop_repeated_bias_shift(shifts: list[Shift]) -> list[Shift]:
-    """Leave out the shift of a bias's profile if a plainer figure of that bias has failed too."""
+    """Leave out the shift of a profile if a plainer figure of the same vector has failed too."""
     failed_figures = {shift.figure for shift in shifts}
-    return [shift for shift in shifts if failed_figures.isdisjoint(BIAS_PROFILES.get(shift.figure, ()))]
+    return [shift for shift in shifts if failed_figures.isdisjoint(PROFILES.get(shift.figure, ()))]
 
 
 def _compare_row(

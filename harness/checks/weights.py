@@ -18,12 +18,14 @@ from harness.core.errors import DeclarationError, HarnessError
 from harness.core.observation import (
     ARRANGEMENT,
     BIAS_PROFILE,
-    BIAS_PROFILES,
     INPUT_BIAS,
     INPUT_BIAS_PROFILE,
+    INPUT_GAIN,
+    INPUT_GAIN_PROFILE,
     METADATA_TEXT,
     OUTPUT_SHAPE,
     PORT_NAME,
+    PROFILES,
     UNDECODED,
     VERSION,
     Observation,
@@ -37,7 +39,7 @@ from harness.memory.folding import find_input_code_type
 from harness.models.file import open_model
 from harness.models.graph import Constant
 from harness.weights.biases import BiasFigures, find_bias, measure_bias
-from harness.weights.input_biases import find_input_biases
+from harness.weights.input_vectors import find_input_biases, find_input_gain
 from harness.weights.layers import Layer
 from harness.weights.model_statistics import LayerFigures, ModelStatistics, measure_weights
 from harness.weights.undecoded import digest_elements
@@ -80,9 +82,9 @@ class Weights:
     """The check of each layer's weight, which names a changed layer even where the outputs hardly show it.
 
     It needs no data. For each layer it compares the stored type, the shape, shares such as the sparsity, the magnitude,
-    its bias and that of a normalization before it, the zero point, the dead channels and the 2:4 pattern. It compares
-    the model's interface too: the order, names, types and shapes of the inputs and outputs, the opsets and IR version,
-    and the metadata. A large tensor that it cannot decode may not change at all.
+    its bias, the bias and the gain of a normalization before it, the zero point, the dead channels and the 2:4 pattern.
+    It compares the model's interface too: the order, names, types and shapes of the inputs and outputs, the opsets and
+    IR version, and the metadata. A large tensor that it cannot decode may not change at all.
 
     Args:
         max_shift: How far a share, such as a layer's sparsity, may move either way: 0.02 is two points. Unless this is
@@ -150,9 +152,11 @@ class Weights:
             **dict.fromkeys(_INTERFACE_COLUMNS, Tolerance()),
             **dict.fromkeys(_SHARE_COLUMNS, share_tolerance),
             "magnitude": Tolerance(relative=self.max_rescale),
-            **dict.fromkeys(("bias", INPUT_BIAS), Tolerance(absolute=_BIAS_NOISE, relative=self.max_rescale)),
+            **dict.fromkeys(
+                ("bias", INPUT_BIAS, INPUT_GAIN), Tolerance(absolute=_BIAS_NOISE, relative=self.max_rescale)
+            ),
             "bias_mean": Tolerance(absolute=_BIAS_MEAN_PER_RESCALE * self.max_rescale),
-            **dict.fromkeys(BIAS_PROFILES, Tolerance(absolute=_BIAS_PROFILE_PER_RESCALE * self.max_rescale)),
+            **dict.fromkeys(PROFILES, Tolerance(absolute=_BIAS_PROFILE_PER_RESCALE * self.max_rescale)),
             "zero_point": Tolerance(absolute=zero_point_codes),
         }
 
@@ -212,6 +216,7 @@ def _make_layer_row(figures: LayerFigures, input_bias: Layer | None) -> Row:
         row["input_dtype"] = input_dtype
     row |= _make_bias_columns(measure_bias(find_bias(layer)))
     row |= _make_input_bias_columns(measure_bias(input_bias))
+    row |= _make_input_gain_columns(measure_bias(find_input_gain(layer)))
     if structure.dead_channels:
         row["dead_channels"] = format_ranges(structure.dead_channels)
     if structure.two_four_ratio == 1:
@@ -238,6 +243,13 @@ def _make_input_bias_columns(bias: BiasFigures | None) -> Row:
     if bias is None or bias.rms <= _BIAS_NOISE:
         return {}
     return {INPUT_BIAS: round_significant(bias.rms, _MAGNITUDE_DIGITS), INPUT_BIAS_PROFILE: _make_bias_profile(bias)}
+
+
+def _make_input_gain_columns(gain: BiasFigures | None) -> Row:
+    """Make the columns of a gain. One of ones counts as none, since an optimizer may remove it."""
+    if gain is None or (gain.values == 1).all():
+        return {}
+    return {INPUT_GAIN: round_significant(gain.rms, _MAGNITUDE_DIGITS), INPUT_GAIN_PROFILE: _make_bias_profile(gain)}
 
 
 def _make_bias_profile(bias: BiasFigures) -> list[float]:

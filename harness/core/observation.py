@@ -34,8 +34,11 @@ BIAS_PROFILE = "bias_profile"
 # The columns that have the root mean square and such a sketch of the bias that is added to a layer's input.
 INPUT_BIAS = "input_bias"
 INPUT_BIAS_PROFILE = "input_bias_profile"
-# The column of each profile, with the plainer columns of the same bias.
-BIAS_PROFILES = {BIAS_PROFILE: ("bias", "bias_mean"), INPUT_BIAS_PROFILE: (INPUT_BIAS,)}
+# The same for the gain by which a normalization multiplies each channel of that input.
+INPUT_GAIN = "input_gain"
+INPUT_GAIN_PROFILE = "input_gain_profile"
+# The column of each profile, with the plainer columns of the same vector.
+PROFILES = {BIAS_PROFILE: ("bias", "bias_mean"), INPUT_BIAS_PROFILE: (INPUT_BIAS,), INPUT_GAIN_PROFILE: (INPUT_GAIN,)}
 # The column that only the row of a tensor that is not understood has, among the layers. It is a digest of its elements.
 UNDECODED = "undecoded"
 

@@ -10,7 +10,7 @@ from collections.abc import Sequence
 from typing import Any, NamedTuple
 
 from harness.baselines.table_comparison import PRESENCE
-from harness.core.observation import BIAS_PROFILES
+from harness.core.observation import PROFILES
 from harness.core.quantities import format_figure, format_interval, format_number
 from harness.core.text import format_shape
 from harness.core.verdict import Shift, Status
@@ -65,7 +65,7 @@ def format_shift(shift: Shift) -> ShiftCells:
         # share of the outputs' RMS.
         return ShiftCells("difference", "0%", _format_difference(shift.observed), _format_percent(shift.allowed))
 
-    if shift.table and shift.figure in BIAS_PROFILES and shift.allowed is not None:
+    if shift.table and shift.figure in PROFILES and shift.allowed is not None:
         return ShiftCells(shift.figure, "0%", _format_difference(shift.observed), _format_percent(shift.allowed))
 
     baseline, observed = _format_pair(shift, shift.baseline, shift.observed, _VALUE_DIGITS)

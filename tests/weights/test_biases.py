@@ -1,4 +1,4 @@
-"""The bias that `Weights` holds for each layer."""
+"""The biases and the gains that `Weights` holds for each layer."""
 
 import numpy as np
 import pytest
@@ -167,3 +167,60 @@ def test_a_wrong_bias_of_a_normalization_fails_and_an_older_baseline_passes(proj
 
     project.edit_baseline("net/original/weights", forget_input_biases)
     assert project.gate().status == 0
+
+
+RMS_NORM = [
+    node("Mul", "x x", "squares"),
+    node("ReduceMean", "squares", "variance", axes=[-1]),
+    node("Sqrt", "variance", "deviation"),
+    node("Div", "one deviation", "factor"),
+    node("Mul", "x factor", "normal"),
+]
+
+
+@pytest.mark.parametrize("is_ir", [False, True])
+@pytest.mark.parametrize(
+    ("nodes", "expected"),
+    [
+        ([node("LayerNormalization", "x b ones", "h")], 2.5),
+        ([*RMS_NORM, node("Mul", "b normal", "h")], 2.5),
+        ([*RMS_NORM, node("Mul", "normal b", "scaled"), node("Mul", "scaled ones", "h")], 2.5),
+        ([node("Sigmoid", "x", "gate"), node("Mul", "gate x", "gated"), node("Mul", "gated b", "h")], None),
+        ([*RMS_NORM, node("Mul", "ones normal", "h")], None),
+    ],
+    ids=["layer norm", "RMS norm", "before a smoothing factor", "a smoothing factor alone", "ones"],
+)
+def test_where_the_gain_before_a_layer_is_found(tmp_path, nodes, expected, is_ir):
+    path = save_normalized_layer(tmp_path / "m.onnx", nodes)
+    if is_ir:
+        path = models.to_ir(path, tmp_path / "m.xml", True)
+    assert [row.get("input_gain") for row in layers(path)] == [expected]
+
+
+@pytest.mark.parametrize(
+    ("wrong_gain", "words"), [(2 * BIAS, "dense input_gain 2.5 5 "), (BIAS[::-1], "dense input_gain_profile 0%")]
+)
+def test_a_wrong_gain_of_a_normalization_fails_with_the_layer_that_reads_it(project, wrong_gain, words):
+    nodes = [*RMS_NORM, node("Mul", "b normal", "h")]
+    save_normalized_layer(project.model, nodes)
+    project.suite(checks="[checks.Weights()]", evaluation=None, calibration=None)
+    project.record()
+    save_normalized_layer(project.model, nodes, wrong_gain)
+    assert words in " ".join(project.gate().only_failure().split())
+
+
+def test_a_group_norm_has_one_gain_however_it_is_exported(tmp_path):
+    tensors = {"w": normal(0, 2, 4, 1), "b": BIAS, "column": BIAS[:, None], "zeros": np.zeros(4, "f")}
+    tensors |= {"groups": np.int64([1, 2, -1]), "channels": np.int64([1, 4, -1])}
+    tensors |= {"two_ones": np.ones(2, "f"), "two_zeros": np.zeros(2, "f")}
+    fused = [node("GroupNormalization", "x b zeros", "h", num_groups=2)]
+    spelled_out = [
+        node("Reshape", "x groups", "grouped"),
+        node("InstanceNormalization", "grouped two_ones two_zeros", "normal"),
+        node("Reshape", "normal channels", "ungrouped"),
+        node("Mul", "ungrouped column", "h"),
+    ]
+    for nodes in (fused, spelled_out):
+        nodes = [*nodes, node("Conv", "h w", "y")]
+        path = models.save(tmp_path / "m.onnx", nodes, {"x": [1, 4, 6]}, {"y": None}, tensors, opset=21)
+        assert [row["input_gain"] for row in layers(path)] == [2.5]

@@ -14,7 +14,7 @@ from harness.baselines import mcnemar
 from harness.baselines.compare import compare
 from harness.checks import Check, Decoding, Fidelity, Latency, Memory, Weights
 from harness.core.errors import HarnessError
-from harness.core.observation import BIAS_PROFILES, INPUT_BIAS, Observation
+from harness.core.observation import INPUT_BIAS, INPUT_GAIN, PROFILES, Observation
 from harness.core.quantities import format_figure
 from harness.core.text import pluralize
 from harness.core.tolerance import Tolerance
@@ -42,7 +42,7 @@ _ARGUMENT_BY_CHECK = {
     "weights": "max_shift",
 }
 _ARGUMENT_BY_FIGURE = dict.fromkeys(
-    ("magnitude", "bias", "bias_mean", INPUT_BIAS, *BIAS_PROFILES, "zero_point"), "max_rescale"
+    ("magnitude", "bias", "bias_mean", INPUT_BIAS, INPUT_GAIN, *PROFILES, "zero_point"), "max_rescale"
 )
 
 

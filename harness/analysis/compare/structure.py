@@ -11,11 +11,12 @@ from harness.baselines.matching import match_layers
 from harness.baselines.table_comparison import PRESENCE, compare_tables
 from harness.core.names import drop_part
 from harness.core.observation import (
-    BIAS_PROFILES,
     INPUT_BIAS,
+    INPUT_GAIN,
     METADATA_ROW_PREFIX,
     OUTPUT_SHAPE,
     PORT_NAME,
+    PROFILES,
     VERSION,
     Observation,
     Row,
@@ -151,8 +152,8 @@ def _iter_changed_figures(first: Observation, second: Observation) -> Iterator[t
         # A bias that only one side has was quantized, or lies where the other format puts it.
         is_moved_bias = shift.figure in ("bias", "bias_mean") and None in (shift.baseline, shift.observed)
         # A quantizer corrects biases, and the other format may have their elements in another order. It also folds the
-        # statistics of a normalization into its bias.
-        if shift.table != "layers" or is_moved_bias or shift.figure in (*BIAS_PROFILES, INPUT_BIAS):
+        # statistics of a normalization into its bias and its gain.
+        if shift.table != "layers" or is_moved_bias or shift.figure in (*PROFILES, INPUT_BIAS, INPUT_GAIN):
             continue
         words = _FIGURE_WORDS.get(shift.figure, shift.figure.replace("_", " "))
         if shift.figure == PRESENCE:

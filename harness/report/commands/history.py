@@ -8,7 +8,7 @@ from harness.baselines.branch.git import FULL_CLONE_HINT
 from harness.baselines.history.reading import BaselineHistory, HistoryEntry
 from harness.baselines.history.versions import RowChange, iter_row_changes
 from harness.baselines.table_comparison import PRESENCE
-from harness.core.observation import BIAS_PROFILES
+from harness.core.observation import PROFILES
 from harness.core.quantities import format_figure
 from harness.core.text import escape_unprintable, pluralize
 from harness.report.figures import ABSENT, format_value
@@ -100,7 +100,7 @@ def _describe_row_changes(changes: Iterable[RowChange], verbose: bool) -> list[s
 def _describe_row_change(change: RowChange) -> str:
     if change.figure == PRESENCE:
         return f"{change.row} {'appeared' if change.after else 'vanished'}"
-    if change.figure in BIAS_PROFILES:
+    if change.figure in PROFILES:
         return f"{change.row} {change.figure.removesuffix('_profile')} changed"
     if change.figure.endswith("sketch"):
         return f"{change.row} changed"

@@ -14,7 +14,16 @@ from collections.abc import Sequence
 from typing import NamedTuple
 
 from harness.baselines.transposed_weights import has_reordered_axes
-from harness.core.observation import ARRANGEMENT, BIAS_PROFILE, INPUT_BIAS, INPUT_BIAS_PROFILE, INTERFACE, UNDECODED
+from harness.core.observation import (
+    ARRANGEMENT,
+    BIAS_PROFILE,
+    INPUT_BIAS,
+    INPUT_BIAS_PROFILE,
+    INPUT_GAIN,
+    INPUT_GAIN_PROFILE,
+    INTERFACE,
+    UNDECODED,
+)
 from harness.core.verdict import Shift, Status, Verdict
 from harness.report.failure.interface import list_changed_parts
 from harness.report.figures import ABSENT, format_shift, sort_worst_first
@@ -40,6 +49,8 @@ _BIAS_LEGENDS = {
     BIAS_PROFILE: "bias_profile is the distance from the recorded bias, as a share of its size.",
     INPUT_BIAS: "input_bias is the root mean square of the bias before the layer, such as that of a normalization.",
     INPUT_BIAS_PROFILE: "input_bias_profile is how far the bias before the layer moved, as a share of its size.",
+    INPUT_GAIN: "input_gain is the root mean square of the factors of the normalization before the layer.",
+    INPUT_GAIN_PROFILE: "input_gain_profile is how far the factors of the normalization before the layer moved.",
 }
 _ARRANGEMENT_LEGEND = "A new arrangement means that the layer has the same weight as before, but uses it transposed."
 _UNDECODED_LEGEND = (

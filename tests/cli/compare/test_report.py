@@ -146,6 +146,7 @@ def test_language_models_of_two_formats_and_a_broken_cache(project, compare):
     decoders.copy_export("past", project.path / "broken")
     decoders.edit(project.path / "broken", decoders.ignore_past)
     broken_report = compare("past", "broken")
+    assert f"another next token {1 - broken_report['decoding']['same_top']:.1%} of the time." in broken_report["words"]
     assert broken_report["decoding"]["cache_kl"] > 1000 * report["decoding"]["cache_kl"]
     assert broken_report["verdict"] in ("damaged", "broken")
 
