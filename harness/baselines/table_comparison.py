@@ -11,7 +11,16 @@ from harness.baselines import interface_comparison
 from harness.baselines.figure_comparison import compare_figure, list_tolerances
 from harness.baselines.matching import match_rows
 from harness.baselines.transposed_weights import judge_transposition
-from harness.core.observation import BROKEN_OUTPUTS, INTERFACE, PORT_NAME, PROFILES, UNDECODED, Observation, Row
+from harness.core.observation import (
+    BROKEN_OUTPUTS,
+    INPUT_COLUMNS,
+    INTERFACE,
+    PORT_NAME,
+    PROFILES,
+    UNDECODED,
+    Observation,
+    Row,
+)
 from harness.core.tolerance import Tolerance
 from harness.core.verdict import Shift, Status
 
@@ -72,6 +81,9 @@ def _compare_row(
             continue
         # A column that the baseline never held, such as one from a later release, has nothing to be compared with.
         if column not in stored_row and column not in stored.tolerances:
+            continue
+        # A normalization can be spelled in many ways, and a harmless rewrite may give one that is not recognized.
+        if column in INPUT_COLUMNS and None in (value, stored_value):
             continue
         shift = compare_figure(column, value, stored_value, tolerances, stored_row)
         if shift.status is not Status.PASSED:

@@ -38,6 +38,7 @@ from harness.core.tolerance import Tolerance
 from harness.memory.folding import find_input_code_type
 from harness.models.file import open_model
 from harness.models.graph import Constant
+from harness.weights.batch_normalization import measure_folded
 from harness.weights.biases import BiasFigures, find_bias, measure_bias
 from harness.weights.input_vectors import find_input_biases, find_input_gain
 from harness.weights.layers import Layer
@@ -215,8 +216,8 @@ def _make_layer_row(figures: LayerFigures, input_bias: Layer | None) -> Row:
     if input_dtype:
         row["input_dtype"] = input_dtype
     row |= _make_bias_columns(measure_bias(find_bias(layer)))
-    row |= _make_input_bias_columns(measure_bias(input_bias))
-    row |= _make_input_gain_columns(measure_bias(find_input_gain(layer)))
+    row |= _make_input_columns(input_bias, INPUT_BIAS, INPUT_BIAS_PROFILE)
+    row |= _make_input_columns(find_input_gain(layer), INPUT_GAIN, INPUT_GAIN_PROFILE)
     if structure.dead_channels:
         row["dead_channels"] = format_ranges(structure.dead_channels)
     if structure.two_four_ratio == 1:
@@ -239,17 +240,15 @@ def _make_bias_columns(bias: BiasFigures | None) -> Row:
     }
 
 
-def _make_input_bias_columns(bias: BiasFigures | None) -> Row:
-    if bias is None or bias.rms <= _BIAS_NOISE:
+def _make_input_columns(vector: Layer | None, rms_column: str, profile_column: str) -> Row:
+    """Make the columns of a bias or a gain before a layer. One whose elements are all alike has no profile."""
+    figures = measure_folded(vector)
+    if figures is None:
         return {}
-    return {INPUT_BIAS: round_significant(bias.rms, _MAGNITUDE_DIGITS), INPUT_BIAS_PROFILE: _make_bias_profile(bias)}
-
-
-def _make_input_gain_columns(gain: BiasFigures | None) -> Row:
-    """Make the columns of a gain. One of ones counts as none, since an optimizer may remove it."""
-    if gain is None or (gain.values == 1).all():
-        return {}
-    return {INPUT_GAIN: round_significant(gain.rms, _MAGNITUDE_DIGITS), INPUT_GAIN_PROFILE: _make_bias_profile(gain)}
+    columns: Row = {rms_column: round_significant(figures.rms, _MAGNITUDE_DIGITS)}
+    if figures.rms > _BIAS_NOISE and figures.values.min() < figures.values.max():
+        columns = {**columns, profile_column: _make_bias_profile(figures)}
+    return columns
 
 
 def _make_bias_profile(bias: BiasFigures) -> list[float]:

@@ -37,6 +37,7 @@ INPUT_BIAS_PROFILE = "input_bias_profile"
 # The same for the gain by which a normalization multiplies each channel of that input.
 INPUT_GAIN = "input_gain"
 INPUT_GAIN_PROFILE = "input_gain_profile"
+INPUT_COLUMNS = (INPUT_BIAS, INPUT_BIAS_PROFILE, INPUT_GAIN, INPUT_GAIN_PROFILE)
 # The column of each profile, with the plainer columns of the same vector.
 PROFILES = {BIAS_PROFILE: ("bias", "bias_mean"), INPUT_BIAS_PROFILE: (INPUT_BIAS,), INPUT_GAIN_PROFILE: (INPUT_GAIN,)}
 # The column that only the row of a tensor that is not understood has, among the layers. It is a digest of its elements.

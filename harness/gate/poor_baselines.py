@@ -50,14 +50,12 @@ def remind_of_ruined_model(observed: Observation, test: FailedTest) -> list[str]
 
 def _describe_ruin(observed: Observation) -> str | None:
     poor_figure = describe_poor_figure(observed.metrics)
-    if poor_figure is None:
-        return describe_poor_classes(observed.metrics, observed.reported, _MAX_USABLE_CHANGED_SHARE)
-    if not may_overstate_harm(observed.metrics):
+    if poor_figure is not None and not may_overstate_harm(observed.metrics):
         return poor_figure
     flip_share = _find_flip_share(observed)
     if flip_share is not None and flip_share > _MAX_USABLE_CHANGED_SHARE:
         return f"its top class differs from the original's for {flip_share:.0%} of the samples"
-    return None
+    return describe_poor_classes(observed.metrics, observed.reported, _MAX_USABLE_CHANGED_SHARE)
 
 
 def _describe_flips(observed: Observation) -> list[str]:

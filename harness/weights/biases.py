@@ -59,7 +59,15 @@ def find_bias(layer: Layer) -> Layer | None:
 
 
 def measure_bias(bias: Layer | None) -> BiasFigures | None:
-    """Return the figures of a bias, or None unless there is one and it is stored as plain floats.
+    """Return the figures of a bias, or None unless there is one and it is stored as plain floats."""
+    values = read_plain_floats(bias)
+    if values is None:
+        return None
+    return summarize_values(values)
+
+
+def read_plain_floats(bias: Layer | None) -> NDArray[np.float64] | None:
+    """Return the elements of a bias or of a like vector, or None if there is none or it is quantized.
 
     The codes of a quantized bias follow from the calibration, and so may move a lot while the model stays as good.
     """
@@ -71,7 +79,11 @@ def measure_bias(bias: Layer | None) -> BiasFigures | None:
         return None
     # Casts and reshapes change no value, and evaluating them is slow.
     values = bias.source.read() if ops <= CASTS | LAYOUT_OPS else bias.resolver.compute_value(name)
-    values = values.astype(np.float64)
+    return values.astype(np.float64)
+
+
+def summarize_values(values: NDArray[np.float64]) -> BiasFigures | None:
+    """Return the figures of a vector's finite elements, or None if it has none."""
     finite_values = values[np.isfinite(values)]
     if not finite_values.size:
         return None

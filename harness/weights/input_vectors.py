@@ -69,10 +69,15 @@ def _iter_nodes_before(node: Node, resolver: ConstantResolver) -> Iterator[Node]
         if not running_inputs or (node.op in _JOINING_OPS and len(running_inputs) > 1):
             return
         producer = resolver.graph.producers.get(running_inputs[0])
-        if producer is None or producer.op in WEIGHT_OPERANDS or producer.op in SHAPE_READERS:
+        if producer is None or _ends_search(producer):
             return
         yield producer
         node = producer
+
+
+def _ends_search(node: Node) -> bool:
+    """Return whether a node's result has other channels than its input, as that of a layer or of attention has."""
+    return node.op in WEIGHT_OPERANDS or node.op in SHAPE_READERS or "Attention" in node.op
 
 
 def _list_running_inputs(node: Node, resolver: ConstantResolver) -> list[str]:

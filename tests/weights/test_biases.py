@@ -1,6 +1,7 @@
 """The biases and the gains that `Weights` holds for each layer."""
 
 import numpy as np
+import openvino
 import pytest
 
 from harness import recipes
@@ -121,6 +122,7 @@ def test_a_batch_normalization_has_the_bias_of_the_layer_before_it(tmp_path):
 def save_normalized_layer(path, nodes, bias=BIAS):
     """Save a model whose nodes turn "x" into "h", which the layer "dense" reads."""
     tensors = {"w": normal(0, 4, 4), "v": normal(1, 4, 4), "b": bias, "ones": np.ones(4, "f"), "one": np.float32(1)}
+    tensors |= {"zeros": np.zeros(4, "f"), "threes": np.full(4, 3, "f")}
     nodes = [*nodes, node("MatMul", "h w", "y", "dense")]
     return models.save(path, nodes, {"x": ["n", 4]}, {"y": ["n", 4]}, tensors, opset=17)
 
@@ -132,7 +134,7 @@ LAYER_NORM = [node("Add", "x x", "sum"), node("LayerNormalization", "sum ones b"
     ("nodes", "expected"),
     [
         (LAYER_NORM, 2.5),
-        ([node("BatchNormalization", "x ones b ones ones", "normal"), node("Relu", "normal", "h")], 2.5),
+        ([node("BatchNormalization", "x ones b zeros ones", "normal"), node("Relu", "normal", "h")], 2.5),
         ([node("Mul", "x ones", "scaled"), node("Add", "scaled b", "moved"), node("Add", "moved one", "h")], 2.5),
         ([node("Add", "x b", "moved"), node("Sigmoid", "moved", "gate"), node("Mul", "gate moved", "h")], 2.5),
         ([node("MatMul", "x v", "product"), node("Add", "product b", "h")], None),
@@ -186,7 +188,7 @@ RMS_NORM = [
         ([*RMS_NORM, node("Mul", "b normal", "h")], 2.5),
         ([*RMS_NORM, node("Mul", "normal b", "scaled"), node("Mul", "scaled ones", "h")], 2.5),
         ([node("Sigmoid", "x", "gate"), node("Mul", "gate x", "gated"), node("Mul", "gated b", "h")], None),
-        ([*RMS_NORM, node("Mul", "ones normal", "h")], None),
+        ([*RMS_NORM, node("Mul", "ones normal", "h")], 1),
     ],
     ids=["layer norm", "RMS norm", "before a smoothing factor", "a smoothing factor alone", "ones"],
 )
@@ -224,3 +226,23 @@ def test_a_group_norm_has_one_gain_however_it_is_exported(tmp_path):
         nodes = [*nodes, node("Conv", "h w", "y")]
         path = models.save(tmp_path / "m.onnx", nodes, {"x": [1, 4, 6]}, {"y": None}, tensors, opset=21)
         assert [row["input_gain"] for row in layers(path)] == [2.5]
+
+
+def test_a_batch_normalization_has_the_figures_of_its_folded_form(tmp_path):
+    """The gain is BIAS / sqrt(3 + 1), and the bias is 0 - 3 times that."""
+    nodes = [node("BatchNormalization", "x b zeros threes threes", "h", epsilon=1.0)]
+    path = save_normalized_layer(tmp_path / "m.onnx", nodes)
+    unfolded = tmp_path / "unfolded.xml"
+    openvino.save_model(openvino.Core().read_model(path), unfolded)
+    for model in (path, unfolded):
+        assert [(row["input_gain"], row["input_bias"]) for row in layers(model)] == [(1.25, 3.75)]
+
+
+def test_a_normalization_that_is_no_longer_recognized_passes_and_a_lost_bias_fails(project):
+    save_normalized_layer(project.model, [node("Add", "x b", "h")])
+    project.suite(checks="[checks.Weights()]", evaluation=None, calibration=None)
+    project.record()
+    save_normalized_layer(project.model, [node("Sub", "x b", "h")], -BIAS)
+    assert project.gate().status == 0
+    save_normalized_layer(project.model, [node("Add", "x b", "h")], 0 * BIAS)
+    assert "dense input_bias 2.5 0 " in " ".join(project.gate().only_failure().split())

@@ -11,8 +11,6 @@ from harness.baselines.matching import match_layers
 from harness.baselines.table_comparison import PRESENCE, compare_tables
 from harness.core.names import drop_part
 from harness.core.observation import (
-    INPUT_BIAS,
-    INPUT_GAIN,
     METADATA_ROW_PREFIX,
     OUTPUT_SHAPE,
     PORT_NAME,
@@ -33,6 +31,8 @@ _CACHE_TENSOR = re.compile("past|present|beam_idx$|use_cache_branch$")
 _FIGURE_WORDS = {
     "bias": "another bias",
     "bias_mean": "another bias",
+    "input_bias": "another normalization before",
+    "input_gain": "another normalization before",
     "magnitude": "larger or smaller values",
     "sparsity": "another share of zeros",
     "input_dtype": "another type of input",
@@ -151,9 +151,8 @@ def _iter_changed_figures(first: Observation, second: Observation) -> Iterator[t
     for shift in compare_tables(second, first):
         # A bias that only one side has was quantized, or lies where the other format puts it.
         is_moved_bias = shift.figure in ("bias", "bias_mean") and None in (shift.baseline, shift.observed)
-        # A quantizer corrects biases, and the other format may have their elements in another order. It also folds the
-        # statistics of a normalization into its bias and its gain.
-        if shift.table != "layers" or is_moved_bias or shift.figure in (*PROFILES, INPUT_BIAS, INPUT_GAIN):
+        # A quantizer corrects biases, and the other format may have their elements in another order.
+        if shift.table != "layers" or is_moved_bias or shift.figure in PROFILES:
             continue
         words = _FIGURE_WORDS.get(shift.figure, shift.figure.replace("_", " "))
         if shift.figure == PRESENCE:

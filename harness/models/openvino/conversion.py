@@ -22,7 +22,7 @@ from harness.models.graph import Graph, Node, TensorType
 from harness.models.openvino import tensors
 
 # Attributes and shapes are copied only for the operators whose weights or state cannot be understood without them.
-_OPS_WITH_ATTRIBUTES = ("FakeQuantize", "FakeConvert", "MatMul", "ReadValue")
+_OPS_WITH_ATTRIBUTES = ("BatchNormInference", "FakeQuantize", "FakeConvert", "MatMul", "ReadValue")
 _OPS_WITH_SHAPE = ("Reshape", "Squeeze", "Unsqueeze", "Transpose")
 
 

@@ -6,6 +6,9 @@ from onnx import TensorProto
 
 from harness import checks
 from harness.baselines.compare import compare
+from harness.core.observation import ORIGINAL_MODEL, Observation
+from harness.gate.poor_baselines import remind_of_ruined_model
+from harness.report.failure.context import FailedTest
 from tests.support import models
 from tests.support.models import node
 from tests.support.subjects import measure
@@ -95,3 +98,11 @@ def test_a_baseline_without_the_count_passes_and_gains_it(project, command):
     project.record()
     assert project.files() == whole
     assert command("diff", "--base=main")[0] == 0
+
+
+@pytest.mark.parametrize("other_snr_db", [15, 25])
+def test_a_ruined_map_is_recalled_whatever_another_output_has(other_snr_db):
+    metrics = {"snr_db[mask]": 3, "mismatches[mask]": 900, "snr_db[depth]": other_snr_db}
+    observed = Observation(metrics, {}, reported={"flips[mask]": 0.9}, provenance={ORIGINAL_MODEL: "digest"})
+    (line,) = remind_of_ruined_model(observed, FailedTest("net / int8", "fidelity", "id"))
+    assert line.endswith("90% of the classes in 'mask' differ.")
