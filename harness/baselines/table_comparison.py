@@ -55,7 +55,7 @@ def _compare_table(table: str, observed: Observation, stored: Observation) -> It
         if index in matches:
             stored_row = stored_rows[matches[index]]
             shifts = list(_compare_row(table, row, stored_row, stored, tolerances_by_column))
-            yield from judge_transposition(_drop_repeated_bias_shift(shifts), row, stored_row)
+            yield from judge_transposition(_drop_repeated_profile_shifts(shifts), row, stored_row)
         else:
             yield Shift(Status.CHANGED, PRESENCE, baseline=False, observed=True, table=table, row=row["name"])
     matched_indices = set(matches.values())
@@ -64,7 +64,7 @@ def _compare_table(table: str, observed: Observation, stored: Observation) -> It
             yield Shift(Status.CHANGED, PRESENCE, baseline=True, observed=False, table=table, row=row["name"])
 
 
-def _drop_repeated_bias_shift(shifts: list[Shift]) -> list[Shift]:
+def _drop_repeated_profile_shifts(shifts: list[Shift]) -> list[Shift]:
     """Leave out the shift of a profile if a plainer figure of the same vector has failed too."""
     failed_figures = {shift.figure for shift in shifts}
     return [shift for shift in shifts if failed_figures.isdisjoint(PROFILES.get(shift.figure, ()))]

@@ -245,10 +245,10 @@ def _make_input_columns(vector: Layer | None, rms_column: str, profile_column: s
     figures = measure_folded(vector)
     if figures is None:
         return {}
-    columns: Row = {rms_column: round_significant(figures.rms, _MAGNITUDE_DIGITS)}
-    if figures.rms > _BIAS_NOISE and figures.values.min() < figures.values.max():
-        columns = {**columns, profile_column: _make_bias_profile(figures)}
-    return columns
+    rms = round_significant(figures.rms, _MAGNITUDE_DIGITS)
+    if figures.rms <= _BIAS_NOISE or figures.values.min() == figures.values.max():
+        return {rms_column: rms}
+    return {rms_column: rms, profile_column: _make_bias_profile(figures)}
 
 
 def _make_bias_profile(bias: BiasFigures) -> list[float]:

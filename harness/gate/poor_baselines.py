@@ -39,7 +39,7 @@ def warn_of_poor_model(observed: Observation, test: FailedTest) -> list[str]:
 
 
 def remind_of_ruined_model(observed: Observation, test: FailedTest) -> list[str]:
-    """Return the line for a test that passes with a ruined model, or none if the figures leave any doubt of that."""
+    """Return the line for a test that passes with a ruined model, or none if the figures do not show that."""
     if test.has_synthetic_data or RANDOM_NODE in observed.provenance or ORIGINAL_MODEL not in observed.provenance:
         return []
     ruin = _describe_ruin(observed)

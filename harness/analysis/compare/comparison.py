@@ -4,7 +4,7 @@ The two models become a suite, with the first as its original and the second as 
 report is measured on its own, so that one which fails leaves the others, and a note.
 """
 
-from collections.abc import Iterable, Iterator, Mapping
+from collections.abc import Iterator, Mapping
 from contextlib import closing, contextmanager
 from dataclasses import replace
 from functools import partial
@@ -25,6 +25,7 @@ from harness.analysis.compare.limits import list_limits
 from harness.analysis.compare.measuring import measure_outputs, run_first_model
 from harness.analysis.compare.model_pair import FIRST, SECOND, ModelPair
 from harness.analysis.compare.non_finite import describe_nan_source
+from harness.analysis.compare.peak_memory import measure_peaks
 from harness.analysis.compare.rounded_floats import has_rounded_floats
 from harness.analysis.compare.sampling import SampleLimit
 from harness.analysis.compare.structure import (
@@ -36,10 +37,9 @@ from harness.analysis.compare.structure import (
 from harness.analysis.compare.usual_kernels import find_kernel_loss
 from harness.analysis.compare.verdict import reach_verdict
 from harness.analysis.trials import find_accuracy_check
-from harness.checks import Decoding, Memory, Weights
+from harness.checks import Decoding, Weights
 from harness.core.batch import Postprocess
 from harness.core.errors import HarnessError
-from harness.core.observation import Observation
 from harness.data import Samples
 from harness.data.dataset import Dataset, count_samples, is_synthetic, stream_samples, take_at_most
 from harness.engine.built_models import BuiltPipeline
@@ -51,7 +51,6 @@ from harness.recipes import Prebuilt
 from harness.recipes.validation import is_quantized, rounds_coarsely
 from harness.suite import SuiteDeclaration
 
-_PEAK = "peak_activation_bytes"
 # A step of a stream covers only a few hundredths of a second, so more of them are needed than of other samples.
 _STEPS_PER_SAMPLE = 4
 
@@ -115,7 +114,8 @@ class ModelComparer:
         with self._note_failure("The scales of the weights"):
             comparison.has_channel_scales = any(map(has_channel_scales, self._models.list_files(SECOND)))
         with self._note_failure("The peak memory"):
-            self._measure_peaks()
+            is_one_call = self._are_plain_models and comparison.problem is None
+            comparison.peak_activation_bytes, comparison.peak_condition = measure_peaks(self._models, is_one_call)
 
     def _find_layers(self, is_thorough: bool) -> None:
         """Rank the layers, or name the node in which a NaN starts."""
@@ -244,32 +244,6 @@ class ModelComparer:
                 comparison.kernel_loss = find_kernel_loss(self._models, comparison, self._decode, meter)
                 self._has_tried_usual_kernels = True
 
-    def _measure_peaks(self) -> None:
-        """Fill in the peak memory of both models, and the sizes that it is for if another sample may have others."""
-        first = self._measure_memory(FIRST)
-        second = self._measure_memory(SECOND)
-        self.comparison.peak_activation_bytes = BytesChange(_find_peak(first), _find_peak(second))
-        if _has_free_sizes(self._models.list_files(FIRST)):
-            self.comparison.peak_condition = first.conditions.get(_PEAK)
-
-    def _measure_memory(self, which: str) -> Observation:
-        input_shapes = {}
-        if self._are_plain_models and self.comparison.problem is None:
-            input_shapes = self._choose_input_shapes(which)
-        return self._models.observe(which, Memory(input_shapes=input_shapes))
-
-    def _choose_input_shapes(self, which: str) -> dict[str, tuple[int, ...]]:
-        """Return the shapes of a model's first batch, or those of the other model's if that needs a larger one."""
-        own_feed = next(self._models.make_subject(which).inputs())
-        other_feed = next(self._models.make_subject(SECOND if which == FIRST else FIRST).inputs())
-        ports = {port.name: port for port in self._models.get_file(which).signature.inputs}
-        shapes = {}
-        for name, own in own_feed.items():
-            other = other_feed.get(name, own)
-            takes_other = other.size > own.size and ports[name].admits(other.shape)
-            shapes[name] = other.shape if takes_other else own.shape
-        return shapes
-
     @contextmanager
     def _keep_problem(self) -> Iterator[None]:
         """Turn an error in this block into the reason why the outputs cannot be compared."""
@@ -309,17 +283,6 @@ def _compare_structure(models: ModelPair, comparison: Comparison) -> None:
     synonyms = list_synonyms([*models.list_files(FIRST), *models.list_files(SECOND)])
     comparison.interface = describe_interface_changes(first_weights, second_weights, synonyms)
     comparison.weights = describe_weight_changes(first_weights, second_weights)
-
-
-def _find_peak(memory: Observation) -> int:
-    """Return the peak memory of a model for one batch. For a pipeline it is that of its hungriest part."""
-    return int(max(value for name, value in memory.metrics.items() if _PEAK in name))
-
-
-def _has_free_sizes(files: Iterable[ModelFile]) -> bool:
-    """Return whether an input leaves more than its batch free."""
-    ports = [port for file in files for port in file.signature.inputs]
-    return any(port.shape is None or None in port.shape[1:] for port in ports)
 
 
 def _make_meter_of_labels(suite: SuiteDeclaration) -> AccuracyMeter | None:
