@@ -102,14 +102,15 @@ def test_a_recipe_gets_a_warning_if_it_changes_many_answers(project, command, ga
 
 
 @pytest.mark.slow
-def test_a_recipe_that_leaves_most_weights_in_float_says_so(project, command):
+@pytest.mark.parametrize(("width", "words"), [(40_000, "Its file is still 100% of"), (4_000, "% of")])
+def test_a_recipe_that_leaves_most_weights_in_float_says_so(project, command, width, words):
     nodes = [
         node("Tanh", "x", "t"),
         node("MatMul", "t w", "h", "fc"),
         node("Einsum", "h wide", "y", equation="ni,ij->nj"),
     ]
-    _, report = init(project, command, nodes, {"w": normal(0, 8, 8) / 3, "wide": normal(2, 8, 4_000)})
-    assert "of the original's size. Most of its weights stay in float." in " ".join(report["gated"])
+    _, report = init(project, command, nodes, {"w": normal(0, 8, 8) / 3, "wide": normal(2, 8, width)})
+    assert f"{words} the original's size. Most of its weights stay in float." in " ".join(report["gated"])
 
 
 @pytest.mark.parametrize(("last_op", "metric"), [("Softmax", MetricGuess("metrics.Top1()")), ("Sigmoid", None)])

@@ -1,11 +1,10 @@
 """The measuring of two models' outputs, with a closer look at each one whose own ratio says little."""
 
-from collections.abc import Generator
 from contextlib import closing
 from dataclasses import replace
 from typing import NamedTuple
 
-from harness.analysis.compare import confident_values, sequences, spans, waveforms
+from harness.analysis.compare import confident_values, idle_steps, waveforms
 from harness.analysis.compare.class_maps import find_class_axes
 from harness.analysis.compare.findings import ComparedData
 from harness.analysis.compare.inner_logits import measure_candidate_snr_db, measure_logit_snr_db
@@ -34,8 +33,7 @@ from harness.runtimes import OnnxRuntime
 # The first run has the seed 0. ONNX Runtime draws the same numbers for that as for 1.
 _OTHER_SEED = 100_000
 # Samples by steps.
-_CLASS_SEQUENCE_RANK = 2
-_TOKEN_VECTORS_RANK = 3
+_TOKENS_RANK = 2
 _IMAGE_RANK = 4
 # A line of text is at least this many times as wide as it is high.
 _MIN_LINE_ASPECT = 2
@@ -101,10 +99,10 @@ def _describe_outputs(models: ModelPair, data: ComparedData) -> list[OutputChang
         return _add_candidates(outputs, models)
     if data.is_lifelike:
         outputs = [_add_neighbours(output, models) for output in outputs]
-        outputs = [_drop_padding_of_embeddings(output, models, first_outputs) for output in outputs]
+        outputs = [idle_steps.drop_padding_of_embeddings(output, models, first_outputs) for output in outputs]
         outputs = [_add_edit_of_picture(output, models) for output in outputs]
-        outputs = [_drop_idle_steps(output, models, hints) for output in outputs]
-        outputs = _add_spans(outputs, models)
+        outputs = [idle_steps.drop_idle_steps(output, models, hints) for output in outputs]
+        outputs = idle_steps.add_spans(outputs, models)
     return [_add_confident_values(output, models, first_outputs, hints) for output in outputs]
 
 
@@ -169,7 +167,7 @@ def _find_token_inputs(model: ModelFile) -> list[int]:
 
 
 def _has_steps(port: Port) -> bool:
-    return port.shape is not None and len(port.shape) == _CLASS_SEQUENCE_RANK and port.shape[1] != 1
+    return port.shape is not None and len(port.shape) == _TOKENS_RANK and port.shape[1] != 1
 
 
 def _may_be_detector(models: ModelPair) -> bool:
@@ -232,83 +230,12 @@ def _add_neighbours(output: OutputChange, models: ModelPair) -> OutputChange:
         return replace(output, neighbours=compare_neighbours(models.iter_outputs(output.output), inputs))
 
 
-def _drop_padding_of_embeddings(output: OutputChange, models: ModelPair, first_outputs: Outputs) -> OutputChange:
-    """Measure a vector for each token again, without those of the padding, which no application reads."""
-    if output.cosine is None or output.snr_db >= FLOAT_NOISE_DB:
-        return output
-    if first_outputs[output.output].ndim != _TOKEN_VECTORS_RANK:
-        return output
-    return _drop_padding(output, models)
-
-
 def _add_edit_of_picture(output: OutputChange, models: ModelPair) -> OutputChange:
     """Give a picture that is an edited copy of an input the ratio of that edit to the noise."""
     if output.psnr_db is None or output.snr_db >= FLOAT_NOISE_DB:
         return output
     with closing(models.make_subject(FIRST).iter_sample_inputs()) as inputs:
         return replace(output, edit_snr_db=measure_edit_snr_db(models.iter_outputs(output.output), inputs))
-
-
-def _add_spans(outputs: list[OutputChange], models: ModelPair) -> list[OutputChange]:
-    """Give both outputs of a model of answers the share of its spans that changed."""
-    if not spans.marks_spans([output.output for output in outputs]):
-        return outputs
-    start_name, end_name = spans.SPAN_OUTPUTS
-    mask_name = _find_padding_mask(models)
-    starts = _iter_unpadded_steps(start_name, mask_name, models)
-    ends = _iter_unpadded_steps(end_name, mask_name, models)
-    with closing(starts), closing(ends):
-        share = spans.measure_changed_spans(starts, ends)
-    return [
-        replace(output, changed_spans=share) if output.output in spans.SPAN_OUTPUTS else output for output in outputs
-    ]
-
-
-def _drop_idle_steps(output: OutputChange, models: ModelPair, hints: OutputHints) -> OutputChange:
-    """Measure the classes or the scores of a sequence again, without its padding or the steps after its end token."""
-    has_classes = output.is_discrete or (output.scores is not None and output.texts is None)
-    if not has_classes or output.snr_db >= FLOAT_NOISE_DB or models.is_language_model():
-        return output
-    if output.output in hints.frames_last:
-        return output  # Its middle axis holds no steps.
-    first = models.make_subject(FIRST)
-    shape = next(first.batches()).outputs[output.output].shape
-    if len(shape) != (_CLASS_SEQUENCE_RANK if output.is_discrete else _CLASS_SEQUENCE_RANK + 1):
-        return output
-    if any(array.shape[1:2] == shape[1:2] for array in next(first.inputs()).values()):
-        return _drop_padding(output, models)  # It has a step for each token of the input, as a tagger has.
-    if output.is_discrete:
-        return output
-    end_class = sequences.find_end_class(models.iter_outputs(output.output))
-    if end_class is None:
-        return output
-    steps = sequences.cut_at_end(models.iter_outputs(output.output), end_class)
-    return replace(sequences.measure_steps(output, steps), end_class=end_class)
-
-
-def _drop_padding(output: OutputChange, models: ModelPair) -> OutputChange:
-    mask_name = _find_padding_mask(models)
-    if mask_name is None:
-        return output
-    return sequences.measure_steps(output, _iter_unpadded_steps(output.output, mask_name, models))
-
-
-def _find_padding_mask(models: ModelPair) -> str | None:
-    with closing(models.make_subject(FIRST).iter_sample_inputs()) as inputs:
-        return sequences.find_padding_mask(sequences.mark_tokens_with_ones(inputs))
-
-
-def _iter_unpadded_steps(
-    output_name: str, mask_name: str | None, models: ModelPair
-) -> Generator[sequences.Steps, None, None]:
-    """Yield each sample's steps of an output, without those that the input `mask_name` marks as padding."""
-    pairs = models.iter_outputs(output_name)
-    if mask_name is None:
-        yield from sequences.iter_samples(pairs)
-        return
-    with closing(models.make_subject(FIRST).iter_sample_inputs()) as inputs:
-        masks = (sample[mask_name] for sample in sequences.mark_tokens_with_ones(inputs))
-        yield from sequences.cut_off_padding(pairs, masks)
 
 
 def _add_confident_values(

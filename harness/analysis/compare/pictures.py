@@ -68,10 +68,11 @@ def measure_edit_snr_db(pairs: Iterable[OutputPair], inputs: Iterator[Mapping[st
 
 def _measure_edit(picture: Array, edited: Array) -> float:
     """Return the energy of the difference of two pictures, each in the usual range of pixels that makes it least."""
+    pixels = np.asarray(picture, np.float32)
     energies = []
     for (low, high), (edited_low, edited_high) in product(PIXEL_RANGES, repeat=2):
         factor = (edited_high - edited_low) / (high - low)
-        rescaled = (np.asarray(picture, np.float32) - low) * factor + edited_low
+        rescaled = (pixels - low) * factor + edited_low
         energies.append(sum_of_squares(edited - rescaled))
     return min(energies)
 
