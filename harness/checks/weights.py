@@ -39,11 +39,12 @@ from harness.memory.folding import find_input_code_type
 from harness.models.file import open_model
 from harness.models.graph import Constant
 from harness.weights.batch_normalization import measure_folded
-from harness.weights.biases import BiasFigures, find_bias, measure_bias
+from harness.weights.biases import find_bias
 from harness.weights.input_vectors import find_input_biases, find_input_gain
 from harness.weights.layers import Layer
 from harness.weights.model_statistics import LayerFigures, ModelStatistics, measure_weights
 from harness.weights.undecoded import digest_elements
+from harness.weights.vector_figures import VectorFigures, measure_vector
 
 # The columns that are a share of a layer's elements: the zeros, the codes that are 0 or plus or minus a power of two,
 # and the most common code.
@@ -215,7 +216,7 @@ def _make_layer_row(figures: LayerFigures, input_bias: Layer | None) -> Row:
     input_dtype = find_input_code_type(layer.resolver.graph, layer.node, layer.resolver.static)
     if input_dtype:
         row["input_dtype"] = input_dtype
-    row |= _make_bias_columns(measure_bias(find_bias(layer)))
+    row |= _make_bias_columns(measure_vector(find_bias(layer)))
     row |= _make_input_columns(input_bias, INPUT_BIAS, INPUT_BIAS_PROFILE)
     row |= _make_input_columns(find_input_gain(layer), INPUT_GAIN, INPUT_GAIN_PROFILE)
     if structure.dead_channels:
@@ -229,14 +230,14 @@ def _make_layer_row(figures: LayerFigures, input_bias: Layer | None) -> Row:
     return row
 
 
-def _make_bias_columns(bias: BiasFigures | None) -> Row:
+def _make_bias_columns(bias: VectorFigures | None) -> Row:
     if bias is None or bias.rms <= _BIAS_NOISE:
         return {}
     relative_mean = bias.mean / max(bias.rms, _MIN_BIAS_RMS)
     return {
         "bias": round_significant(bias.rms, _MAGNITUDE_DIGITS),
         "bias_mean": round(relative_mean, _BIAS_MEAN_DECIMALS) + 0.0,  # Adding 0.0 turns -0.0 into 0.0.
-        BIAS_PROFILE: _make_bias_profile(bias),
+        BIAS_PROFILE: _make_profile(bias),
     }
 
 
@@ -248,13 +249,13 @@ def _make_input_columns(vector: Layer | None, rms_column: str, profile_column: s
     rms = round_significant(figures.rms, _MAGNITUDE_DIGITS)
     if figures.rms <= _BIAS_NOISE or figures.values.min() == figures.values.max():
         return {rms_column: rms}
-    return {rms_column: rms, profile_column: _make_bias_profile(figures)}
+    return {rms_column: rms, profile_column: _make_profile(figures)}
 
 
-def _make_bias_profile(bias: BiasFigures) -> list[float]:
-    """Sketch a bias that is scaled to a length of 1, so that two profiles lie about as far apart as such biases do."""
-    length = max(bias.rms, _MIN_BIAS_RMS) * math.sqrt(bias.values.size)
-    sketch = sketch_whole(bias.values / length, first_sample=0)
+def _make_profile(vector: VectorFigures) -> list[float]:
+    """Sketch a vector that is scaled to a length of 1, so that two profiles lie about as far apart as such vectors."""
+    length = max(vector.rms, _MIN_BIAS_RMS) * math.sqrt(vector.values.size)
+    sketch = sketch_whole(vector.values / length, first_sample=0)
     return [round(float(number), _BIAS_PROFILE_DECIMALS) + 0.0 for number in sketch]
 
 

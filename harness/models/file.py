@@ -16,14 +16,13 @@ from harness.core.errors import HarnessError
 from harness.core.files import digest_files, require_file
 from harness.core.tensors import Signature
 from harness.core.text import display_path, quote_names
+from harness.models.export_names import DECODER_STEM, DECODER_WITH_PAST_STEM, MERGED_DECODER_STEM
 from harness.models.graph import Graph, TensorType
 from harness.models.interface import ModelInterface
 from harness.models.other_formats import refuse_other_format
 
 # The name of the format that each suffix stands for.
 FORMATS = {".onnx": "onnx", ".xml": "ir"}
-_MERGED_DECODER = "decoder_model_merged"
-_DECODER_HALVES = ("decoder_model", "decoder_with_past_model")
 
 
 class FormatReader(Protocol):
@@ -168,11 +167,11 @@ def _list_models(folder: Path) -> list[Path]:
 
 def _is_merged_from_others(path: Path, models: list[Path]) -> bool:
     """Return whether a file is a merged decoder, and any other models are the two halves that it was merged from."""
-    if not path.name.startswith(_MERGED_DECODER):
+    if not path.name.startswith(MERGED_DECODER_STEM):
         return False
     # optimum's quantizer adds the same word to each name, as in decoder_model_merged_quantized.onnx.
-    ending = path.name.removeprefix(_MERGED_DECODER)
-    family = {stem + ending for stem in (_MERGED_DECODER, *_DECODER_HALVES)}
+    ending = path.name.removeprefix(MERGED_DECODER_STEM)
+    family = {stem + ending for stem in (MERGED_DECODER_STEM, DECODER_STEM, DECODER_WITH_PAST_STEM)}
     return {model.name for model in models} <= family
 
 

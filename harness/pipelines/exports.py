@@ -6,14 +6,14 @@ from pathlib import Path
 
 from harness.core.errors import HarnessError
 from harness.core.text import display_path
+from harness.models.export_names import DECODER_STEM, DECODER_WITH_PAST_STEM, ENCODER_STEM, MERGED_DECODER_STEM
 
 ENCODER = "encoder"
 DECODER = "decoder"
 # The decoder for every token after the first, where that is a file of its own.
 DECODER_WITH_PAST = "decoder_with_past"
 
-_STEMS = {ENCODER: "encoder_model", DECODER: "decoder_model", DECODER_WITH_PAST: "decoder_with_past_model"}
-_MERGED_DECODER_STEM = "decoder_model_merged"
+_STEMS = {ENCODER: ENCODER_STEM, DECODER: DECODER_STEM, DECODER_WITH_PAST: DECODER_WITH_PAST_STEM}
 
 
 def is_export_folder(folder: Path) -> bool:
@@ -54,7 +54,7 @@ def find_export_parts(folder: Path) -> dict[str, Path] | None:
 
 def _refuse_renamed_decoder(missing_decoder: Path) -> None:
     """Refuse a decoder with a cache whose name ends otherwise than the encoder's, since it would never run."""
-    pattern = f"*{_STEMS[DECODER_WITH_PAST]}*{missing_decoder.suffix}"
+    pattern = f"*{DECODER_WITH_PAST_STEM}*{missing_decoder.suffix}"
     other_decoder = min(missing_decoder.parent.glob(pattern), default=None)
     if other_decoder is not None:
         raise HarnessError(
@@ -91,7 +91,7 @@ def _locate_export(folder: Path) -> dict[str, Path] | None:
     """Return the path that each part would have. A hub's repository has its ONNX files in a folder "onnx"."""
     layouts = ((folder, "", ".onnx"), (folder, "openvino_", ".xml"), (folder / "onnx", "", ".onnx"))
     for model_folder, prefix, extension in layouts:
-        ending = _find_ending(model_folder, prefix + _STEMS[ENCODER], extension)
+        ending = _find_ending(model_folder, prefix + ENCODER_STEM, extension)
         # An encoder that is alone in its folder is an ordinary model.
         if ending is not None and any(model_folder.glob(f"*decoder*{extension}")):
             return {part: model_folder / f"{prefix}{stem}{ending}" for part, stem in _STEMS.items()}
@@ -113,9 +113,9 @@ def _find_ending(folder: Path, encoder_stem: str, extension: str) -> str | None:
 
 def _locate_merged_decoder(encoder: Path) -> Path:
     """Return the path that the merged decoder of an encoder would have, whose name ends alike."""
-    if not encoder.name.startswith(_STEMS[ENCODER]):
-        return encoder.with_name(f"{_MERGED_DECODER_STEM}.onnx")
-    return encoder.with_name(encoder.name.replace(_STEMS[ENCODER], _MERGED_DECODER_STEM, 1))
+    if not encoder.name.startswith(ENCODER_STEM):
+        return encoder.with_name(f"{MERGED_DECODER_STEM}.onnx")
+    return encoder.with_name(encoder.name.replace(ENCODER_STEM, MERGED_DECODER_STEM, 1))
 
 
 def _exists(path: Path) -> bool:

@@ -7,8 +7,9 @@ also show a wrong mean or variance.
 import numpy as np
 
 from harness.models.operands import Operand
-from harness.weights.biases import BiasFigures, measure_bias, read_plain_floats, summarize_values, take_if_stored
+from harness.weights.biases import take_if_stored
 from harness.weights.layers import Layer
+from harness.weights.vector_figures import VectorFigures, measure_vector, read_plain_floats, summarize_values
 
 _BATCH_NORMALIZATIONS = ("BatchNormalization", "BatchNormInference")
 # Their stored inputs, in both formats.
@@ -16,10 +17,10 @@ _GAIN, _BIAS, _MEAN, _VARIANCE = map(Operand, (1, 2, 3, 4))
 _DEFAULT_EPSILON = 1e-5
 
 
-def measure_folded(vector: Layer | None) -> BiasFigures | None:
+def measure_folded(vector: Layer | None) -> VectorFigures | None:
     """Return the figures of a bias or a gain, or None unless there is one and it is stored as plain floats."""
     if vector is None or vector.node.op not in _BATCH_NORMALIZATIONS:
-        return measure_bias(vector)
+        return measure_vector(vector)
     gain, bias, mean, variance = (
         read_plain_floats(take_if_stored(vector, vector.node, operand)) for operand in (_GAIN, _BIAS, _MEAN, _VARIANCE)
     )

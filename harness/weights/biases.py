@@ -1,15 +1,10 @@
 """Finding a layer's bias, which is either an input of its own node or is added by a later one."""
 
 from dataclasses import replace
-from typing import NamedTuple
 
-import numpy as np
-from numpy.typing import NDArray
-
-from harness.core.tensors import WIDE_FLOAT_DTYPES
 from harness.models.graph import Node
 from harness.models.operands import MATRIX_OPERANDS, MOVERS, QUANTIZERS, SHAPE_READERS, WEIGHT_OPERANDS, Operand
-from harness.weights.constant_resolver import CASTS, LAYOUT_OPS, MULTIPLICATIONS, SUBTRACTIONS
+from harness.weights.constant_resolver import CASTS, MULTIPLICATIONS, SUBTRACTIONS
 from harness.weights.layers import Layer
 
 # The index of the input at which an operator takes its own bias.
@@ -32,14 +27,6 @@ ADDENDS = {
 _PASSED_OVER = QUANTIZERS | CASTS | MOVERS | MULTIPLICATIONS | SUBTRACTIONS
 
 
-class BiasFigures(NamedTuple):
-    """A bias's finite elements in one row, their root mean square, and their mean."""
-
-    values: NDArray[np.float64]
-    rms: float
-    mean: float
-
-
 def find_bias(layer: Layer) -> Layer | None:
     """Return the node and the input at which a stored tensor is added to a layer's result, or None if none is."""
     if layer.node.op not in WEIGHT_OPERANDS:
@@ -56,39 +43,6 @@ def find_bias(layer: Layer) -> Layer | None:
         return take_if_stored(layer, node, Operand(_BIAS_OF_NORMALIZATION))
     biases = (take_if_stored(layer, node, operand) for operand in ADDENDS.get(node.op, ()))
     return next(filter(None, biases), None)
-
-
-def measure_bias(bias: Layer | None) -> BiasFigures | None:
-    """Return the figures of a bias, or None unless there is one and it is stored as plain floats."""
-    values = read_plain_floats(bias)
-    if values is None:
-        return None
-    return summarize_values(values)
-
-
-def read_plain_floats(bias: Layer | None) -> NDArray[np.float64] | None:
-    """Return the elements of a bias or of a like vector, or None if there is none or it is quantized.
-
-    The codes of a quantized bias follow from the calibration, and so may move a lot while the model stays as good.
-    """
-    if bias is None or bias.source is None or bias.source.type.dtype not in WIDE_FLOAT_DTYPES:
-        return None
-    name = bias.node.inputs[bias.operand.weight]
-    ops = {step.node.op for step in bias.resolver.iter_chain(name)}
-    if not ops.isdisjoint(QUANTIZERS):
-        return None
-    # Casts and reshapes change no value, and evaluating them is slow.
-    values = bias.source.read() if ops <= CASTS | LAYOUT_OPS else bias.resolver.compute_value(name)
-    return values.astype(np.float64)
-
-
-def summarize_values(values: NDArray[np.float64]) -> BiasFigures | None:
-    """Return the figures of a vector's finite elements, or None if it has none."""
-    finite_values = values[np.isfinite(values)]
-    if not finite_values.size:
-        return None
-    rms = float(np.sqrt(np.mean(np.square(finite_values))))
-    return BiasFigures(finite_values, rms, mean=float(np.mean(finite_values)))
 
 
 def _find_only_reader(layer: Layer, node: Node) -> Node | None:
