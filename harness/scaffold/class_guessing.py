@@ -35,9 +35,11 @@ def guess_class_options(suite_source: SuiteSource, path: Path, folder_names: lis
         classes = sorted(folder_names, key=int)
         suite_source.add_note(NoteKind.GUESS, f"The classes are taken to be in the order {quote_names(classes)}.")
         return {"classes": classes}
-    if width is None or width == len(folder_names):
-        return {}
     names = [normalize_name(name) for name in folder_names]
+    if width == len(names) and not all(name.isdecimal() for name in names):
+        suite_source.sorted_classes = sorted(names)
+    if width is None or width == len(names):
+        return {}
     class_file = _find_class_file([model.path.parent, path, path.parent], names, width, find_class_indices)
     if class_file is not None:
         suite_source.add_note(NoteKind.FINDING, f"The order of the classes is from {display_path(class_file)}.")

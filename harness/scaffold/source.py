@@ -113,6 +113,7 @@ class SuiteSource:
         image_flags: What the user has said about the preparation of the images.
         given_shapes: The shapes that the user has given for synthetic inputs.
         given_values: The number with which the user fills an input, by that input's name.
+        sorted_classes: The names of the class folders, if nothing but their sorted order says which class each holds.
         has_guessed_scaling: Whether nothing said how the pixels of its images are to be scaled.
         guessed_decoder: The name of the class in `harness.decoders` that `Agreement` was given, if it got one.
         functions: The lines of each function that prepares the samples. They may call NumPy as `np`.
@@ -136,6 +137,7 @@ class SuiteSource:
     image_flags: ImageFlags = field(default_factory=ImageFlags)
     given_shapes: dict[str, tuple[int, ...]] = field(default_factory=dict)
     given_values: dict[str, float] = field(default_factory=dict)
+    sorted_classes: list[str] = field(default_factory=list)
     has_guessed_scaling: bool = False
     guessed_decoder: str | None = None
     functions: list[Sequence[str]] = field(default_factory=list)
@@ -191,6 +193,11 @@ class SuiteSource:
         arguments = [self._format_argument(path) for path in paths]
         arguments += [f"{name}={self._format_argument(value)}" for name, value in options.items()]
         self.dataset = f"data.{class_name}({', '.join(arguments)})"
+
+    def add_dataset_option(self, name: str, value: Any) -> None:
+        """Give one more keyword argument to the dataset, which must still be as `set_dataset` left it."""
+        assert self.dataset is not None
+        self.dataset = f"{self.dataset.removesuffix(')')}, {name}={self._format_argument(value)})"
 
     def map_samples(self, function: str, definition: Sequence[str] = ()) -> None:
         """Pass the samples through a lambda, or through the function with this name and these lines."""

@@ -1,0 +1,56 @@
+"""Class folders whose sorted order is not the model's."""
+
+import json
+
+import numpy as np
+import pytest
+from PIL import Image
+
+from tests.support import models
+from tests.support.models import node
+
+COLOURS = {"red": (200, 0, 0), "green": (0, 200, 0), "blue": (0, 0, 200)}
+
+
+@pytest.fixture
+def save_folders(project):
+    """Save a model whose class is the brightest of red, green and blue, and folders with images of these colours."""
+
+    def save_folders(colours_by_folder):
+        for path in (project.model, project.shipped):
+            nodes = [node("GlobalAveragePool", "x", "mean"), node("Flatten", "mean", "logits")]
+            models.save(path, nodes, {"x": ["n", 3, 8, 8]}, {"logits": ["n", 3]})
+        for folder, colours in colours_by_folder.items():
+            (project.path / "photos" / folder).mkdir(parents=True)
+            for number, colour in enumerate(colours.split()):
+                pixel = tuple(np.add(COLOURS[colour], number).tolist())
+                Image.new("RGB", (8, 8), pixel).save(project.path / f"photos/{folder}/{number}.png")
+
+    return save_folders
+
+
+def test_init_writes_the_order_that_the_original_has_and_says_so(project, command, save_folders):
+    save_folders({colour: f"{colour} " * 5 for colour in COLOURS})
+    status, out, _ = command("init", "model.onnx", "shipped.onnx", "--data", "photos")
+    assert (status, 'classes=["red", "green", "blue"]' in out) == (0, True)
+    # Of blue, green and red, only the middle one is in its place.
+    assert "gets 100% of 15 images right, and 33% in sorted order" in out
+    project.record()
+    (baseline,) = project.path.glob("baselines/*/original/accuracy.json")
+    assert json.loads(baseline.read_text())["metrics"]["top1"] == 1
+
+
+@pytest.mark.parametrize(
+    ("colours_by_folder", "top1"),
+    [
+        ({"a": "green green", "b": "blue blue", "c": "red red"}, 1),
+        ({"a": "red red", "b": "green green", "c": "blue blue"}, 1),
+        ({"a": "green green", "b": "green green", "c": "red red"}, 1 / 3),
+        ({"a": "green green red", "b": "red red green", "c": "blue blue red"}, 4 / 9),
+    ],
+    ids=["rotated", "sorted", "two folders of one class", "a weak model"],
+)
+def test_compare_takes_another_order_only_if_it_clearly_fits(command, save_folders, colours_by_folder, top1):
+    save_folders(colours_by_folder)
+    _, out, _ = command("compare", "model.onnx", "shipped.onnx", "--data", "photos", "--json")
+    assert json.loads(out)["accuracy"]["first"] == pytest.approx(top1, abs=1e-3)
