@@ -51,7 +51,7 @@ def describe_poor_classes(
     metrics: Mapping[str, float], reported: Mapping[str, float], max_share: float = MAX_SOUND_CHANGED_SHARE
 ) -> str | None:
     """Describe an output of `Fidelity` with a class for each pixel or token, if over `max_share` of those differ."""
-    for output_name in _list_outputs(metrics, "mismatches"):
+    for output_name in list_outputs(metrics, "mismatches"):
         changed_share = reported.get(f"flips[{output_name}]", 0)
         if changed_share > max_share:
             return f"{changed_share:.0%} of the classes in {output_name!r} differ"
@@ -69,11 +69,11 @@ def find_poor_output(metrics: Mapping[str, float]) -> str | None:
 
 def _get_telling_ratios(metrics: Mapping[str, float]) -> dict[str, float]:
     """Return the ratio of each output by its name, unless it holds classes, whose numbers are only names."""
-    class_outputs = _list_outputs(metrics, "mismatches")
-    return {name: metrics[f"snr_db[{name}]"] for name in _list_outputs(metrics, "snr_db") if name not in class_outputs}
+    class_outputs = list_outputs(metrics, "mismatches")
+    return {name: metrics[f"snr_db[{name}]"] for name in list_outputs(metrics, "snr_db") if name not in class_outputs}
 
 
-def _list_outputs(metrics: Mapping[str, float], figure: str) -> list[str]:
+def list_outputs(metrics: Mapping[str, float], figure: str) -> list[str]:
     """Return the names of the outputs that have a figure, such as "logits" for `snr_db[logits]`."""
     prefix = f"{figure}["
     return [name.removeprefix(prefix).removesuffix("]") for name in metrics if name.startswith(prefix)]

@@ -4,11 +4,15 @@ Any such model gets a warning as it is first recorded. One that is plainly ruine
 since whoever reads "passed" there may never have seen that warning.
 """
 
-from harness.analysis.compare.output_kinds import is_named_as_features
+from dataclasses import replace
+
+from harness.analysis.compare.output_kinds import find_peak_snr_db, is_named_as_features
 from harness.checks.poor_models import (
+    MIN_SOUND_SNR_DB,
     describe_poor_classes,
     describe_poor_figure,
     find_poor_output,
+    list_outputs,
     may_overstate_harm,
 )
 from harness.core.observation import ORIGINAL_MODEL, RANDOM_NODE, Observation
@@ -20,6 +24,7 @@ _MAX_USABLE_CHANGED_SHARE = 0.4
 
 def warn_of_poor_model(observed: Observation, test: FailedTest) -> list[str]:
     """Return the lines of the warning, or none if no figure shows the model to be poor."""
+    observed = _drop_sound_heat_maps(observed)
     poor_ratio = describe_poor_figure(observed.metrics)
     poor_figure = poor_ratio or describe_poor_classes(observed.metrics, observed.reported)
     if poor_figure is None or ORIGINAL_MODEL not in observed.provenance:
@@ -42,10 +47,20 @@ def remind_of_ruined_model(observed: Observation, test: FailedTest) -> list[str]
     """Return the line for a test that passes with a ruined model, or none if the figures do not show that."""
     if test.has_synthetic_data or RANDOM_NODE in observed.provenance or ORIGINAL_MODEL not in observed.provenance:
         return []
-    ruin = _describe_ruin(observed)
+    ruin = _describe_ruin(_drop_sound_heat_maps(observed))
     if ruin is None:
         return []
     return [f"It passes only because its baseline is no better: {ruin}."]
+
+
+def _drop_sound_heat_maps(observed: Observation) -> Observation:
+    """Return the figures without the ratio of any heat map that is poor only between its peaks."""
+    metrics = dict(observed.metrics)
+    for output_name in list_outputs(observed.metrics, "snr_db"):
+        peak_snr_db = find_peak_snr_db(observed, output_name)
+        if peak_snr_db is not None and peak_snr_db >= MIN_SOUND_SNR_DB:
+            del metrics[f"snr_db[{output_name}]"]
+    return replace(observed, metrics=metrics)
 
 
 def _describe_ruin(observed: Observation) -> str | None:

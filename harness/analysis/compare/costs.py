@@ -6,6 +6,7 @@ from harness.analysis.compare.accuracy import PSNR
 from harness.analysis.compare.class_scores import ScoreChange
 from harness.analysis.compare.findings import Comparison
 from harness.analysis.compare.outputs import OutputChange
+from harness.core.quantities import format_number
 
 USUAL_COST = "Most such models lose under 2% of their accuracy, and some a little more."
 
@@ -22,7 +23,7 @@ def describe_cost(output: OutputChange, comparison: Comparison) -> str:
     if accuracy is not None and accuracy.metric == PSNR:
         return _describe_lost_psnr(accuracy.first - accuracy.second)
     if accuracy is not None and not accuracy.may_be_chance and not accuracy.is_implausible:
-        return f"Ship it if that {accuracy.metric} is enough for you."
+        return f"Ship it if its {accuracy.metric} of {format_number(accuracy.second)} is enough for you."
     if output.psnr_db is not None:
         loss_db = 10 * math.log10(1 + 10 ** ((_USUAL_PSNR_DB - output.psnr_db) / 10))
         cost = f"If the original reaches {_USUAL_PSNR_DB} dB against true pictures, that costs about {loss_db:.1f} dB."

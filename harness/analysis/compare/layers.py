@@ -21,6 +21,8 @@ _MAX_SECONDS_FOR_DYNAMIC_SAMPLES = 0.05
 _MAX_SECONDS_FOR_BLAME_SAMPLES = 0.3
 _MAX_QUICK_SECONDS = 2
 _LARGE_MODEL_BYTES = 100 << 20
+# A language model is not timed. One that is larger has some hundred layers, and each takes seconds.
+_MAX_QUICK_LANGUAGE_MODEL_BYTES = 500 << 20
 # Ranking the layers of one larger file takes ten minutes on two cores.
 _MAX_RANKED_BYTES = 1200 << 20
 
@@ -36,7 +38,7 @@ def rank_layers(comparison: Comparison, models: ModelPair, is_thorough: bool) ->
     verdict = reach_verdict(comparison)
     grade = verdict.grade
     has_no_known_harm = verdict.is_sound or verdict.is_in_doubt
-    if has_no_known_harm and comparison.sample_seconds > _MAX_QUICK_SECONDS and not is_thorough:
+    if has_no_known_harm and _is_slow_to_rank(comparison) and not is_thorough:
         return BlameReport([], None, 0, ["The layers of so slow a model take minutes to rank. -v ranks them."])
     takes_shortcuts = comparison.file_bytes.first > _LARGE_MODEL_BYTES and not is_thorough
     takes_long = comparison.sample_seconds > _MAX_SECONDS_FOR_BLAME_SAMPLES and not is_thorough
@@ -58,6 +60,12 @@ def rank_layers(comparison: Comparison, models: ModelPair, is_thorough: bool) ->
         samples = _count_blame_samples(comparison, is_thorough)
         return blame_on_suite_data(first.file, second.file, models.suite, samples, models.runner.progress)
     raise HarnessError("One model has several parts, and the other is one file.", "Compare one part with it.")
+
+
+def _is_slow_to_rank(comparison: Comparison) -> bool:
+    if comparison.decoding:
+        return comparison.file_bytes.first > _MAX_QUICK_LANGUAGE_MODEL_BYTES
+    return comparison.sample_seconds > _MAX_QUICK_SECONDS
 
 
 def _count_blame_samples(comparison: Comparison, is_thorough: bool) -> int:

@@ -17,7 +17,13 @@ from harness.analysis.compare.ctc import TextTally
 from harness.analysis.compare.lost_scores import rounds_scores_away
 from harness.analysis.compare.masks import MaskTally
 from harness.analysis.compare.neighbours import compute_cosines
-from harness.analysis.compare.output_kinds import find_class_scores, holds_features, move_classes_last, to_rows
+from harness.analysis.compare.output_kinds import (
+    find_class_scores,
+    find_peak_snr_db,
+    holds_features,
+    move_classes_last,
+    to_rows,
+)
 from harness.analysis.compare.outputs import LOST_SLICE_DB, OutputChange, describe_discrete_output, to_capped_snr_db
 from harness.analysis.compare.pictures import PictureTally
 from harness.analysis.compare.ratings import (
@@ -257,6 +263,7 @@ def _describe_output(name: str, tally: _Tally, fidelity: Observation) -> OutputC
         swapped_pairs=measure_swapped_pairs(tally.short_pairs),
         crossed_share=measure_crossed_share(tally.short_pairs),
         jump_share=jump_share,
+        confident_snr_db=find_peak_snr_db(fidelity, name),
         changed_whole_numbers=tally.whole_numbers.measure_changed_share(),
         overlap=tally.masks.summarize(),
         weak_class=tally.masks.find_weak_class(),

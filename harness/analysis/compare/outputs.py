@@ -46,7 +46,7 @@ class OutputChange:
         is_sure: Whether both models give one class all of the probability on every sample, and it is the same class.
         saturated_snr_db: For such an output, or a sigmoid that next to never says yes, the ratio of its logits.
         candidate_snr_db: For a detector that selects nothing, the ratio of the boxes and scores that it selects from.
-        confident_snr_db: For poor numbers, their ratio where a confidence beside them is high, or in their best rows.
+        confident_snr_db: For poor numbers, their ratio where a confidence is high, in their best rows or at peaks.
         spread_db: For a few numbers that are no class scores, the ratio of their spread over the samples to the noise.
             Scores that all lie near 3 have a good `snr_db` even if the noise swamps what they tell.
         swapped_pairs: For one number from each sample, the share of the pairs of samples whose order changes.

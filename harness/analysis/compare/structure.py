@@ -11,6 +11,8 @@ from harness.baselines.matching import match_layers
 from harness.baselines.table_comparison import PRESENCE, compare_tables
 from harness.core.names import drop_part
 from harness.core.observation import (
+    BIAS_PROFILE,
+    INPUT_COLUMNS,
     METADATA_ROW_PREFIX,
     OUTPUT_SHAPE,
     PORT_NAME,
@@ -31,11 +33,11 @@ _CACHE_TENSOR = re.compile("past|present|beam_idx$|use_cache_branch$")
 _FIGURE_WORDS = {
     "bias": "another bias",
     "bias_mean": "another bias",
-    "input_bias": "another normalization before",
-    "input_gain": "another normalization before",
+    BIAS_PROFILE: "another bias",
+    **dict.fromkeys(INPUT_COLUMNS, "another normalization before"),
     "magnitude": "larger or smaller values",
     "sparsity": "another share of zeros",
-    "input_dtype": "another type of input",
+    "input_dtype": "activations that are rounded otherwise",
     "special_val_ratio": "other codes",
     "top1_val_ratio": "other codes",
     "undecoded": "undecoded elements",
@@ -112,14 +114,17 @@ def has_channel_scales(model: ModelFile) -> bool:
 def describe_weight_changes(first: Observation, second: Observation) -> list[str]:
     """Return phrases for the layers that changed their type or their values, and for those that came or went."""
     groups = [(first, second)]
-    if _find_format(first.interface) != _find_format(second.interface):
+    has_one_format = _find_format(first.interface) == _find_format(second.interface)
+    if not has_one_format:
         groups = group_converted_layers(first, second)
     type_changes: Counter[str] = Counter()
     layers_by_figure: dict[str, list[str]] = {}
     for first_group, second_group in groups:
         changes_by_layer = _find_type_changes(first_group, second_group)
         type_changes.update(changes_by_layer.values())
-        for words, name in _iter_changed_figures(first_group, second_group):
+        # A quantizer corrects biases, and the other format may have their elements in another order.
+        counts_profiles = has_one_format and not changes_by_layer
+        for words, name in _iter_changed_figures(first_group, second_group, counts_profiles):
             if name not in changes_by_layer:  # A new type changes all of a layer's figures.
                 layers_by_figure.setdefault(words, []).append(name)
 
@@ -146,13 +151,14 @@ def _find_type_changes(first: Observation, second: Observation) -> dict[str, str
     return changes
 
 
-def _iter_changed_figures(first: Observation, second: Observation) -> Iterator[tuple[str, str]]:
+def _iter_changed_figures(first: Observation, second: Observation, counts_profiles: bool) -> Iterator[tuple[str, str]]:
     """Yield the words for each figure that `Weights` would fail, with the name of its layer."""
     for shift in compare_tables(second, first):
         # A bias that only one side has was quantized, or lies where the other format puts it.
         is_moved_bias = shift.figure in ("bias", "bias_mean") and None in (shift.baseline, shift.observed)
-        # A quantizer corrects biases, and the other format may have their elements in another order.
-        if shift.table != "layers" or is_moved_bias or shift.figure in PROFILES:
+        if shift.table != "layers" or is_moved_bias:
+            continue
+        if shift.figure in PROFILES and not counts_profiles:
             continue
         words = _FIGURE_WORDS.get(shift.figure, shift.figure.replace("_", " "))
         if shift.figure == PRESENCE:

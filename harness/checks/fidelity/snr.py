@@ -15,9 +15,11 @@ import numpy as np
 
 from harness.checks.fidelity.classes import holds_classes
 from harness.checks.fidelity.divergence import compare_class_scores, may_be_class_scores
+from harness.checks.fidelity.peaks import PeakTally, name_peak_ratio
 from harness.checks.fidelity.slices import OutputSums, Slice, sum_by_axis
 from harness.checks.pairing import OutputPair, pair_outputs
 from harness.checks.parts import get_parts
+from harness.checks.poor_models import MIN_SOUND_SNR_DB
 from harness.checks.protocol import Subject
 from harness.core.observation import Observation, Row, round_significant
 from harness.core.tolerance import Tolerance
@@ -71,6 +73,8 @@ def compare_with_original(subject: Subject, original: Subject, max_drop: float, 
         metrics[metric] = round(_compute_snr_db(whole, cap), 2)
         tolerances[metric] = Tolerance(absolute=max_drop, better="higher", cap=cap)
         reported |= comparison.summarize_class_scores()
+        if metrics[metric] < MIN_SOUND_SNR_DB:
+            reported |= comparison.summarize_peaks(cap)
         if name in class_outputs:
             metric = f"mismatches[{name}]"
             metrics[metric] = comparison.mismatches
@@ -101,6 +105,7 @@ class _OutputComparison:
         self._dtype_kind = ""
         self._may_be_class_scores = True
         self._flips_and_divergences: list[Array] = []
+        self._peaks = PeakTally()
 
     def add(self, pair: OutputPair) -> None:
         """Add both models' values for some more samples. A pair holds floats, even for an output of text."""
@@ -108,6 +113,7 @@ class _OutputComparison:
         self.mismatches += int(np.count_nonzero(pair.original != pair.changed))
         noise_sums = sum_by_axis(np.square(pair.changed - pair.original))
         self.sums.add(pair.original, noise_sums)
+        self._peaks.add(pair)
 
         original_scores = as_class_scores(pair.original)
         if original_scores is not None and not may_be_class_scores(self._name, original_scores, pair.labels):
@@ -143,6 +149,13 @@ class _OutputComparison:
             f"flips[{self._name}]": round(flip_share, 6),
             f"kl[{self._name}]": round_significant(divergence, 3),
         }
+
+    def summarize_peaks(self, cap: float) -> dict[str, float]:
+        """Return the ratio at the peaks of a heat map, which is not judged. The result is empty for other outputs."""
+        snr_db = self._peaks.measure_snr_db(cap)
+        if snr_db is None:
+            return {}
+        return {name_peak_ratio(self._name): round(snr_db, 1)}
 
 
 def _compute_snr_db(part: Slice, cap: float) -> float:

@@ -74,6 +74,8 @@ def _format_verdict(comparison: Comparison, verbose: bool) -> str:
     if verdict.output is None or len(comparison.outputs) == 1:
         return line
     name = _shorten(verdict.output.output, verbose)
+    if not verdict.is_sound and _is_only_first_output_poor(comparison.in_use):
+        return f"{line} That is for {name!r} alone: its other outputs are no worse than noisy."
     if not verdict.is_sound:
         return f"{line} Its worst output is {name!r}."
     if verdict.grade is not Grade.NOISY or not comparison.data.is_lifelike:
@@ -81,6 +83,17 @@ def _format_verdict(comparison: Comparison, verbose: bool) -> str:
     if _stands_for_whole_task(verdict.output, comparison):
         return line
     return f"{line} That is for {name!r}, and the table has its other outputs."
+
+
+def _is_only_first_output_poor(comparison: Comparison) -> bool:
+    """Return whether the first output decides the verdict, and whoever does not read that one has a sound model."""
+    first, *others = comparison.outputs
+    if reach_verdict(comparison).output != first or first.is_decoded:
+        return False
+    if any(output.worst_slice is not None for output in others):
+        return False
+    grades = [judge_output(output, comparison).grade for output in others]
+    return all(grade is not None and grade <= Grade.NOISY for grade in grades)
 
 
 def _stands_for_whole_task(output: OutputChange, comparison: Comparison) -> bool:

@@ -55,6 +55,52 @@ def test_boxes_count_only_where_the_scores_beside_them_are_highest(
     assert report["verdict"] == verdict
 
 
+@pytest.fixture
+def save_cells(project):
+    """Save two models that give a map for each of these names, in 16 bits."""
+
+    def save_cells(first, second):
+        for path, maps in ((project.model, first), (project.shipped, second)):
+            nodes = [node("Cast", f"stored_{name}", f"float_{name}", to=TensorProto.FLOAT) for name in maps]
+            nodes += [node("Add", f"x float_{name}", name) for name in maps]
+            weights = {f"stored_{name}": np.float16(values) for name, values in maps.items()}
+            models.save(path, nodes, {"x": ["n", 1, 1, 1]}, dict.fromkeys(maps), weights)
+        np.save("x.npy", normal(1, 8, 1, 1, 1) / 1e3)
+
+    return save_cells
+
+
+def fill_cells(channels, value, first_cell):
+    cells = np.full((channels, 40, 50), float(value))
+    cells[:, 0, 0] = first_cell
+    return cells
+
+
+@pytest.mark.parametrize(
+    ("name", "best_box", "verdict"), [("ctr", 10.1, "noisy"), ("ctr", 15, "damaged"), ("log_depth", 10.1, "damaged")]
+)
+def test_a_map_of_logits_is_a_confidence_if_its_name_says_so(save_cells, compare, name, best_box, verdict):
+    logits = fill_cells(1, -8, first_cell=3)
+    save_cells({name: logits, "reg": fill_cells(4, 10, 10)}, {name: logits, "reg": fill_cells(4, 13, best_box)})
+    assert compare("model.onnx", "shipped.onnx", "--data", "x.npy")["verdict"] == verdict
+
+
+def test_a_map_of_logits_that_finds_new_objects_is_not_excused_by_another(save_cells, compare):
+    classes = fill_cells(20, -8, first_cell=3)
+    save_cells({"cls": classes, "obj": fill_cells(1, -8, 3)}, {"cls": classes, "obj": fill_cells(1, 1, 3)})
+    assert compare("model.onnx", "shipped.onnx", "--data", "x.npy")["verdict"] == "broken"
+
+
+@pytest.mark.parametrize(
+    ("other_value", "sentence"),
+    [(10.5, "That is for 'a' alone: its other outputs are no worse than noisy."), (12, "Its worst output is 'a'.")],
+)
+def test_the_verdict_says_if_only_the_first_output_is_poor(save_cells, command, other_value, sentence):
+    tens = fill_cells(4, 10, 10)
+    save_cells({"a": tens, "b": tens}, {"a": tens + 3, "b": fill_cells(4, other_value, other_value)})
+    assert sentence in command("compare", "model.onnx", "shipped.onnx", "--data", "x.npy")[1]
+
+
 @pytest.mark.parametrize(("new_logit", "is_sound"), [(0.5, True), (-1, False)])
 def test_the_rare_high_scores_of_a_head_may_move_while_they_stay_high(compare_heads, new_logit, is_sound):
     boxes = np.full((ANCHORS, 4), 10.0)

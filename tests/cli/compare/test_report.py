@@ -90,6 +90,11 @@ def test_with_no_data_a_wrong_bias_is_found_and_the_last_line_makes_a_gate(proje
     assert "fidelity[shipped]" in project.gate().passed
 
 
+def test_a_bias_in_another_order_is_named_among_the_weights(project, compare):
+    models.edit_weight(project.shipped, "conv2.bias", lambda bias: bias[::-1].copy())
+    assert compare("model.onnx", "shipped.onnx")["weights"] == ["another bias: 'conv2'"]
+
+
 def test_a_static_model_on_synthetic_inputs_has_the_caveat(project, compare, tmp_path):
     quantized = build(recipes.Static(), tmp_path)
     report = compare("model.onnx", quantized)
@@ -275,6 +280,15 @@ def test_the_layers_of_a_slow_model_are_ranked_unasked_only_if_it_is_not_sound(
     monkeypatch.setattr("harness.analysis.compare.layers._MAX_QUICK_SECONDS", 0)
     models.edit_weight(project.shipped, "conv2.weight", lambda weight: weight * np.float32(gain))
     assert bool(compare("model.onnx", "shipped.onnx", "--data", "test.npz")["layers"]) == is_ranked
+
+
+def test_the_layers_of_a_large_language_model_that_is_sound_are_not_ranked_unasked(project, compare, monkeypatch):
+    monkeypatch.setattr("harness.analysis.compare.layers._MAX_QUICK_LANGUAGE_MODEL_BYTES", 0)
+    decoders.copy_export("past", project.path / "past")
+    quantize_dynamic(project.path / "past/model.onnx", "int8.onnx", per_channel=True)
+    report = compare("past", "int8.onnx", "--samples", "1")
+    assert (report["verdict"] in ("close", "noisy"), report["layers"]) == (True, [])
+    assert any("-v ranks them" in note for note in report["notes"])
 
 
 def test_the_first_output_is_shown_however_many_others_are_worse(project, command):
