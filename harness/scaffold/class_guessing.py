@@ -35,18 +35,23 @@ def guess_class_options(suite_source: SuiteSource, path: Path, folder_names: lis
         classes = sorted(folder_names, key=int)
         suite_source.add_note(NoteKind.GUESS, f"The classes are taken to be in the order {quote_names(classes)}.")
         return {"classes": classes}
+    if width is None:
+        return {}
     names = [normalize_name(name) for name in folder_names]
-    if width == len(names) and not all(name.isdecimal() for name in names):
-        suite_source.sorted_classes = sorted(names)
-    if width is None or width == len(names):
+    are_numbered = all(name.isdecimal() for name in names)
+    has_all_classes = width == len(names)
+    if has_all_classes and (are_numbered or folder_names == classes):
         return {}
     class_file = _find_class_file([model.path.parent, path, path.parent], names, width, find_class_indices)
     if class_file is not None:
         suite_source.add_note(NoteKind.FINDING, f"The order of the classes is from {display_path(class_file)}.")
         return {"classes": class_file}
+    if has_all_classes:
+        suite_source.sorted_classes = sorted(names)
+        return {}
     if gives_embeddings(model):
         note = f"The model's {width:,} values are taken for an embedding, so the folders are not read as its classes."
-    elif width > len(folder_names) and not all(name.isdecimal() for name in folder_names):
+    elif width > len(names) and not are_numbered:
         note = (
             f"The model has {width:,} classes, and there are folders for only {len(folder_names):,}, so they are not "
             "read as labels. For its accuracy, list all of its classes in order in a classes.txt beside it."

@@ -31,9 +31,8 @@ def fit_class_order(suite_source: SuiteSource, runner: ModelRunner) -> None:
         counts = _count_answers(suite_source, runner)
     except HarnessError:
         return  # The same error comes again when the suite is tried, and is reported there.
-    class_of_each_folder = counts.argmax(axis=1)
-    has_all_folders = counts.any(axis=1).all()
-    if not has_all_folders or len(set(class_of_each_folder)) < len(folder_names):
+    class_of_each_folder = _match_classes(counts)
+    if class_of_each_folder is None:
         return
     sorted_accuracy = counts.trace() / counts.sum()
     best_accuracy = counts.max(axis=1).sum() / counts.sum()
@@ -48,6 +47,21 @@ def fit_class_order(suite_source: SuiteSource, runner: ModelRunner) -> None:
         f"gets {best_accuracy:.0%} of {counts.sum()} images right, and {sorted_accuracy:.0%} in sorted order. If your "
         "code expects the sorted order, the original itself is wrong.",
     )
+
+
+def _match_classes(counts: Array) -> Array | None:
+    """Return the class that each folder gets most often, or None unless those all differ.
+
+    One folder may have no samples, and then gets the class that is left.
+    """
+    has_samples = counts.any(axis=1)
+    classes = np.asarray(counts.argmax(axis=1))
+    unused_classes = np.setdiff1d(np.arange(len(counts)), classes[has_samples])
+    empty_count = np.count_nonzero(~has_samples)
+    if empty_count > 1 or len(unused_classes) > empty_count:
+        return None
+    classes[~has_samples] = unused_classes
+    return classes
 
 
 def _count_answers(suite_source: SuiteSource, runner: ModelRunner) -> Array:

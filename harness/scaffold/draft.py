@@ -132,7 +132,8 @@ def add_data(suite_source: SuiteSource, request: SuiteRequest, runner: ModelRunn
         column = columns.text[0] if columns.text else None
         configure_language_model(suite_source, data, find_tokenizer(model.path, data, columns), column)
     elif data is not None:
-        _configure_output_checks(suite_source, data, columns, runner)
+        _configure_output_checks(suite_source, data, columns)
+        fit_class_order(suite_source, runner)
     if data is None:
         _configure_synthetic_checks(suite_source, runner, request)
     else:
@@ -214,14 +215,13 @@ def _configure_random_model(suite_source: SuiteSource, node_name: str) -> None:
     )
 
 
-def _configure_output_checks(suite_source: SuiteSource, data: Path, columns: TextOptions, runner: ModelRunner) -> None:
+def _configure_output_checks(suite_source: SuiteSource, data: Path, columns: TextOptions) -> None:
     model = suite_source.model
     suite_source.add_first_check("fidelity", "checks.Fidelity()")
     annotated = find_annotated_data(data, prefers_masks=_gives_masks(model))
     if annotated is not None:
         configure_annotated_data(suite_source, annotated)
     elif configure_with_data(suite_source, data, columns):
-        fit_class_order(suite_source, runner)
         metric_source = RATING_METRIC if gives_one_rating(model) else ""
         suite_source.add_first_check("accuracy", f"checks.Accuracy({metric_source})")
     else:

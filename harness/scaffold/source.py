@@ -144,6 +144,7 @@ class SuiteSource:
     sound_rate: int = 16_000
     whole_sounds: str | None = None
     has_empty_state: bool = False
+    _dataset_call: str = ""
 
     @property
     def recipe_names(self) -> list[str]:
@@ -192,12 +193,15 @@ class SuiteSource:
         """Give the suite a class of `harness.data`, with these paths as its first arguments."""
         arguments = [self._format_argument(path) for path in paths]
         arguments += [f"{name}={self._format_argument(value)}" for name, value in options.items()]
-        self.dataset = f"data.{class_name}({', '.join(arguments)})"
+        self._dataset_call = f"data.{class_name}({', '.join(arguments)})"
+        self.dataset = self._dataset_call
 
     def add_dataset_option(self, name: str, value: Any) -> None:
-        """Give one more keyword argument to the dataset, which must still be as `set_dataset` left it."""
+        """Give one more keyword argument to the class that `set_dataset` chose. Any calls after it stay."""
         assert self.dataset is not None
-        self.dataset = f"{self.dataset.removesuffix(')')}, {name}={self._format_argument(value)})"
+        later_calls = self.dataset.removeprefix(self._dataset_call)
+        self._dataset_call = f"{self._dataset_call.removesuffix(')')}, {name}={self._format_argument(value)})"
+        self.dataset = self._dataset_call + later_calls
 
     def map_samples(self, function: str, definition: Sequence[str] = ()) -> None:
         """Pass the samples through a lambda, or through the function with this name and these lines."""

@@ -29,6 +29,11 @@ def save_folders(project):
     return save_folders
 
 
+def measure_top1(command, *flags):
+    _, out, _ = command("compare", "model.onnx", "shipped.onnx", "--data", "photos", "--json", *flags)
+    return json.loads(out)["accuracy"]["first"]
+
+
 def test_init_writes_the_order_that_the_original_has_and_says_so(project, command, save_folders):
     save_folders({colour: f"{colour} " * 5 for colour in COLOURS})
     status, out, _ = command("init", "model.onnx", "shipped.onnx", "--data", "photos")
@@ -44,13 +49,36 @@ def test_init_writes_the_order_that_the_original_has_and_says_so(project, comman
     ("colours_by_folder", "top1"),
     [
         ({"a": "green green", "b": "blue blue", "c": "red red"}, 1),
+        ({"a": "green green", "b": "", "c": "red red"}, 1),
         ({"a": "red red", "b": "green green", "c": "blue blue"}, 1),
         ({"a": "green green", "b": "green green", "c": "red red"}, 1 / 3),
         ({"a": "green green red", "b": "red red green", "c": "blue blue red"}, 4 / 9),
     ],
-    ids=["rotated", "sorted", "two folders of one class", "a weak model"],
+    ids=["rotated", "an empty folder", "sorted", "two folders of one class", "a weak model"],
 )
 def test_compare_takes_another_order_only_if_it_clearly_fits(command, save_folders, colours_by_folder, top1):
     save_folders(colours_by_folder)
-    _, out, _ = command("compare", "model.onnx", "shipped.onnx", "--data", "photos", "--json")
-    assert json.loads(out)["accuracy"]["first"] == pytest.approx(top1, abs=1e-3)
+    assert measure_top1(command) == pytest.approx(top1, abs=1e-3)
+
+
+@pytest.mark.parametrize(
+    ("file", "text", "top1"),
+    [
+        ("config.json", json.dumps({"id2label": {0: "blue", 1: "green", 2: "red"}}), 1 / 3),
+        ("classes.txt", "blue\ngreen\nred\n", 1 / 3),
+        ("classes.txt", "green\nblue\nred\n", 0),
+    ],
+)
+def test_an_order_that_a_file_gives_is_kept_however_badly_it_fits(project, command, save_folders, file, text, top1):
+    save_folders({colour: colour for colour in COLOURS})
+    (project.path / file).write_text(text)
+    assert measure_top1(command) == pytest.approx(top1, abs=1e-3)
+
+
+def test_the_order_is_found_for_a_model_with_a_second_input(project, command, save_folders):
+    save_folders({colour: colour for colour in COLOURS})
+    for path in (project.model, project.shipped):
+        nodes = [node("GlobalAveragePool", "x", "mean"), node("Flatten", "mean", "row")]
+        nodes.append(node("Mul", "row scale_factor", "logits"))
+        models.save(path, nodes, {"x": ["n", 3, 8, 8], "scale_factor": ["n", 1]}, {"logits": ["n", 3]})
+    assert measure_top1(command, "--input-values", "scale_factor=1") == 1

@@ -16,8 +16,6 @@ from harness.checks.pairing import OutputPair
 from harness.data.sample import Array
 
 _CONFIDENCE_WORDS = ("conf", "score", "prob")
-# The heads of a detector with no anchors give logits under such names, for an object, its middle or its class.
-_HEAD_WORDS = (*_CONFIDENCE_WORDS, "obj", "ctr", "centerness", "cls")
 _MIN_CONFIDENCE = 0.5
 _MIN_CONFIDENT_VALUES = 20
 _MIN_FOUND_ROWS = 20
@@ -58,15 +56,13 @@ class _Tally:
 
 def find_confidence_outputs(outputs: Mapping[str, Array], sigmoids: Container[str], name: str) -> list[str]:
     """Return the outputs of one batch that say, for each place of the output `name`, if anything is found there."""
-    # A confidence counts at every place, since it can find an object where the first model has none.
-    is_map_of_logits = outputs[name].ndim == _MAP_RANK and _read_logits(name, outputs[name]) is not None
-    if name in sigmoids or _is_named_as_confidence(name) or is_map_of_logits:
+    if name in sigmoids or _is_named_as_confidence(name):
         return []
     names = []
     for other_name, confidence in outputs.items():
-        has_logits = other_name != name and _read_logits(other_name, confidence) is not None
+        has_logits = other_name != name and _read_anchor_logits(confidence) is not None
         is_confidence = other_name in sigmoids or _is_named_as_confidence(other_name) or has_logits
-        if is_confidence and _line_up(other_name, confidence, outputs[name].shape) is not None:
+        if is_confidence and _line_up(confidence, outputs[name].shape) is not None:
             names.append(other_name)
     return names
 
@@ -83,7 +79,7 @@ def measure_confident_snr_db(confidences: Sequence[Iterable[OutputPair]], values
     for pair, *confidence_pairs in zip(values, *confidences, strict=True):
         confidence = np.ones(pair.original.shape)
         for confidence_pair in confidence_pairs:
-            lined_up = _line_up(confidence_pair.name, confidence_pair.original, pair.original.shape)
+            lined_up = _line_up(confidence_pair.original, pair.original.shape)
             if lined_up is None:
                 return None
             confidence = np.minimum(confidence, lined_up)
@@ -166,54 +162,28 @@ def _is_named_as_confidence(name: str) -> bool:
     return any(word in name.lower() for word in _CONFIDENCE_WORDS)
 
 
-def _read_logits(name: str, output: Array) -> Array | None:
-    """Return the probabilities that a detector's logits give, or None if an output is no such logits."""
-    if output.dtype.kind != "f" or not output.size:
-        return None
-    if output.ndim == _ROWS_RANK:
-        return _read_anchor_logits(output)
-    if output.ndim == _MAP_RANK and any(word in name.lower() for word in _HEAD_WORDS):
-        return _read_cell_logits(output)
-    return None
-
-
-def _read_cell_logits(output: Array) -> Array | None:
-    """Return the probabilities of a map with its channels first, or None unless most of its cells find nothing."""
-    if not _is_mostly_empty(output.max(axis=1)):
-        return None
-    return _apply_sigmoid(output)
-
-
 def _read_anchor_logits(output: Array) -> Array | None:
-    """Return the probabilities of a row for each anchor, or None unless most of many anchors find nothing.
+    """Return the probabilities that a detector's logits give, or None unless most of many anchors find nothing.
 
     If the first class is the background, the others count by how far they lie above it.
     """
-    if output.shape[1] < _MIN_ANCHORS:
+    if output.dtype.kind != "f" or output.ndim != _ROWS_RANK or output.shape[1] < _MIN_ANCHORS or not output.size:
         return None
     candidates = [output]
     if output.shape[2] > 1:
         candidates.append(output[..., 1:] - output[..., :1])
     for logits in candidates:
-        if _is_mostly_empty(logits.max(axis=-1)):
-            return _apply_sigmoid(logits)
+        if np.quantile(logits.max(axis=-1), _MIN_EMPTY_SHARE) < _MAX_EMPTY_LOGIT:
+            return np.asarray((1 + np.tanh(logits / 2)) / 2)  # This is the sigmoid, in a form that cannot overflow.
     return None
 
 
-def _is_mostly_empty(best_logits: Array) -> bool:
-    return bool(np.quantile(best_logits, _MIN_EMPTY_SHARE) < _MAX_EMPTY_LOGIT)
-
-
-def _apply_sigmoid(logits: Array) -> Array:
-    return np.asarray((1 + np.tanh(logits / 2)) / 2)  # This form cannot overflow.
-
-
-def _line_up(name: str, confidence: Array, value_shape: tuple[int, ...]) -> Array | None:
+def _line_up(confidence: Array, value_shape: tuple[int, ...]) -> Array | None:
     """Return confidences that broadcast to the values, or None unless each of their places has probabilities.
 
     A place is a frame, an anchor or a cell of a map. If it has a probability for each class, the highest counts.
     """
-    probabilities = _read_logits(name, confidence)
+    probabilities = _read_anchor_logits(confidence)
     if probabilities is not None:
         confidence = probabilities
     if confidence.dtype.kind != "f" or not confidence.size or np.any((confidence < 0) | (confidence > 1)):
