@@ -4,9 +4,8 @@ Any such model gets a warning as it is first recorded. One that is plainly ruine
 since whoever reads "passed" there may never have seen that warning.
 """
 
-from dataclasses import replace
-
-from harness.analysis.compare.output_kinds import find_peak_snr_db, is_named_as_features
+from harness.analysis.compare.output_kinds import is_named_as_features
+from harness.checks.fidelity.peaks import name_peak_ratio
 from harness.checks.poor_models import (
     MIN_SOUND_SNR_DB,
     describe_poor_classes,
@@ -24,9 +23,7 @@ _MAX_USABLE_CHANGED_SHARE = 0.4
 
 def warn_of_poor_model(observed: Observation, test: FailedTest) -> list[str]:
     """Return the lines of the warning, or none if no figure shows the model to be poor."""
-    observed = _drop_sound_heat_maps(observed)
-    poor_ratio = describe_poor_figure(observed.metrics)
-    poor_figure = poor_ratio or describe_poor_classes(observed.metrics, observed.reported)
+    poor_figure = describe_poor_figure(observed.metrics) or describe_poor_classes(observed.metrics, observed.reported)
     if poor_figure is None or ORIGINAL_MODEL not in observed.provenance:
         return []
     basis = "on synthetic inputs" if test.has_synthetic_data else "by one figure"
@@ -39,34 +36,34 @@ def warn_of_poor_model(observed: Observation, test: FailedTest) -> list[str]:
             "So are some sound quantized models, and the gate still notices any change. Before you ship it, see "
             "what `harness compare` says with --data.",
         ]
-    advice = _advise(observed, is_by_ratio=poor_ratio is not None)
-    return [warning, *_describe_flips(observed), advice, *_suggest_commands(test)]
+    return [warning, *_describe_flips(observed), _advise(observed), *_suggest_commands(test)]
 
 
 def remind_of_ruined_model(observed: Observation, test: FailedTest) -> list[str]:
     """Return the line for a test that passes with a ruined model, or none if the figures do not show that."""
     if test.has_synthetic_data or RANDOM_NODE in observed.provenance or ORIGINAL_MODEL not in observed.provenance:
         return []
-    ruin = _describe_ruin(_drop_sound_heat_maps(observed))
+    ruin = _describe_ruin(observed)
     if ruin is None:
         return []
     return [f"It passes only because its baseline is no better: {ruin}."]
 
 
-def _drop_sound_heat_maps(observed: Observation) -> Observation:
-    """Return the figures without the ratio of any heat map that is poor only between its peaks."""
+def _describe_ruinous_figure(observed: Observation) -> str | None:
+    """Describe a figure that is too poor for any kind of output. A heat map whose peaks are sound has none."""
     metrics = dict(observed.metrics)
     for output_name in list_outputs(observed.metrics, "snr_db"):
-        peak_snr_db = find_peak_snr_db(observed, output_name)
-        if peak_snr_db is not None and peak_snr_db >= MIN_SOUND_SNR_DB:
+        if observed.reported.get(name_peak_ratio(output_name), 0) >= MIN_SOUND_SNR_DB:
             del metrics[f"snr_db[{output_name}]"]
-    return replace(observed, metrics=metrics)
+    if may_overstate_harm(metrics):
+        return None
+    return describe_poor_figure(metrics)
 
 
 def _describe_ruin(observed: Observation) -> str | None:
-    poor_figure = describe_poor_figure(observed.metrics)
-    if poor_figure is not None and not may_overstate_harm(observed.metrics):
-        return poor_figure
+    ruinous_figure = _describe_ruinous_figure(observed)
+    if ruinous_figure is not None:
+        return ruinous_figure
     flip_share = _find_flip_share(observed)
     if flip_share is not None and flip_share > _MAX_USABLE_CHANGED_SHARE:
         return f"its top class differs from the original's for {flip_share:.0%} of the samples"
@@ -93,8 +90,8 @@ def _find_flip_share(observed: Observation) -> float | None:
     return observed.reported.get(f"flips[{output_name}]")
 
 
-def _advise(observed: Observation, is_by_ratio: bool) -> str:
-    if is_by_ratio and not may_overstate_harm(observed.metrics):
+def _advise(observed: Observation) -> str:
+    if _describe_ruinous_figure(observed) is not None:
         return "Mend it before you commit it."
     return "One figure can overstate the harm, so go by the verdict of `harness init` or `harness compare`."
 

@@ -5,6 +5,7 @@ low, nobody reads that value, and the least noise can make it jump. Other detect
 of their scores. There the least noise reorders the rows, and changes which of the faint ones are among them.
 """
 
+import re
 from collections.abc import Container, Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass
 
@@ -16,6 +17,9 @@ from harness.checks.pairing import OutputPair
 from harness.data.sample import Array
 
 _CONFIDENCE_WORDS = ("conf", "score", "prob")
+# A detector with no anchors has a map of boxes, and maps of logits for an object, its middle or its class.
+_HEAD_WORDS = frozenset({"obj", "objectness", "conf", "ctr", "centerness", "cls", "score", "scores"})
+_BOX_CHANNELS = 4
 _MIN_CONFIDENCE = 0.5
 _MIN_CONFIDENT_VALUES = 20
 _MIN_FOUND_ROWS = 20
@@ -60,8 +64,11 @@ def find_confidence_outputs(outputs: Mapping[str, Array], sigmoids: Container[st
         return []
     names = []
     for other_name, confidence in outputs.items():
-        has_logits = other_name != name and _read_anchor_logits(confidence) is not None
-        is_confidence = other_name in sigmoids or _is_named_as_confidence(other_name) or has_logits
+        if _is_map_of_logits(confidence):
+            is_confidence = _is_named_as_head(other_name) and _is_map_of_boxes(outputs[name])
+        else:
+            has_logits = other_name != name and _read_anchor_logits(confidence) is not None
+            is_confidence = other_name in sigmoids or _is_named_as_confidence(other_name) or has_logits
         if is_confidence and _line_up(confidence, outputs[name].shape) is not None:
             names.append(other_name)
     return names
@@ -162,6 +169,29 @@ def _is_named_as_confidence(name: str) -> bool:
     return any(word in name.lower() for word in _CONFIDENCE_WORDS)
 
 
+def _is_named_as_head(name: str) -> bool:
+    return not _HEAD_WORDS.isdisjoint(re.findall("[a-z]+", name.lower()))
+
+
+def _is_map_of_logits(output: Array) -> bool:
+    """Return whether an output is a map with its channels first, in most of whose cells a detector finds nothing."""
+    if output.dtype.kind != "f" or output.ndim != _MAP_RANK or not output.size:
+        return False
+    return _is_mostly_empty(output.max(axis=1))
+
+
+def _is_map_of_boxes(output: Array) -> bool:
+    return output.ndim == _MAP_RANK and output.shape[1] == _BOX_CHANNELS and not _is_map_of_logits(output)
+
+
+def _is_mostly_empty(best_logits: Array) -> bool:
+    return bool(np.quantile(best_logits, _MIN_EMPTY_SHARE) < _MAX_EMPTY_LOGIT)
+
+
+def _apply_sigmoid(logits: Array) -> Array:
+    return np.asarray((1 + np.tanh(logits / 2)) / 2)  # This form cannot overflow.
+
+
 def _read_anchor_logits(output: Array) -> Array | None:
     """Return the probabilities that a detector's logits give, or None unless most of many anchors find nothing.
 
@@ -173,8 +203,8 @@ def _read_anchor_logits(output: Array) -> Array | None:
     if output.shape[2] > 1:
         candidates.append(output[..., 1:] - output[..., :1])
     for logits in candidates:
-        if np.quantile(logits.max(axis=-1), _MIN_EMPTY_SHARE) < _MAX_EMPTY_LOGIT:
-            return np.asarray((1 + np.tanh(logits / 2)) / 2)  # This is the sigmoid, in a form that cannot overflow.
+        if _is_mostly_empty(logits.max(axis=-1)):
+            return _apply_sigmoid(logits)
     return None
 
 
@@ -186,6 +216,8 @@ def _line_up(confidence: Array, value_shape: tuple[int, ...]) -> Array | None:
     probabilities = _read_anchor_logits(confidence)
     if probabilities is not None:
         confidence = probabilities
+    elif _is_map_of_logits(confidence):
+        confidence = _apply_sigmoid(confidence)
     if confidence.dtype.kind != "f" or not confidence.size or np.any((confidence < 0) | (confidence > 1)):
         return None
     if confidence.shape == value_shape[: confidence.ndim]:

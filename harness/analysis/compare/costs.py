@@ -28,6 +28,8 @@ def describe_cost(output: OutputChange, comparison: Comparison) -> str:
         loss_db = 10 * math.log10(1 + 10 ** ((_USUAL_PSNR_DB - output.psnr_db) / 10))
         cost = f"If the original reaches {_USUAL_PSNR_DB} dB against true pictures, that costs about {loss_db:.1f} dB."
         return f"{cost} {_SHIP_IF_SPARE}"
+    if output.has_sound_peaks and output.overlap is None:
+        return "Ship it if you read only those. The values between them are far off, so do not sum them."
     if output.weak_class is not None:
         return "If you need that class, make the model closer or measure it on labelled data before you ship it."
     if output.changed_rare_tags:

@@ -107,6 +107,8 @@ def _describe_relative_error(output: OutputChange) -> str | None:
         return None
     if output.confident_snr_db is not None and output.confident_snr_db >= MIN_SOUND_SNR_DB:
         return f"moves its confident values by {_format_share(output.confident_snr_db)} of their size"
+    if output.peak_snr_db is not None and output.has_sound_peaks:
+        return f"keeps its peaks, which move by {_format_share(output.peak_snr_db)} of their size"
     if output.snr_db < _MAX_DB_FOR_FACTOR:
         return f"gives values whose error is {10 ** (-output.snr_db / 20):,.0f} times their size"
     effect = f"moves its values by {_format_share(output.snr_db)} of their size"

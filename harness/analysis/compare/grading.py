@@ -264,6 +264,8 @@ def _judge_numbers(output: OutputChange, comparison: Comparison) -> Judgement:
     if output.confident_snr_db is not None and output.confident_snr_db >= MIN_SOUND_SNR_DB:
         words = f"off only where the model is not confident: elsewhere it has {output.confident_snr_db:.0f} dB"
         return Judgement(Grade.NOISY, words)
+    if output.has_sound_peaks:
+        return Judgement(Grade.NOISY, f"off only between its peaks, which have {output.peak_snr_db:.0f} dB")
     if grade >= Grade.DAMAGED and comparison.finds_nothing:
         return Judgement(Grade.DAMAGED, "far off, though on inputs in which the model finds nothing")
     if grade >= Grade.DAMAGED and output.jump_share is not None and output.jump_share <= _MAX_RARE_SHARE:

@@ -3,9 +3,7 @@
 import numpy as np
 
 from harness.checks.fidelity.divergence import find_probability_rows, may_be_class_scores
-from harness.checks.fidelity.peaks import name_peak_ratio
 from harness.checks.pairing import OutputPair
-from harness.core.observation import Observation
 from harness.data.sample import Array
 from harness.metrics.classification import as_class_scores
 from harness.models.file import ModelFile
@@ -43,13 +41,6 @@ def is_named_as_features(name: str) -> bool:
     if last_part != own_name and _is_named_as_scores(last_part):
         return False
     return any(word in own_name for word in _FEATURE_WORDS)
-
-
-def find_peak_snr_db(fidelity: Observation, output_name: str) -> float | None:
-    """Return the ratio at the peaks of a poor output that is a heat map. Of features, the small values count too."""
-    if is_named_as_features(output_name):
-        return None
-    return fidelity.reported.get(name_peak_ratio(output_name))
 
 
 def may_be_row_of_features(name: str, width: int) -> bool:

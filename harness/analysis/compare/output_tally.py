@@ -19,7 +19,6 @@ from harness.analysis.compare.masks import MaskTally
 from harness.analysis.compare.neighbours import compute_cosines
 from harness.analysis.compare.output_kinds import (
     find_class_scores,
-    find_peak_snr_db,
     holds_features,
     move_classes_last,
     to_rows,
@@ -36,6 +35,7 @@ from harness.analysis.compare.tags import TagTally
 from harness.analysis.compare.whole_numbers import WholeNumberTally
 from harness.analysis.compare.zero_columns import ZeroColumnTally
 from harness.analysis.noise import sum_of_squares
+from harness.checks.fidelity.peaks import name_peak_ratio
 from harness.checks.pairing import OutputPair
 from harness.checks.poor_models import MIN_SOUND_SNR_DB
 from harness.core.observation import Observation, round_significant
@@ -263,7 +263,7 @@ def _describe_output(name: str, tally: _Tally, fidelity: Observation) -> OutputC
         swapped_pairs=measure_swapped_pairs(tally.short_pairs),
         crossed_share=measure_crossed_share(tally.short_pairs),
         jump_share=jump_share,
-        confident_snr_db=find_peak_snr_db(fidelity, name),
+        peak_snr_db=fidelity.reported.get(name_peak_ratio(name)),
         changed_whole_numbers=tally.whole_numbers.measure_changed_share(),
         overlap=tally.masks.summarize(),
         weak_class=tally.masks.find_weak_class(),

@@ -10,6 +10,7 @@ from harness.analysis.compare.masks import WeakClass
 from harness.analysis.compare.neighbours import NeighbourChange
 from harness.analysis.compare.waveforms import WaveformChange
 from harness.analysis.noise import to_snr_db
+from harness.checks.poor_models import MIN_SOUND_SNR_DB
 
 # Ratios above this count as this. It is far beyond float32 noise in a deep network.
 MAX_SNR_DB = 100.0
@@ -46,7 +47,8 @@ class OutputChange:
         is_sure: Whether both models give one class all of the probability on every sample, and it is the same class.
         saturated_snr_db: For such an output, or a sigmoid that next to never says yes, the ratio of its logits.
         candidate_snr_db: For a detector that selects nothing, the ratio of the boxes and scores that it selects from.
-        confident_snr_db: For poor numbers, their ratio where a confidence is high, in their best rows or at peaks.
+        confident_snr_db: For poor numbers, their ratio where a confidence beside them is high, or in their best rows.
+        peak_snr_db: For a poor heat map that keeps each of its peaks, their ratio.
         spread_db: For a few numbers that are no class scores, the ratio of their spread over the samples to the noise.
             Scores that all lie near 3 have a good `snr_db` even if the noise swamps what they tell.
         swapped_pairs: For one number from each sample, the share of the pairs of samples whose order changes.
@@ -89,6 +91,7 @@ class OutputChange:
     saturated_snr_db: float | None = None
     candidate_snr_db: float | None = None
     confident_snr_db: float | None = None
+    peak_snr_db: float | None = None
     spread_db: float | None = None
     swapped_pairs: float | None = None
     crossed_share: float | None = None
@@ -119,6 +122,11 @@ class OutputChange:
     def is_edit_lost_in_noise(self) -> bool:
         """Whether the noise in a picture comes near to what the first model changes in it."""
         return self.edit_snr_db is not None and self.edit_snr_db < _MIN_SOUND_EDIT_DB
+
+    @property
+    def has_sound_peaks(self) -> bool:
+        """Whether it is a heat map that is poor only between its peaks."""
+        return self.peak_snr_db is not None and self.peak_snr_db >= MIN_SOUND_SNR_DB
 
     @property
     def has_lost_slice(self) -> bool:

@@ -123,8 +123,8 @@ def describe_weight_changes(first: Observation, second: Observation) -> list[str
         changes_by_layer = _find_type_changes(first_group, second_group)
         type_changes.update(changes_by_layer.values())
         # A quantizer corrects biases, and the other format may have their elements in another order.
-        counts_profiles = has_one_format and not changes_by_layer
-        for words, name in _iter_changed_figures(first_group, second_group, counts_profiles):
+        are_profiles_comparable = has_one_format and not changes_by_layer
+        for words, name in _iter_changed_figures(first_group, second_group, are_profiles_comparable):
             if name not in changes_by_layer:  # A new type changes all of a layer's figures.
                 layers_by_figure.setdefault(words, []).append(name)
 
@@ -151,14 +151,16 @@ def _find_type_changes(first: Observation, second: Observation) -> dict[str, str
     return changes
 
 
-def _iter_changed_figures(first: Observation, second: Observation, counts_profiles: bool) -> Iterator[tuple[str, str]]:
+def _iter_changed_figures(
+    first: Observation, second: Observation, are_profiles_comparable: bool
+) -> Iterator[tuple[str, str]]:
     """Yield the words for each figure that `Weights` would fail, with the name of its layer."""
     for shift in compare_tables(second, first):
         # A bias that only one side has was quantized, or lies where the other format puts it.
         is_moved_bias = shift.figure in ("bias", "bias_mean") and None in (shift.baseline, shift.observed)
         if shift.table != "layers" or is_moved_bias:
             continue
-        if shift.figure in PROFILES and not counts_profiles:
+        if shift.figure in PROFILES and not are_profiles_comparable:
             continue
         words = _FIGURE_WORDS.get(shift.figure, shift.figure.replace("_", " "))
         if shift.figure == PRESENCE:

@@ -479,3 +479,9 @@ def test_a_span_in_the_padding_hides_no_changed_answer(compare_spans):
     second[:30, :, 4] = 5.25
     mask = np.tile(np.float32(np.arange(40) < 30), (100, 1))
     assert compare_spans(first, second, attention_mask=mask)["outputs"][0]["changed_spans"] == 0.3
+
+
+def test_the_advice_to_ship_gives_the_figure_that_it_rests_on():
+    data = ComparedData("text.txt", is_synthetic=False, is_lifelike=True)
+    comparison = Comparison(data, accuracy=AccuracyChange("perplexity", 16.75, 18.8))
+    assert describe_cost(OutputChange("y", 20), comparison) == "Ship it if its perplexity of 18.8 is enough for you."

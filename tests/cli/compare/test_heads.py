@@ -77,7 +77,7 @@ def fill_cells(channels, value, first_cell):
 
 
 @pytest.mark.parametrize(
-    ("name", "best_box", "verdict"), [("ctr", 10.1, "noisy"), ("ctr", 15, "damaged"), ("log_depth", 10.1, "damaged")]
+    ("name", "best_box", "verdict"), [("ctr", 10.1, "noisy"), ("ctr", 15, "damaged"), ("log_spectrum", 10.1, "damaged")]
 )
 def test_a_map_of_logits_is_a_confidence_if_its_name_says_so(save_cells, compare, name, best_box, verdict):
     logits = fill_cells(1, -8, first_cell=3)
@@ -85,9 +85,11 @@ def test_a_map_of_logits_is_a_confidence_if_its_name_says_so(save_cells, compare
     assert compare("model.onnx", "shipped.onnx", "--data", "x.npy")["verdict"] == verdict
 
 
-def test_a_map_of_logits_that_finds_new_objects_is_not_excused_by_another(save_cells, compare):
+@pytest.mark.parametrize(("channels", "value"), [(4, -8), (1, -8), (1, 8)])
+def test_a_map_of_logits_excuses_no_map_but_one_of_boxes(save_cells, compare, channels, value):
     classes = fill_cells(20, -8, first_cell=3)
-    save_cells({"cls": classes, "obj": fill_cells(1, -8, 3)}, {"cls": classes, "obj": fill_cells(1, 1, 3)})
+    first, second = fill_cells(channels, value, 3), fill_cells(channels, 1, 3)
+    save_cells({"y": first, "cls": classes}, {"y": second, "cls": classes})
     assert compare("model.onnx", "shipped.onnx", "--data", "x.npy")["verdict"] == "broken"
 
 
