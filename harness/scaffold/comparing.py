@@ -138,6 +138,11 @@ def _list_guesses(draft: SuiteSource, comparison: Comparison) -> list[str]:
             "A wrong guess can make a sound model look worse. If your own code prepares the images in another way, "
             "compare again with those flags, or give --data an .npz file of its inputs."
         )
+    elif draft.has_image_data and comparison.is_calibrated and not reach_verdict(comparison).is_sound:
+        notes.append(
+            "Pillow resizes the images here, and smooths them more than OpenCV does, which can cost a calibrated model "
+            "a few dB. If your own code resizes them otherwise, give --data an .npz file of its inputs."
+        )
     return notes
 
 

@@ -29,6 +29,7 @@ from harness.scaffold.agreement import (
 )
 from harness.scaffold.draft import NoSyntheticInputsError, SuiteRequest, add_data, retry_unbatched, start_suite
 from harness.scaffold.memory_shapes import (
+    drop_memory_shapes,
     drop_note_on_memory_shapes,
     make_up_memory_shapes,
     take_memory_shapes_from_sample,
@@ -100,6 +101,7 @@ def _build_suite(request: SuiteRequest, target: Path, runner: ModelRunner) -> Su
             _remove_failed_part(suite_source, failure)
         drop_lone_agreement(suite_source)
     drop_note_on_memory_shapes(suite_source)
+    _measure_memory_of_whole_sample(suite_source, trial_samples, runner)
     settle_recipe(suite_source, runner)
     drop_lone_agreement(suite_source)
     drop_top1_of_other_numbers(suite_source, runner)
@@ -127,6 +129,14 @@ def _count_trial_samples(suite_source: SuiteSource) -> int:
     if RATING_METRIC in suite_source.checks.get("accuracy", ""):
         return _TRIAL_RATINGS
     return _TRIAL_SAMPLES
+
+
+def _measure_memory_of_whole_sample(suite_source: SuiteSource, trial_samples: int, runner: ModelRunner) -> None:
+    """Keep the memory check from measuring one frame of a model with no batch axis, if all models take a sample's."""
+    if not take_memory_shapes_from_sample(suite_source, runner):
+        return
+    if _find_first_failure(suite_source, trial_samples, runner) is not None:
+        drop_memory_shapes(suite_source)
 
 
 def _drop_costly_recipe_beside_shipped_model(suite_source: SuiteSource, runner: ModelRunner) -> None:

@@ -2,6 +2,7 @@
 
 from dataclasses import replace
 
+from harness.core.tensors import Port
 from harness.engine.runner import ModelRunner
 from harness.scaffold.measured_suite import declare_small_suite, make_original_subject
 from harness.scaffold.source import Note, NoteKind, SuiteSource, format_literal
@@ -36,14 +37,25 @@ def drop_note_on_memory_shapes(suite_source: SuiteSource) -> None:
 def take_memory_shapes_from_sample(suite_source: SuiteSource, runner: ModelRunner) -> bool:
     """Give the memory check the whole shapes of the first sample, and return whether those are new to it.
 
-    Without them, the check sets each free first axis to 1. That fails where the axis counts the nodes of a graph.
+    Without them, the check sets each free first axis to 1. That is wrong where the axis counts frames, or the nodes
+    of a graph.
     """
-    if suite_source.checks["memory"] != _PLAIN_CHECK or not suite_source.dataset or suite_source.export_folder:
+    if suite_source.checks.get("memory") != _PLAIN_CHECK or not suite_source.dataset or suite_source.export_folder:
         return False
     suite = replace(declare_small_suite(suite_source, 1), batch_size=1)
     feed = next(make_original_subject(suite, runner).inputs())
     input_shapes = {name: array.shape for name, array in feed.items()}
-    if all(shape[:1] in ((), (1,)) for shape in input_shapes.values()):
+    free_names = [port.name for port in suite_source.model.signature.inputs if _has_free_first_axis(port)]
+    if all(input_shapes.get(name, ())[:1] in ((), (1,)) for name in free_names):
         return False
     suite_source.checks["memory"] = f"checks.Memory(input_shapes={format_literal(input_shapes)})"
     return True
+
+
+def drop_memory_shapes(suite_source: SuiteSource) -> None:
+    """Let the memory check find its shapes itself again."""
+    suite_source.checks["memory"] = _PLAIN_CHECK
+
+
+def _has_free_first_axis(port: Port) -> bool:
+    return port.shape is None or port.shape[:1] == (None,)

@@ -26,6 +26,7 @@ from harness.analysis.compare.measuring import measure_outputs, run_first_model
 from harness.analysis.compare.model_pair import FIRST, SECOND, ModelPair
 from harness.analysis.compare.non_finite import describe_nan_source
 from harness.analysis.compare.peak_memory import measure_peaks
+from harness.analysis.compare.pictures import takes_pictures
 from harness.analysis.compare.rounded_floats import has_rounded_floats
 from harness.analysis.compare.sampling import SampleLimit
 from harness.analysis.compare.structure import (
@@ -305,6 +306,7 @@ def _start_record(models: ModelPair, data: ComparedData) -> Comparison:
         was_quantized=any(map(_rounds_activations, first_files)),
         rounds_activations=any(map(_rounds_activations, second_files)),
         is_calibrated=any(map(is_statically_quantized, second_files)),
+        takes_pictures=any(map(takes_pictures, first_files)),
         random_node=models.get_model(FIRST).random_node or None,
         file_bytes=BytesChange(first_bytes, second_bytes),
     )

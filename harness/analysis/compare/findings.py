@@ -73,6 +73,7 @@ class Comparison:
         rounds_activations: Whether the second model does.
         is_calibrated: Whether it rounds them to ranges that it stores, as after static quantization.
         writes_texts: Whether the models are each an encoder and a decoder, whose outputs are a text and its scores.
+        takes_pictures: Whether a folder of images can be the first model's data.
         has_channel_scales: Whether some weight of the second model has more than one scale.
         outputs: How far each output moved. It is empty if there is a `problem`.
         random_node: The name of a node of the first model that draws random numbers, if it has one.
@@ -107,6 +108,7 @@ class Comparison:
     rounds_activations: bool = False
     is_calibrated: bool = False
     writes_texts: bool = False
+    takes_pictures: bool = False
     has_channel_scales: bool = False
     outputs: list[OutputChange] = field(default_factory=list)
     random_node: str | None = None

@@ -46,7 +46,8 @@ def list_limits(comparison: Comparison, is_cut_short: bool) -> list[str]:
 def _needs_true_pictures(comparison: Comparison, verdict: ModelVerdict) -> bool:
     if verdict.grade is not Grade.DAMAGED or verdict.output is None or verdict.output.psnr_db is None:
         return False
-    return comparison.is_rounded and not comparison.data.is_synthetic and comparison.data.meter is None
+    has_no_truth = not comparison.data.is_synthetic and comparison.data.meter is None
+    return comparison.is_rounded and comparison.takes_pictures and has_no_truth
 
 
 def _list_limits_of_synthetic_inputs(comparison: Comparison, verdict: ModelVerdict) -> list[str]:

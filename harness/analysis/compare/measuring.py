@@ -4,7 +4,7 @@ from contextlib import closing
 from dataclasses import replace
 from typing import NamedTuple
 
-from harness.analysis.compare import confident_values, idle_steps, waveforms
+from harness.analysis.compare import confident_values, feature_maps, idle_steps, waveforms
 from harness.analysis.compare.class_maps import find_class_axes
 from harness.analysis.compare.findings import ComparedData
 from harness.analysis.compare.inner_logits import measure_candidate_snr_db, measure_logit_snr_db
@@ -103,6 +103,7 @@ def _describe_outputs(models: ModelPair, data: ComparedData) -> list[OutputChang
         outputs = [_add_edit_of_picture(output, models) for output in outputs]
         outputs = [idle_steps.drop_idle_steps(output, models, hints) for output in outputs]
         outputs = idle_steps.add_spans(outputs, models)
+    outputs = [_add_cosine_of_feature_map(output, models) for output in outputs]
     return [_add_confident_values(output, models, first_outputs, hints) for output in outputs]
 
 
@@ -236,6 +237,16 @@ def _add_edit_of_picture(output: OutputChange, models: ModelPair) -> OutputChang
         return output
     with closing(models.make_subject(FIRST).iter_sample_inputs()) as inputs:
         return replace(output, edit_snr_db=measure_edit_snr_db(models.iter_outputs(output.output), inputs))
+
+
+def _add_cosine_of_feature_map(output: OutputChange, models: ModelPair) -> OutputChange:
+    """Give a poor output a cosine, if it is a map of features from which the model computes its other outputs."""
+    is_plain = output.typical_error is not None and output.scores is None and output.cosine is None
+    if output.snr_db >= MIN_SOUND_SNR_DB or not is_plain:
+        return output
+    if output.output not in feature_maps.find_inner_outputs(models.get_file(FIRST)):
+        return output
+    return replace(output, cosine=feature_maps.measure_map_cosine(models.iter_outputs(output.output)))
 
 
 def _add_confident_values(

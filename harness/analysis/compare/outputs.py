@@ -64,7 +64,7 @@ class OutputChange:
         psnr_db: For a picture, its PSNR against the first model's.
         worst_psnr_db: That of the noisiest sample.
         edit_snr_db: For a picture of an input's shape, the ratio of what the first model changes in that to the noise.
-        cosine: For embeddings, the mean cosine between the vectors of the two models.
+        cosine: For embeddings or a poor map of features, the mean cosine between the vectors of the two models.
         neighbours: For embeddings of samples that are like real ones, how far the cosines between those moved.
         texts: For the frames of a recognizer, how far the texts that they spell differ.
         waveform: For the sound of a synthesizer, the figures of its spectrogram.

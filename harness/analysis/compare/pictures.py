@@ -39,6 +39,12 @@ def keeps_grey_images(model: ModelFile) -> bool:
     return not find_sigmoid_outputs(model)
 
 
+def takes_pictures(model: ModelFile) -> bool:
+    """Return whether some input of a model has one channel or three, as the pictures in files have."""
+    shapes = [port.shape or () for port in model.signature.inputs]
+    return any(len(shape) == _PICTURE_RANK and {shape[1], shape[3]} & {1, 3} for shape in shapes)
+
+
 def _is_grey_image(port: Port) -> bool:
     if port.shape is None or len(port.shape) != _PICTURE_RANK or not takes_floats(port):
         return False

@@ -31,6 +31,21 @@ def save_pictures(folder):
         Image.fromarray(pixels).save(folder / f"{number}.png")
 
 
+def test_a_model_that_takes_no_files_of_pictures_is_not_told_to_get_true_ones(project, compare):
+    for path, offset in ((project.model, 0), (project.shipped, 0.05)):
+        nodes = [
+            node("Cast", "stored", "offset", to=TensorProto.FLOAT),
+            node("Gather", "x colours", "picture", axis=1),
+            node("Add", "picture offset", "y"),
+        ]
+        weights = {"stored": np.float16(offset), "colours": [0, 1, 2]}
+        models.save(path, nodes, {"x": ["n", 5, 16, 16]}, {"y": ["n", 3, 16, 16]}, weights)
+    np.save("x.npy", np.random.default_rng(0).random((4, 5, 16, 16), "f"))
+    report = compare("model.onnx", "shipped.onnx", "--data", "x.npy")
+    assert (report["outputs"][0]["psnr_db"], report["verdict"]) == (pytest.approx(26, abs=0.1), "damaged")
+    assert not any("`targets`" in note for note in report["notes"])
+
+
 @pytest.mark.parametrize(("offset", "verdict"), [(-8, "noisy"), (16, "damaged")])
 def test_true_pictures_decide_whether_a_moved_picture_is_harm(project, compare, offset, verdict):
     save_brightener(project.model, 8)
