@@ -7,6 +7,7 @@ from pathlib import Path
 from harness import decoders
 from harness.analysis.compare.comparison import ModelComparer, compare_files
 from harness.analysis.compare.findings import ComparedData, Comparison
+from harness.analysis.compare.grades import Grade
 from harness.analysis.compare.objects import NEAR_SCORE
 from harness.analysis.compare.sampling import SampleLimit
 from harness.analysis.compare.verdict import reach_verdict
@@ -138,10 +139,10 @@ def _list_guesses(draft: SuiteSource, comparison: Comparison) -> list[str]:
             "A wrong guess can make a sound model look worse. If your own code prepares the images in another way, "
             "compare again with those flags, or give --data an .npz file of its inputs."
         )
-    elif draft.has_image_data and comparison.is_calibrated and not reach_verdict(comparison).is_sound:
+    elif draft.has_image_data and comparison.is_calibrated and reach_verdict(comparison).grade is Grade.DAMAGED:
         notes.append(
-            "Pillow resizes the images here, and smooths them more than OpenCV does, which can cost a calibrated model "
-            "a few dB. If your own code resizes them otherwise, give --data an .npz file of its inputs."
+            "Pillow resizes any images of another size, and smooths them more than OpenCV does. That can cost a "
+            "calibrated model a few dB. If your code resizes them otherwise, give --data an .npz file of its inputs."
         )
     return notes
 

@@ -45,6 +45,8 @@ def take_memory_shapes_from_sample(suite_source: SuiteSource, runner: ModelRunne
     suite = replace(declare_small_suite(suite_source, 1), batch_size=1)
     feed = next(make_original_subject(suite, runner).inputs())
     input_shapes = {name: array.shape for name, array in feed.items()}
+    if any(0 in shape for shape in input_shapes.values()):
+        return False  # An empty sample takes no memory, however much the model grows.
     free_names = [port.name for port in suite_source.model.signature.inputs if _has_free_first_axis(port)]
     if all(input_shapes.get(name, ())[:1] in ((), (1,)) for name in free_names):
         return False

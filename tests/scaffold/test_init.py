@@ -238,14 +238,16 @@ def test_the_memory_of_a_graph_network_is_measured_with_the_shapes_of_its_first_
     assert 'checks.Memory(input_shapes={"edges": (2, 5), "lengths": (5, 3)})' in out
 
 
-@pytest.mark.parametrize(("shipped_input", "frames"), [("x", 50), ("renamed", 1)])
-def test_the_memory_of_a_model_with_no_batch_axis_is_that_of_a_whole_sample(project, command, shipped_input, frames):
+@pytest.mark.parametrize(("shipped_input", "length", "frames"), [("x", 50, 50), ("renamed", 50, 1), ("x", 0, 1)])
+def test_the_memory_of_a_model_with_no_batch_axis_is_that_of_a_whole_sample(
+    project, command, shipped_input, length, frames
+):
     for path, name in ((project.model, "x"), (project.shipped, shipped_input)):
         nodes = [models.node("MatMul", f"{name} w", "y")]
         models.save(path, nodes, {name: ["frames", 4]}, {"y": ["frames", 6]}, {"w": normal(0, 4, 6)})
     (project.path / "pieces").mkdir()
-    for number in range(2):
-        np.save(f"pieces/{number}.npy", normal(number, 50, 4))
+    np.save("pieces/0.npy", normal(0, length, 4))
+    np.save("pieces/1.npy", normal(1, 20, 4))
     assert command("init", "model.onnx", "shipped.onnx", "--data", "pieces")[0] == 0
     project.record()
     (baseline,) = project.path.glob("baselines/*/original/memory.json")

@@ -1,14 +1,8 @@
 """The outputs that are maps of features, which a model gives beside the results that it computes from them.
 
-Inner activations bear more noise than results do, so such a map is graded by its cosine, as embeddings are.
+The inner activations of a sound model often have a few dB less than its results, so such a map may be noisier.
 """
 
-from collections.abc import Iterable, Iterator
-
-import numpy as np
-
-from harness.analysis.compare.neighbours import compute_cosines
-from harness.checks.pairing import OutputPair
 from harness.models.file import ModelFile
 from harness.models.graph import Graph
 from harness.models.operands import SHAPE_READERS, WEIGHT_OPERANDS
@@ -19,7 +13,6 @@ _MIN_CHANNELS = 64
 # These operators, of either format, gather activations into an output.
 _JOINING_OP = "Concat"
 _PASSING_OPS = frozenset({"Cast", "Convert", "Identity", "Interpolate", "Resize", "Result", "Upsample"})
-_DECIMALS = 4
 
 
 def find_inner_outputs(model: ModelFile) -> set[str]:
@@ -29,19 +22,18 @@ def find_inner_outputs(model: ModelFile) -> set[str]:
     names = set()
     # The graph of a stateful IR has further outputs at its end, which the signature lacks.
     for name, tensor in zip(model.signature.outputs, graph.outputs, strict=False):
-        if inner_tensors.issuperset(_iter_sources(graph, tensor)):
+        if _find_sources(graph, tensor) <= inner_tensors:
             names.add(name)
     return names
 
 
-def measure_map_cosine(pairs: Iterable[OutputPair]) -> float | None:
-    """Return the mean cosine between the two models' channels at each place, or None unless those are many."""
-    cosines = []
-    for pair in pairs:
-        if pair.original.ndim != _MAP_RANK or pair.original.shape[1] < _MIN_CHANNELS:
-            return None
-        cosines.append(compute_cosines(np.moveaxis(pair.original, 1, -1), np.moveaxis(pair.changed, 1, -1)))
-    return round(float(np.concatenate(cosines).mean()), _DECIMALS)
+def has_many_channels(shape: tuple[int, ...]) -> bool:
+    """Return whether a batch of this shape is maps with many channels, whether those come first or last."""
+    if len(shape) != _MAP_RANK:
+        return False
+    _, first_size, middle_size, last_size = shape
+    has_channels_first = middle_size == last_size
+    return first_size >= _MIN_CHANNELS and (has_channels_first or last_size >= _MIN_CHANNELS)
 
 
 def _find_tensors_before_layers(graph: Graph) -> set[str]:
@@ -54,13 +46,21 @@ def _find_tensors_before_layers(graph: Graph) -> set[str]:
     return tensors
 
 
-def _iter_sources(graph: Graph, tensor: str) -> Iterator[str]:
-    """Yield the tensors that were resized and joined to make this one, or else itself."""
-    node = graph.producers.get(tensor)
-    if node is not None and node.op == _JOINING_OP:
-        for name in node.inputs:
-            yield from _iter_sources(graph, name)
-    elif node is not None and node.op in _PASSING_OPS:
-        yield from _iter_sources(graph, node.inputs[0])
-    else:
-        yield tensor
+def _find_sources(graph: Graph, output: str) -> set[str]:
+    """Return the tensors that were resized and joined to make an output, or else that output itself."""
+    sources = set()
+    seen = set()
+    waiting = [output]
+    while waiting:
+        tensor = waiting.pop()
+        if tensor in seen:
+            continue
+        seen.add(tensor)
+        node = graph.producers.get(tensor)
+        if node is not None and node.op == _JOINING_OP:
+            waiting.extend(node.inputs)
+        elif node is not None and node.op in _PASSING_OPS:
+            waiting.append(node.inputs[0])
+        else:
+            sources.add(tensor)
+    return sources

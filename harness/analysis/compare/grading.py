@@ -33,6 +33,7 @@ _MAX_FLOAT_KL = 1e-4
 # One other token changes a whole text.
 _MAX_TOKENS_PER_TEXT = 64
 _MIN_SPREAD_DB = 10
+_MIN_FEATURE_MAP_DB = 15
 _MAX_RARE_SHARE = 0.03
 _MIN_SOUND_COSINE = 0.95
 # Below this, the second model's vectors no longer fit an index of the first's, however well they fit each other.
@@ -264,6 +265,8 @@ def _judge_numbers(output: OutputChange, comparison: Comparison) -> Judgement:
     if output.confident_snr_db is not None and output.confident_snr_db >= MIN_SOUND_SNR_DB:
         words = f"off only where the model is not confident: elsewhere it has {output.confident_snr_db:.0f} dB"
         return Judgement(Grade.NOISY, words)
+    if output.is_feature_map and output.snr_db >= _MIN_FEATURE_MAP_DB:
+        return Judgement(Grade.NOISY, "a little noisy, for features that the model's own layers read")
     if output.has_sound_peaks:
         return Judgement(Grade.NOISY, f"off only between its peaks, which have {output.peak_snr_db:.0f} dB")
     if grade >= Grade.DAMAGED and comparison.finds_nothing:

@@ -103,7 +103,7 @@ def _describe_outputs(models: ModelPair, data: ComparedData) -> list[OutputChang
         outputs = [_add_edit_of_picture(output, models) for output in outputs]
         outputs = [idle_steps.drop_idle_steps(output, models, hints) for output in outputs]
         outputs = idle_steps.add_spans(outputs, models)
-    outputs = [_add_cosine_of_feature_map(output, models) for output in outputs]
+    outputs = [_mark_feature_map(output, models, first_outputs) for output in outputs]
     return [_add_confident_values(output, models, first_outputs, hints) for output in outputs]
 
 
@@ -239,14 +239,12 @@ def _add_edit_of_picture(output: OutputChange, models: ModelPair) -> OutputChang
         return replace(output, edit_snr_db=measure_edit_snr_db(models.iter_outputs(output.output), inputs))
 
 
-def _add_cosine_of_feature_map(output: OutputChange, models: ModelPair) -> OutputChange:
-    """Give a poor output a cosine, if it is a map of features from which the model computes its other outputs."""
-    is_plain = output.typical_error is not None and output.scores is None and output.cosine is None
-    if output.snr_db >= MIN_SOUND_SNR_DB or not is_plain:
+def _mark_feature_map(output: OutputChange, models: ModelPair, first_outputs: Outputs) -> OutputChange:
+    """Mark a poor output, if it is a map of features from which the model computes its other outputs."""
+    if output.snr_db >= MIN_SOUND_SNR_DB or not feature_maps.has_many_channels(first_outputs[output.output].shape):
         return output
-    if output.output not in feature_maps.find_inner_outputs(models.get_file(FIRST)):
-        return output
-    return replace(output, cosine=feature_maps.measure_map_cosine(models.iter_outputs(output.output)))
+    inner_outputs = feature_maps.find_inner_outputs(models.get_file(FIRST))
+    return replace(output, is_feature_map=output.output in inner_outputs)
 
 
 def _add_confident_values(

@@ -43,6 +43,7 @@ class OutputChange:
         is_quiet: Whether it is a sigmoid that both models leave under 0.5 on every sample.
         is_decoded: Whether it is graded by the objects that a detector's decoder has read from it.
         is_state: Whether it is a state that a stream has fed back, so that the other outputs show what its noise does.
+        is_feature_map: Whether it is under 20 dB, and is a map of many channels that later layers of the model read.
         is_constant: Whether the first model gives the very same values for each of several samples.
         is_sure: Whether both models give one class all of the probability on every sample, and it is the same class.
         saturated_snr_db: For such an output, or a sigmoid that next to never says yes, the ratio of its logits.
@@ -64,7 +65,7 @@ class OutputChange:
         psnr_db: For a picture, its PSNR against the first model's.
         worst_psnr_db: That of the noisiest sample.
         edit_snr_db: For a picture of an input's shape, the ratio of what the first model changes in that to the noise.
-        cosine: For embeddings or a poor map of features, the mean cosine between the vectors of the two models.
+        cosine: For embeddings, the mean cosine between the vectors of the two models.
         neighbours: For embeddings of samples that are like real ones, how far the cosines between those moved.
         texts: For the frames of a recognizer, how far the texts that they spell differ.
         waveform: For the sound of a synthesizer, the figures of its spectrogram.
@@ -86,6 +87,7 @@ class OutputChange:
     is_quiet: bool = False
     is_decoded: bool = False
     is_state: bool = False
+    is_feature_map: bool = False
     is_constant: bool = False
     is_sure: bool = False
     saturated_snr_db: float | None = None

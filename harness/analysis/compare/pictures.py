@@ -40,9 +40,14 @@ def keeps_grey_images(model: ModelFile) -> bool:
 
 
 def takes_pictures(model: ModelFile) -> bool:
-    """Return whether some input of a model has one channel or three, as the pictures in files have."""
+    """Return whether some input of a model may have one channel or three, as the pictures in files have."""
     shapes = [port.shape or () for port in model.signature.inputs]
-    return any(len(shape) == _PICTURE_RANK and {shape[1], shape[3]} & {1, 3} for shape in shapes)
+    return any(len(shape) == _PICTURE_RANK and _may_have_colours(shape) for shape in shapes)
+
+
+def _may_have_colours(shape: tuple[int | None, ...]) -> bool:
+    _, first_size, _, last_size = shape
+    return first_size in (1, 3, None) or last_size in (1, 3)
 
 
 def _is_grey_image(port: Port) -> bool:

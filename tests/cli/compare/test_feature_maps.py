@@ -5,6 +5,7 @@ import openvino
 import pytest
 from onnx import TensorProto
 
+from harness.analysis.compare.feature_maps import has_many_channels
 from tests.support import models
 from tests.support.models import node
 from tests.support.recipes import normal
@@ -38,15 +39,28 @@ def compare_maps(project, compare):
 
 
 @pytest.mark.parametrize("is_ir", [False, True])
-@pytest.mark.parametrize(("error", "verdict"), [(1 / 8, "noisy"), (1 / 2, "damaged")])
-def test_a_map_that_the_model_reads_itself_goes_by_its_cosine(compare_maps, error, verdict, is_ir):
+@pytest.mark.parametrize(("error", "verdict"), [(1 / 8, "noisy"), (1 / 4, "damaged")])
+def test_a_map_that_the_model_reads_itself_may_be_5_db_noisier(compare_maps, error, verdict, is_ir):
     report = compare_maps(error, is_ir=is_ir)
-    # The error stands at right angles to the features.
-    assert report["outputs"][0]["cosine"] == pytest.approx(np.cos(np.arctan(error)), abs=1e-3)
-    assert (report["outputs"][0]["snr_db"] < 20, report["verdict"]) == (True, verdict)
+    assert report["outputs"][0]["snr_db"] == pytest.approx(-20 * np.log10(error), abs=0.1)
+    assert report["verdict"] == verdict
 
 
 @pytest.mark.parametrize("options", [{"channels": 32}, {"head_input": "x"}, {"has_own_part": True}])
 def test_a_map_that_may_be_a_result_goes_by_its_ratio(compare_maps, options):
     report = compare_maps(1 / 8, **options)
-    assert (report["outputs"][0]["cosine"], report["verdict"]) == (None, "damaged")
+    assert (report["outputs"][0]["is_feature_map"], report["verdict"]) == (False, "damaged")
+
+
+@pytest.mark.parametrize(
+    ("shape", "has_many"),
+    [
+        ((1, 64, 7, 7), True),
+        ((1, 64, 80, 96), True),
+        ((1, 64, 64, 3), False),
+        ((1, 3, 64, 64), False),
+        ((1, 64), False),
+    ],
+)
+def test_the_height_of_a_picture_is_not_taken_for_its_channels(shape, has_many):
+    assert has_many_channels(shape) is has_many
