@@ -18,6 +18,7 @@ from harness.data.synthetic.plan import InputPlan, Range, plan_inputs
 from harness.engine.runner import ModelRunner
 from harness.models.file import ModelFile
 from harness.scaffold.calibrated_ranges import read_calibrated_ranges
+from harness.scaffold.frame_axis import find_sequence_shapes
 from harness.scaffold.image_flags import choose_image_settings
 from harness.scaffold.image_settings import ImageSettings
 from harness.scaffold.input_roles import is_one_number
@@ -71,6 +72,7 @@ def configure_synthetic_data(
     shipped_shapes = read_shipped_shapes(suite_source)
     candidates = list_candidate_shapes(suite_source, settings, shipped_shapes)
     working_inputs = _iter_working_inputs(trial, candidates, settings, known_ranges, _choose_numbers(suite_source))
+    working_inputs = _put_sequences_first(working_inputs, trial, suite_source.given_shapes)
     shapes, ranges, result = _prefer_inputs_of_shipped_model(working_inputs, suite_source, runner)
 
     sample_count = sample_count or _choose_sample_count(model, result, is_comparison)
@@ -119,6 +121,28 @@ def _iter_working_inputs(
             yield _WorkingInputs(shapes, ranges, result)
     if len(errors) == len(candidates):
         raise _name_tried_shapes(errors[0], candidates)
+
+
+def _put_sequences_first(
+    working_inputs: Iterator[_WorkingInputs], trial: SyntheticTrial, given_shapes: Shapes
+) -> Iterator[_WorkingInputs]:
+    """Yield the working inputs. Before each that is only one frame, yield a whole sequence, if the model runs on it."""
+    for inputs in working_inputs:
+        sequence = _try_sequence(inputs, trial, given_shapes)
+        if sequence is not None:
+            yield sequence
+        yield inputs
+
+
+def _try_sequence(inputs: _WorkingInputs, trial: SyntheticTrial, given_shapes: Shapes) -> _WorkingInputs | None:
+    shapes = find_sequence_shapes(trial, inputs.shapes, given_shapes)
+    if shapes is None:
+        return None
+    try:
+        result = trial.run(shapes, inputs.ranges)
+    except HarnessError:
+        return None
+    return _WorkingInputs(shapes, inputs.ranges, result)
 
 
 def _name_tried_shapes(first_error: HarnessError, candidates: list[Shapes]) -> HarnessError:

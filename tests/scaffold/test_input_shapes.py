@@ -64,7 +64,7 @@ def test_a_free_width_is_that_of_the_recurrent_layer_which_reads_it(project, com
     nodes = [node("Unsqueeze", "x axis", "steps"), node("GRU", "steps w r", "y", hidden_size=2)]
     weights = {"axis": [1], "w": normal(0, 1, 6, 37), "r": normal(1, 1, 6, 2)}
     models.save(project.model, nodes, {"x": ["frames", "bands"]}, {"y": None}, weights)
-    assert "'x' is [1, 37]" in command("compare", "model.onnx", "model.onnx")[1]
+    assert "'x' is [128, 37]" in command("compare", "model.onnx", "model.onnx")[1]
 
 
 def test_no_shapes_are_named_for_a_memory_check_that_is_left_out(odd_models, command):
