@@ -10,6 +10,7 @@ from harness.analysis.compare.findings import Comparison
 from harness.analysis.compare.grades import Grade
 from harness.analysis.compare.grading import judge_output, judge_worst_slice
 from harness.analysis.compare.outputs import FLOAT_NOISE_DB, OutputChange
+from harness.core.errors import CrashError
 from harness.core.text import quote_names
 
 _SENTENCES = {
@@ -42,6 +43,10 @@ _LIKELY_BROKEN = (
 _FAILS_ON_NOISE = (
     "broken on these inputs, on which the first model works. Made-up values can overflow where real ones do not, so "
     "give --data before you change the model."
+)
+_CRASHES = (
+    "broken on this runtime, which crashes or hangs on it but runs the first model. Convert or quantize it in another "
+    "way, or try another version of the runtime."
 )
 _NO_REPLACEMENT = (
     "no replacement for the first, since it does not give outputs like the first's for the same inputs. Unless you "
@@ -105,6 +110,8 @@ def reach_verdict(comparison: Comparison) -> ModelVerdict:
     if comparison.problem is not None:
         if comparison.problem.bad_input:
             return ModelVerdict(None, _NO_REPLACEMENT)
+        if isinstance(comparison.problem, CrashError):
+            return ModelVerdict(Grade.BROKEN, _CRASHES)
         if comparison.is_rounded and comparison.data.is_plain_noise:
             return ModelVerdict(Grade.BROKEN, _FAILS_ON_NOISE)
         return ModelVerdict(Grade.BROKEN, _SENTENCES[Grade.BROKEN])

@@ -10,6 +10,7 @@ from harness.analysis.compare.findings import ComparedData, Comparison
 from harness.analysis.compare.grades import Grade
 from harness.analysis.compare.outputs import OutputChange
 from harness.analysis.compare.verdict import reach_verdict
+from harness.core.errors import CrashError, HarnessError
 from tests.support import exports, models
 from tests.support.models import node
 from tests.support.ordinary_graphs import has_exact_int8_kernels
@@ -371,3 +372,10 @@ def test_a_flag_in_one_byte_does_not_excuse_a_change_as_quantization(project, co
         weights = {"flag": np.uint8(1), "b": np.full((4, 40), 9 * gain, "f")}
         models.save(project.path / name, nodes, {"x": ["n", 4, 40]}, {"y": None}, weights)
     assert compare("a.onnx", "b.onnx")["words"].startswith("changed. It is not quantized")
+
+
+@pytest.mark.parametrize(("error", "asks_for_data"), [(HarnessError, True), (CrashError, False)])
+def test_real_data_may_cure_an_overflow_but_no_crash(error, asks_for_data):
+    noise = ComparedData(None, is_synthetic=True, is_lifelike=False)
+    verdict = reach_verdict(Comparison(noise, problem=error("It failed.", "Look at it.", bad_input=False)))
+    assert (verdict.grade, "--data" in verdict.words) == (Grade.BROKEN, asks_for_data)
