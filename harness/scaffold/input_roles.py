@@ -10,7 +10,7 @@ from enum import Enum
 from typing import NamedTuple
 
 from harness.core.tensors import Port, takes_floats
-from harness.data.synthetic.plan import split_words
+from harness.data.synthetic.plan import LENGTH_WORDS, split_words
 from harness.models.file import ModelFile
 from harness.models.states import find_next_states
 
@@ -18,7 +18,6 @@ _IMAGE_RANK = 4
 _SOUND_RANK = 2
 _STATE_WORDS = {"state", "cache", "h", "c", "hx", "cx"}
 _FACTOR_WORDS = {"scale", "ratio", "speed", "temperature"}
-_LENGTH_WORDS = {"len", "lens", "length", "lengths"}
 _SIZE_WORDS = {"size", "sizes", "shape"}
 _RATE_WORDS = {"sr", "rate"}
 
@@ -95,7 +94,7 @@ def _find_role(port: Port, main: Port, state_names: Container[str]) -> Role | No
         return Role.FACTOR
     if words & _RATE_WORDS and rank <= 1:
         return Role.RATE
-    if words & _LENGTH_WORDS and rank <= 1 and find_length_axis(main) is not None:
+    if words & LENGTH_WORDS and rank <= 1 and find_length_axis(main) is not None:
         return Role.LENGTH
     if words & _SIZE_WORDS and main_rank == _IMAGE_RANK and port.shape[-1:] == (2,):
         return Role.IMAGE_SIZE

@@ -18,7 +18,7 @@ from harness.data.synthetic.plan import InputPlan, Range, plan_inputs
 from harness.engine.runner import ModelRunner
 from harness.models.file import ModelFile
 from harness.scaffold.calibrated_ranges import read_calibrated_ranges
-from harness.scaffold.frame_axis import find_sequence_shapes
+from harness.scaffold.frame_axis import list_sequences
 from harness.scaffold.image_flags import choose_image_settings
 from harness.scaffold.image_settings import ImageSettings
 from harness.scaffold.input_roles import is_one_number
@@ -71,8 +71,10 @@ def configure_synthetic_data(
         known_ranges = {model.signature.inputs[0].name: RAW_PIXELS}
     shipped_shapes = read_shipped_shapes(suite_source)
     candidates = list_candidate_shapes(suite_source, settings, shipped_shapes)
-    working_inputs = _iter_working_inputs(trial, candidates, settings, known_ranges, _choose_numbers(suite_source))
-    working_inputs = _put_sequences_first(working_inputs, trial, suite_source.given_shapes)
+    numbers = _choose_numbers(suite_source)
+    working_inputs = _iter_working_inputs(trial, candidates, settings, known_ranges, numbers)
+    if not suite_source.given_shapes:
+        working_inputs = _put_sequences_first(working_inputs, trial, shipped_shapes, numbers)
     shapes, ranges, result = _prefer_inputs_of_shipped_model(working_inputs, suite_source, runner)
 
     sample_count = sample_count or _choose_sample_count(model, result, is_comparison)
@@ -124,25 +126,21 @@ def _iter_working_inputs(
 
 
 def _put_sequences_first(
-    working_inputs: Iterator[_WorkingInputs], trial: SyntheticTrial, given_shapes: Shapes
+    working_inputs: Iterator[_WorkingInputs],
+    trial: SyntheticTrial,
+    shipped_shapes: ShippedShapes,
+    numbers: dict[str, Range],
 ) -> Iterator[_WorkingInputs]:
-    """Yield the working inputs. Before each that is only one frame, yield a whole sequence, if the model runs on it."""
+    """Yield the working inputs. Before each that is only one frame, yield the sequences on which the model runs."""
     for inputs in working_inputs:
-        sequence = _try_sequence(inputs, trial, given_shapes)
-        if sequence is not None:
-            yield sequence
+        for sequence in list_sequences(trial, inputs.shapes, shipped_shapes):
+            ranges = inputs.ranges | sequence.lengths | numbers
+            try:
+                result = trial.run(sequence.shapes, ranges)
+            except HarnessError:
+                continue  # A table of positions may be shorter.
+            yield _WorkingInputs(sequence.shapes, ranges, result)
         yield inputs
-
-
-def _try_sequence(inputs: _WorkingInputs, trial: SyntheticTrial, given_shapes: Shapes) -> _WorkingInputs | None:
-    shapes = find_sequence_shapes(trial, inputs.shapes, given_shapes)
-    if shapes is None:
-        return None
-    try:
-        result = trial.run(shapes, inputs.ranges)
-    except HarnessError:
-        return None
-    return _WorkingInputs(shapes, inputs.ranges, result)
 
 
 def _name_tried_shapes(first_error: HarnessError, candidates: list[Shapes]) -> HarnessError:

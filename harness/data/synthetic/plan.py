@@ -29,6 +29,7 @@ _IMAGE_RANK = 4
 _SAMPLE_RATE = 16_000
 # A fixed axis of floats is taken for a sound from this length on.
 MIN_SOUND_LENGTH = 4000
+LENGTH_WORDS = frozenset({"len", "lens", "length", "lengths"})
 
 # The inputs of a language model that the harness supplies itself, from its tokens.
 _CACHE_INPUT = re.compile("past|use_cache_branch$|beam_idx$")
@@ -205,7 +206,7 @@ def _choose_whole_numbers(
         return ValueKind.UNIFORM, (0, table_rows - 1)
     if not words.isdisjoint({"sr", "rate"}):
         return ValueKind.UNIFORM, (_SAMPLE_RATE, _SAMPLE_RATE)
-    if len(main_shape) > 1 and not words.isdisjoint({"len", "lens", "length", "lengths"}):
+    if len(main_shape) > 1 and not words.isdisjoint(LENGTH_WORDS):
         return ValueKind.UNIFORM, (main_shape[1], main_shape[1])
     if len(main_shape) == _IMAGE_RANK and not words.isdisjoint({"size", "sizes", "shape"}):
         return ValueKind.UNIFORM, (main_shape[2], main_shape[2])
