@@ -38,7 +38,8 @@ _UNWRITTEN_SUITE = Path("test_comparison.py")
 
 def start_comparison(request: SuiteRequest, limit: SampleLimit, runner: ModelRunner) -> ModelComparer:
     """Measure the outputs of a request's two models, on its data or on the best that can be made up for them."""
-    request = replace(request, synthetic_samples=limit.max_count, is_comparison=True)
+    is_size_free = limit.may_take_fewer and limit.max_count is None
+    request = replace(request, synthetic_samples=limit.max_count, is_comparison=True, may_shorten_windows=is_size_free)
     return retry_unbatched(partial(_compare_on_best_data, limit=limit, runner=runner), request)
 
 

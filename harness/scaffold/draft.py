@@ -65,6 +65,7 @@ class SuiteRequest:
         input_values: The number with which the user fills an input that the data do not give.
         synthetic_samples: The number of synthetic samples, or None for as many as suit the model.
         is_comparison: Whether the suite is only run once, so that its inputs need not be the same on every machine.
+        may_shorten_windows: Whether a slow language model gets shorter windows of its text.
         is_unbatched: Whether the models get one sample at a time, since one has failed on a batch.
     """
 
@@ -77,6 +78,7 @@ class SuiteRequest:
     input_values: dict[str, float] = field(default_factory=dict)
     synthetic_samples: int | None = None
     is_comparison: bool = False
+    may_shorten_windows: bool = True
     is_unbatched: bool = False
 
 
@@ -130,7 +132,8 @@ def add_data(suite_source: SuiteSource, request: SuiteRequest, runner: ModelRunn
         configure_generation(suite_source, request.model, data, columns)
     elif data is not None and is_text_file(data) and columns.is_running_text and is_causal_language_model(model):
         column = columns.text[0] if columns.text else None
-        configure_language_model(suite_source, data, find_tokenizer(model.path, data, columns), column)
+        tokenizer = find_tokenizer(model.path, data, columns)
+        configure_language_model(suite_source, data, tokenizer, column, runner if request.may_shorten_windows else None)
     elif data is not None:
         _configure_output_checks(suite_source, data, columns)
         fit_class_order(suite_source, runner)

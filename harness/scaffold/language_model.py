@@ -6,10 +6,12 @@ from harness.core.errors import HarnessError
 from harness.core.text import display_path
 from harness.data import Text
 from harness.data.dataset import count_samples
+from harness.engine.runner import ModelRunner
 from harness.language.companions import read_decoder_config
 from harness.models.file import ModelFile
 from harness.models.graph import Graph, Node
 from harness.recipes.validation import count_quantized_constants
+from harness.scaffold.decoding_time import shorten_window
 from harness.scaffold.source import NoteKind, RecipeSource, SuiteSource, format_literal
 
 _PREFERRED_WINDOW = 512
@@ -36,7 +38,9 @@ def format_memory_check(model_path: Path) -> str:
     return f"checks.Memory(context={min(_PREFERRED_CONTEXT, max_positions)})"
 
 
-def configure_language_model(suite_source: SuiteSource, text: Path, tokenizer: Path, column: str | int | None) -> None:
+def configure_language_model(
+    suite_source: SuiteSource, text: Path, tokenizer: Path, column: str | int | None, runner: ModelRunner | None
+) -> None:
     """Give the suite of a language model its windows of a text, its checks, and its recipes to try.
 
     Args:
@@ -44,9 +48,13 @@ def configure_language_model(suite_source: SuiteSource, text: Path, tokenizer: P
         text: The file of the text.
         tokenizer: The model's `tokenizer.json`.
         column: The column of the text, if the file is a table and the user named one.
+        runner: The runner on which the models are timed, or None if slow models must not get shorter windows.
     """
     model = suite_source.model
-    window, window_count = _choose_window(suite_source, text, tokenizer, column)
+    window, token_count = _choose_window(suite_source, text, tokenizer, column)
+    if runner is not None:
+        window = shorten_window(window, suite_source, runner)
+    window_count = token_count // window
     arguments = [suite_source.format_path(text), suite_source.format_path(tokenizer)]
     if column is not None:
         arguments.append(f"text={format_literal(column)}")
@@ -94,7 +102,7 @@ def _find_output_layer(graph: Graph, products: list[Node]) -> Node:
 
 
 def _choose_window(suite_source: SuiteSource, text: Path, tokenizer: Path, column: str | int | None) -> tuple[int, int]:
-    """Return a window that both the model's positions and the text are long enough for, and the number of windows."""
+    """Return a window that both the model's positions and the text are long enough for, and the text's length."""
     model = suite_source.model
     window = min(_PREFERRED_WINDOW, read_decoder_config(model.path).max_positions or _PREFERRED_WINDOW)
     tokens = next(port for port in model.signature.inputs if port.name == "input_ids")
@@ -110,4 +118,4 @@ def _choose_window(suite_source: SuiteSource, text: Path, tokenizer: Path, colum
         window //= 2
     if window < 2:
         raise HarnessError(f"The model {display_path(model.path)} has room for only one token.", "Export it again.")
-    return window, token_count // window
+    return window, token_count

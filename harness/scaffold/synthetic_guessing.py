@@ -6,13 +6,11 @@ size after another, starting with any that the files beside it name, and the fir
 
 from collections.abc import Iterator
 from contextlib import suppress
-from dataclasses import replace
 from itertools import chain
 from typing import Any, NamedTuple
 
 from harness.analysis.compare import sampling
 from harness.core.errors import HarnessError
-from harness.core.names import ORIGINAL
 from harness.core.text import pluralize
 from harness.data.synthetic.plan import InputPlan, Range, plan_inputs
 from harness.engine.runner import ModelRunner
@@ -29,8 +27,7 @@ from harness.scaffold.source import NoteKind, SuiteSource, format_literal
 from harness.scaffold.synthetic_range_notes import note_guessed_ranges
 from harness.scaffold.synthetic_ranges import RAW_PIXELS, find_telling_ranges
 from harness.scaffold.synthetic_shapes import Shapes, describe_shapes, is_free, list_candidate_shapes
-from harness.scaffold.synthetic_trial import SyntheticTrial, TrialResult
-from harness.suite import Suite, get_declaration
+from harness.scaffold.synthetic_trial import SyntheticTrial, TrialResult, start_trial
 
 SUITE_SAMPLES = 8
 # A score or two can be at their limit for most samples, so a few samples may miss a fault. A small model gets more.
@@ -64,7 +61,7 @@ def configure_synthetic_data(
     """
     model = suite_source.model
     settings = choose_image_settings(model, suite_source.image_flags)
-    trial = _start_trial(model, "the original", runner, is_comparison)
+    trial = start_trial(model, "the original", runner, is_comparison)
     calibrated_ranges = {} if settings.has_scaling else read_calibrated_ranges(suite_source)
     known_ranges = calibrated_ranges
     if not settings.has_scaling and not calibrated_ranges and takes_raw_pixels(model):
@@ -89,12 +86,6 @@ def configure_synthetic_data(
     plans_of_noise = plans[1:] if gets_speech else plans
     note_guessed_ranges(suite_source, plans_of_noise, ranges, calibrated_ranges, settings)
     _add_notes(suite_source, shapes, shipped_shapes, ranges, settings, result.is_telling)
-
-
-def _start_trial(model: ModelFile, name: str, runner: ModelRunner, is_comparison: bool) -> SyntheticTrial:
-    plain_suite = replace(get_declaration(Suite("synthetic", model.path.absolute())), token=f"trial of {name}")
-    session = runner.load(plain_suite, ORIGINAL, plain_suite.choose_runtime(model.format, None))
-    return SyntheticTrial(session, model, is_comparison)
 
 
 def _choose_numbers(suite_source: SuiteSource) -> dict[str, Range]:
@@ -163,7 +154,7 @@ def _prefer_inputs_of_shipped_model(
     if shipped is None or not first.shapes or not _has_same_input_names(suite_source.model, shipped):
         return first
     with suppress(HarnessError):
-        trial = _start_trial(shipped, "the shipped model", runner, is_comparison=False)
+        trial = start_trial(shipped, "the shipped model", runner, is_comparison=False)
         for inputs in chain([first], working_inputs):
             if not trial.can_run(inputs.shapes, inputs.ranges):
                 continue

@@ -2,7 +2,7 @@
 
 import time
 from collections.abc import Mapping
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from itertools import chain
 from typing import NamedTuple
 
@@ -10,15 +10,18 @@ import numpy as np
 
 from harness.analysis.compare.output_tally import MIN_TELLING_PEAK
 from harness.core.errors import HarnessError, wrap_errors
+from harness.core.names import ORIGINAL
 from harness.core.text import format_shape
 from harness.data import Dataset, Synthetic
 from harness.data.dataset import stream_samples
 from harness.data.sample import Array
 from harness.data.synthetic.plan import InputPlan, Range, Shape, plan_inputs
+from harness.engine.runner import ModelRunner
 from harness.language.feeding import make_model_feeds
 from harness.models.file import ModelFile
 from harness.runtimes.protocol import Session
 from harness.scaffold.lifelike.choice import make_lifelike
+from harness.suite import Suite, get_declaration
 
 
 class TrialResult(NamedTuple):
@@ -76,6 +79,13 @@ class SyntheticTrial:
             durations.append(time.monotonic() - start)
             runs.append([np.array(output) for output in outputs if isinstance(output, np.ndarray)])
         return runs, min(durations)
+
+
+def start_trial(model: ModelFile, name: str, runner: ModelRunner, is_comparison: bool) -> SyntheticTrial:
+    """Load a model for trials on its default runtime. The runner knows it by `name`."""
+    plain_suite = replace(get_declaration(Suite("synthetic", model.path.absolute())), token=f"trial of {name}")
+    session = runner.load(plain_suite, ORIGINAL, plain_suite.choose_runtime(model.format, None))
+    return SyntheticTrial(session, model, is_comparison)
 
 
 def _are_telling(runs: list[list[Array]]) -> bool:
