@@ -181,8 +181,8 @@ def make_decoder(model: ModelFile) -> Postprocess | None:
 
 
 def find_mask_token_for_texts(request: SuiteRequest, draft: SuiteSource) -> int | None:
-    """Return the token of a gap, if the user's data are texts with no labels and the model fills in gaps."""
-    if request.data is None or not draft.has_text_data or request.columns.label is not None:
+    """Return the token of a gap, if the user's data are texts and the model fills in gaps."""
+    if request.data is None or not draft.has_text_data:
         return None
     return find_mask_token(draft.model, find_tokenizer(draft.model.path, request.data, request.columns))
 

@@ -206,8 +206,12 @@ def _guess_text(suite_source: SuiteSource, path: Path, columns: TextOptions) -> 
         options["text"] = text_columns[0] if len(text_columns) == 1 else text_columns
 
     label = columns.label
-    if label is None and not is_plain_text(path):
+    if label is None and not is_plain_text(path) and not fills_gaps(model):
         label = _guess_label_column(suite_source, path)
+    if label is not None and fills_gaps(model):
+        # Its labels are words, and no classes. A comparison reads them itself.
+        suite_source.add_note(NoteKind.GAP, f"It gates no accuracy, so the suite does not read the column {label!r}.")
+        label = None
     if label is not None:
         options["label"] = label
         options |= _guess_text_classes(suite_source, path, label)

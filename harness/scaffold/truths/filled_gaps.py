@@ -29,12 +29,17 @@ def find_gap_meter(model: ModelFile, path: Path, columns: TextOptions) -> Accura
     tokenizer_path = find_tokenizer(model.path, path, columns)
     if is_plain_text(path) or find_mask_token(model, tokenizer_path) is None:
         return None
-    answer_column = find_first_column(path, _ANSWER_NAMES)
+    answer_column = columns.label if columns.label is not None else find_first_column(path, _ANSWER_NAMES)
     text_columns = columns.text or find_text_columns(model, path) or TEXT_NAMES[:1]
     if answer_column is None or len(text_columns) != 1:
         return None
     tokenizer = Tokenizer(tokenizer_path, max_length=None, truncate=False)
     answers = _read_answers(path, text_columns[0], answer_column, tokenizer)
+    if not answers and columns.label is not None:
+        raise HarnessError(
+            f"No row of {display_path(path)} has both a gap to fill in and a word in {answer_column!r}.",
+            f"Write each gap as {' or '.join(MASK_WORDS)}, or leave out --label.",
+        )
     if not answers:
         return None
     truth = f"the column {answer_column!r} of {display_path(path)}"

@@ -125,6 +125,19 @@ def test_a_model_that_fills_gaps_is_held_against_a_column_of_answers(project, co
     assert (accuracy["lost"], accuracy["gained"], accuracy["truth"]) == (2, 1, "the column 'answer' of gaps.csv")
 
 
+def test_label_names_the_column_of_the_words_for_the_gaps(project, compare, command):
+    (project.path / "gaps.csv").write_text("text,truth\n[MASK] film,good\nvery [MASK],good\na [MASK],bad")
+    save_gap_fillers(project.path, *text.ids("good bad"))
+    arguments = ["a.onnx", "b.onnx", "--data", "gaps.csv", "--label", "truth"]
+    accuracy = compare(*arguments)["accuracy"]
+    assert (accuracy["lost"], accuracy["gained"], accuracy["truth"]) == (2, 1, "the column 'truth' of gaps.csv")
+    assert command("init", *arguments)[0] == 0
+
+    (project.path / "gaps.csv").write_text("text,truth\na film,good")
+    status, _, errors = command("compare", *arguments)
+    assert (status, "Write each gap as [MASK] or <mask>" in errors) == (2, True)
+
+
 def test_tokens_that_a_model_takes_as_floats_are_whole_and_inside_its_table(project):
     nodes = [node("Cast", "x", "ids", to=onnx.TensorProto.INT32), node("Gather", "table ids", "y")]
     path = models.save(project.path / "a.onnx", nodes, {"x": ["n", "length"]}, {"y": None}, {"table": normal(0, 5, 4)})
