@@ -1,4 +1,4 @@
-"""What a model that `harness compare` calls noisy is likely to cost, and so whether it can be shipped."""
+"""What the noise that `harness compare` finds in a model is likely to cost, and so whether it can be shipped."""
 
 import math
 
@@ -7,6 +7,7 @@ from harness.analysis.compare.class_scores import ScoreChange
 from harness.analysis.compare.findings import Comparison
 from harness.analysis.compare.outputs import OutputChange
 from harness.core.quantities import format_number
+from harness.core.text import pluralize
 
 USUAL_COST = "Most such models lose under 2% of their accuracy, and some a little more."
 
@@ -59,6 +60,23 @@ def describe_cost(output: OutputChange, comparison: Comparison) -> str:
     return f"{USUAL_COST} {_SHIP_IF_SPARE}"
 
 
+def advise_on_damage(comparison: Comparison) -> str:
+    """Say what to do about a damaged model, and whether its measured accuracy has shown the damage."""
+    doubt = _describe_unclear_loss(comparison)
+    if doubt is not None:
+        return f"{doubt} Make it closer, or measure it on more before you ship it."
+    return "Make it closer, or measure its accuracy on all of your data before you ship it."
+
+
+def _describe_unclear_loss(comparison: Comparison) -> str | None:
+    """Return the sentence for an accuracy that was measured and may not have moved, or None for any other."""
+    accuracy = comparison.accuracy
+    if accuracy is None or not accuracy.may_be_chance or accuracy.is_implausible:
+        return None
+    samples = pluralize(comparison.samples, "sample")
+    return f"Its {accuracy.metric} shows no clear loss here, but {samples} cannot rule one out."
+
+
 def _describe_lost_psnr(loss_db: float) -> str:
     cost = f"{loss_db:.1f} dB" if loss_db >= _MIN_SHOWN_DB else "nothing"
     return f"That costs {cost} against the true pictures. Look at a few of its own for grain before you ship it."
@@ -71,9 +89,8 @@ def _describe_expected_loss(scores: ScoreChange, comparison: Comparison) -> str:
     cost = f"By the original's own probabilities, expect that to cost about {points:.1f} points of accuracy."
     if points < _MAX_USUAL_POINTS:
         return f"{cost} {_SHIP_IF_SPARE}"
-    accuracy = comparison.accuracy
-    if accuracy is not None and accuracy.may_be_chance and not accuracy.is_implausible:
-        doubt = f"Its {accuracy.metric} shows no clear loss here, but so few samples cannot rule that out."
+    doubt = _describe_unclear_loss(comparison)
+    if doubt is not None:
         return f"{cost} {doubt} Measure it on more before you ship it."
     if comparison.data.is_synthetic:
         return f"{cost} That is more than usual, but your own samples may be easier."

@@ -4,7 +4,7 @@ from collections.abc import Sequence
 from typing import NamedTuple
 
 from harness.analysis.compare.accuracy import PSNR
-from harness.analysis.compare.costs import USUAL_COST, describe_cost
+from harness.analysis.compare.costs import USUAL_COST, advise_on_damage, describe_cost
 from harness.analysis.compare.effects import describe_effect
 from harness.analysis.compare.findings import Comparison
 from harness.analysis.compare.grades import Grade
@@ -203,12 +203,15 @@ def _describe_whole_model(grade: Grade, output: OutputChange, comparison: Compar
     effect = describe_effect(output, comparison)
     if effect is None or grade is Grade.SAME:
         return _SENTENCES[grade]
+    if grade is Grade.CLOSE and output.psnr_db is not None:
+        # Even faint noise costs a model of pictures some tenths of a dB, which is much in that field.
+        return f"not broken. It {effect}. {describe_cost(output, comparison)}"
     if grade is Grade.CLOSE:
         return f"not broken. It {effect}, so expect next to no loss of accuracy."
     if grade is Grade.NOISY:
         return f"not broken, but noisy. It {effect}. {describe_cost(output, comparison)}"
     if grade is Grade.DAMAGED:
-        return f"damaged. It {effect}. Make it closer, or measure its accuracy on all of your data before you ship it."
+        return f"damaged. It {effect}. {advise_on_damage(comparison)}"
     return f"broken. It {effect}."
 
 
@@ -218,9 +221,11 @@ def _may_be_due_to_inputs(grade: Grade, output: OutputChange, comparison: Compar
     They can lie outside the ranges for which a model was calibrated. Noise of a guessed scale can even drive a model
     into states in which any rounding of its activations is amplified.
     """
-    # Scores are lost beside boxes on any input, and a text that the first model reads is a fair sample.
-    if grade < Grade.DAMAGED or comparison.data.is_lifelike or output.has_lost_slice or output.texts:
+    # A text that the first model reads is a fair sample.
+    if grade < Grade.DAMAGED or comparison.data.is_lifelike or output.texts:
         return False
+    if output.has_lost_slice and comparison.is_calibrated:
+        return False  # A stored range that is made for boxes wipes out the scores beside them on any input.
     if not comparison.rounds_activations and not comparison.was_quantized:
         return False
     if comparison.data.is_plain_noise:

@@ -6,6 +6,7 @@ import pytest
 from onnxruntime.quantization import quantize_dynamic
 from scipy.special import rel_entr, softmax
 
+from harness.analysis.compare.accuracy import AccuracyChange
 from harness.analysis.compare.findings import ComparedData, Comparison
 from harness.analysis.compare.grades import Grade
 from harness.analysis.compare.outputs import OutputChange
@@ -379,3 +380,28 @@ def test_real_data_may_cure_an_overflow_but_no_crash(error, asks_for_data):
     noise = ComparedData(None, is_synthetic=True, is_lifelike=False)
     verdict = reach_verdict(Comparison(noise, problem=error("It failed.", "Look at it.", bad_input=False)))
     assert (verdict.grade, "--data" in verdict.words) == (Grade.BROKEN, asks_for_data)
+
+
+REAL_DATA = ComparedData("data.npz", is_synthetic=False, is_lifelike=True)
+
+
+def test_close_pictures_are_given_their_cost_and_no_promise():
+    output = OutputChange("y", 35, psnr_db=40, worst_psnr_db=36)
+    words = reach_verdict(Comparison(REAL_DATA, outputs=[output])).words
+    # Noise at 40 dB adds a tenth to an error at 30 dB, and 10 log10(1.1) is 0.41.
+    assert (words.startswith("not broken. "), "costs about 0.4 dB" in words) == (True, True)
+
+
+@pytest.mark.parametrize(("is_calibrated", "grade"), [(True, Grade.DAMAGED), (False, None)])
+def test_on_noise_only_a_stored_range_is_sure_to_have_lost_a_slice(is_calibrated, grade):
+    noise = ComparedData(None, is_synthetic=True, is_lifelike=False)
+    outputs = [OutputChange("y", 22, worst_slice="y[:, 82]", worst_slice_snr_db=-4)]
+    verdict = reach_verdict(Comparison(noise, outputs=outputs, rounds_activations=True, is_calibrated=is_calibrated))
+    assert (verdict.grade, verdict.is_sound) == (grade, False)
+
+
+def test_a_damaged_model_is_told_that_its_accuracy_shows_no_loss():
+    outputs = [OutputChange("y", 10, typical_error=0.3)]
+    comparison = Comparison(REAL_DATA, samples=128, outputs=outputs, accuracy=AccuracyChange("top1", 0.4, 0.4, 5, 5))
+    verdict = reach_verdict(comparison)
+    assert (verdict.grade, "no clear loss here, but 128 samples" in verdict.words) == (Grade.DAMAGED, True)
