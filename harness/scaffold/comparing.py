@@ -88,7 +88,8 @@ def _draft_suite_of_sentences(
         _, suite = _draft_suite(replace(request, data=PAIRS, columns=columns), runner)
         return suite, "synthetic English pairs of texts"
 
-    _, suite = _draft_suite(replace(request, data=SENTENCES), runner)
+    # They are too short for shorter windows to save any time.
+    _, suite = _draft_suite(replace(request, data=SENTENCES, may_shorten_windows=False), runner)
     mask_token = find_mask_token(model, find_tokenizer(model.path, SENTENCES, request.columns))
     if mask_token is None:
         return suite, "synthetic English text"
